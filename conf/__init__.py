@@ -1,0 +1,1 @@
+"""One Hydra config file for each built-in component."""

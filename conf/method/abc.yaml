@@ -1,0 +1,2 @@
+abc:
+  _target_: covsim.methods.Abc

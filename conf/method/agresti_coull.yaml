@@ -1,0 +1,2 @@
+agresti_coull:
+  _target_: covsim.methods.AgrestiCoull

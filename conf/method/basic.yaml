@@ -1,0 +1,2 @@
+basic:
+  _target_: covsim.methods.Basic

@@ -1,0 +1,2 @@
+bc:
+  _target_: covsim.methods.Bc

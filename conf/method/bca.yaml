@@ -1,0 +1,2 @@
+bca:
+  _target_: covsim.methods.Bca

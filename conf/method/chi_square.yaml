@@ -1,0 +1,2 @@
+chi_square:
+  _target_: covsim.methods.ChiSquare

@@ -1,0 +1,2 @@
+clopper_pearson:
+  _target_: covsim.methods.ClopperPearson

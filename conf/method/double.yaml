@@ -1,0 +1,2 @@
+double:
+  _target_: covsim.methods.Double

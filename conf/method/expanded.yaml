@@ -1,0 +1,2 @@
+expanded:
+  _target_: covsim.methods.Expanded

@@ -1,0 +1,2 @@
+fisher_z:
+  _target_: covsim.methods.FisherZ

@@ -1,0 +1,2 @@
+jeffreys:
+  _target_: covsim.methods.Jeffreys

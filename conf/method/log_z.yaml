@@ -1,0 +1,2 @@
+log_z:
+  _target_: covsim.methods.LogZ

@@ -1,0 +1,2 @@
+normal:
+  _target_: covsim.methods.Normal

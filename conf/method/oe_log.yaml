@@ -1,0 +1,2 @@
+oe_log:
+  _target_: covsim.methods.OeLog

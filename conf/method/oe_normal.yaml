@@ -1,0 +1,2 @@
+oe_normal:
+  _target_: covsim.methods.OeNormal

@@ -1,0 +1,2 @@
+oracle:
+  _target_: covsim.methods.Oracle

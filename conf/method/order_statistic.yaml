@@ -1,0 +1,2 @@
+order_statistic:
+  _target_: covsim.methods.OrderStatistic

@@ -1,0 +1,2 @@
+percentile:
+  _target_: covsim.methods.Percentile

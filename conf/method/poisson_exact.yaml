@@ -1,0 +1,2 @@
+poisson_exact:
+  _target_: covsim.methods.PoissonExact

@@ -1,0 +1,2 @@
+studentized:
+  _target_: covsim.methods.Studentized

@@ -1,0 +1,2 @@
+t:
+  _target_: covsim.methods.T

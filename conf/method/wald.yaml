@@ -1,0 +1,2 @@
+wald:
+  _target_: covsim.methods.Wald

@@ -1,0 +1,2 @@
+wilson:
+  _target_: covsim.methods.Wilson

@@ -1,0 +1,2 @@
+z:
+  _target_: covsim.methods.Z

@@ -1,0 +1,2 @@
+ar1:
+  _target_: covsim.populations.Ar1

@@ -1,0 +1,2 @@
+bernoulli:
+  _target_: covsim.populations.Bernoulli

@@ -1,0 +1,2 @@
+bivariate_normal:
+  _target_: covsim.populations.BivariateNormal

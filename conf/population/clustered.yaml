@@ -1,0 +1,2 @@
+clustered:
+  _target_: covsim.populations.Clustered

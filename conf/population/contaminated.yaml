@@ -1,0 +1,2 @@
+contaminated:
+  _target_: covsim.populations.Contaminated

@@ -1,0 +1,2 @@
+expenditure:
+  _target_: covsim.populations.Expenditure

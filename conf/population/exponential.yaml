@@ -1,0 +1,2 @@
+exponential:
+  _target_: covsim.populations.Exponential

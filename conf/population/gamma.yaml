@@ -1,0 +1,2 @@
+gamma:
+  _target_: covsim.populations.Gamma

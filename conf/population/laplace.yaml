@@ -1,0 +1,2 @@
+laplace:
+  _target_: covsim.populations.Laplace

@@ -1,0 +1,2 @@
+lognormal:
+  _target_: covsim.populations.Lognormal

@@ -1,0 +1,2 @@
+mortality:
+  _target_: covsim.populations.Mortality

@@ -1,0 +1,2 @@
+poisson:
+  _target_: covsim.populations.Poisson

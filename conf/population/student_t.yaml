@@ -1,0 +1,2 @@
+student_t:
+  _target_: covsim.populations.StudentT

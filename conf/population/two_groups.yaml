@@ -1,0 +1,2 @@
+two_groups:
+  _target_: covsim.populations.TwoGroups

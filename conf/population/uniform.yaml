@@ -1,0 +1,2 @@
+uniform:
+  _target_: covsim.populations.Uniform

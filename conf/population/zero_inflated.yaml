@@ -1,0 +1,2 @@
+zero_inflated:
+  _target_: covsim.populations.ZeroInflated

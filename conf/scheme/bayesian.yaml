@@ -1,0 +1,2 @@
+bayesian:
+  _target_: covsim.schemes.Bayesian

@@ -1,0 +1,2 @@
+case:
+  _target_: covsim.schemes.Case

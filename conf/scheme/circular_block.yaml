@@ -1,0 +1,2 @@
+circular_block:
+  _target_: covsim.schemes.CircularBlock

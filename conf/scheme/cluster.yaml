@@ -1,0 +1,2 @@
+cluster:
+  _target_: covsim.schemes.Cluster

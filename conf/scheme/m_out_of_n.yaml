@@ -1,0 +1,2 @@
+m_out_of_n:
+  _target_: covsim.schemes.MOutOfN

@@ -1,0 +1,2 @@
+parametric:
+  _target_: covsim.schemes.Parametric

@@ -1,0 +1,2 @@
+smoothed:
+  _target_: covsim.schemes.Smoothed

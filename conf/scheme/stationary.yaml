@@ -1,0 +1,2 @@
+stationary:
+  _target_: covsim.schemes.Stationary

@@ -1,0 +1,2 @@
+stratified:
+  _target_: covsim.schemes.Stratified

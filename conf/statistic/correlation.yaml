@@ -1,0 +1,2 @@
+correlation:
+  _target_: covsim.statistics.Correlation

@@ -1,0 +1,2 @@
+mean:
+  _target_: covsim.statistics.Mean

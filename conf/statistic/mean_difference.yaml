@@ -1,0 +1,2 @@
+mean_difference:
+  _target_: covsim.statistics.MeanDifference

@@ -1,0 +1,2 @@
+mean_over_sd:
+  _target_: covsim.statistics.MeanOverSd

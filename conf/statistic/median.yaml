@@ -1,0 +1,2 @@
+median:
+  _target_: covsim.statistics.Median

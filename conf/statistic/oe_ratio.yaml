@@ -1,0 +1,2 @@
+oe_ratio:
+  _target_: covsim.statistics.OeRatio

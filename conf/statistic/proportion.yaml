@@ -1,0 +1,2 @@
+proportion:
+  _target_: covsim.statistics.Proportion

@@ -1,0 +1,2 @@
+quantile:
+  _target_: covsim.statistics.Quantile

@@ -1,0 +1,2 @@
+ratio_of_means:
+  _target_: covsim.statistics.RatioOfMeans

@@ -1,0 +1,2 @@
+sd:
+  _target_: covsim.statistics.Sd

@@ -1,0 +1,2 @@
+skewness:
+  _target_: covsim.statistics.Skewness

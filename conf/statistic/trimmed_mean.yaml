@@ -1,0 +1,2 @@
+trimmed_mean:
+  _target_: covsim.statistics.TrimmedMean

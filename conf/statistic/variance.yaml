@@ -1,0 +1,2 @@
+variance:
+  _target_: covsim.statistics.Variance

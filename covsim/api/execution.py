@@ -1,0 +1,167 @@
+"""Carrying a study out: computing what the store lacks, in rounds, until each cell has enough."""
+
+import math
+import uuid
+from collections import defaultdict
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from covsim.api.progress import Progress
+from covsim.api.result import Result
+from covsim.errors import RunError
+from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
+from covsim.results.manifest import Damaged, Manifest
+from covsim.results.measures import Scores
+from covsim.results.store import Store
+from covsim.runner.driver import Driver
+from covsim.runner.engines import open_engine
+from covsim.runner.schedule import Schedule, segments
+from covsim.streams import digest
+from covsim.study.plan import Series, Study
+from covsim.usercode import RAISED
+
+TRIAL = 50  # experiments in which user code must work at least once
+FIRST_LOOK = 500  # experiments before `precision` may stop a cell
+
+
+def execute(study: Study, report: bool = True) -> Result:
+    settings, manifest = study.settings, Manifest.of(study)
+    with ExitStack() as stack:
+        user_code = any(series.user_code for series in study.series)
+        driver = stack.enter_context(Driver(open_engine(settings.engine, settings.workers, user_code)))
+        progress, store = Progress(settings.progress), Store()
+        if settings.out is not None:
+            stack.enter_context(claim(Path(settings.out)))
+            store = _open_folder(Path(settings.out), study, manifest, progress)
+        with progress:
+            _Rounds(study, manifest, store, driver, progress).run()
+        result = Result(manifest, store, study)
+        if settings.out is not None and report:
+            result.publish()
+    return result
+
+
+def _open_folder(path: Path, study: Study, manifest: Manifest, progress: Progress) -> Folder:
+    before = None
+    try:
+        before = Manifest.read(path / MANIFEST) if (path / MANIFEST).exists() else None
+    except Damaged:
+        progress.say(f"{path / MANIFEST} is damaged, and is written anew.")
+    folder = Folder(path)
+    for problem in folder.problems:
+        progress.say(f"{problem}; its experiments are computed again.")
+    folder.tidy()
+    manifest.editions = dict(before.editions) if before else {}
+    if stale := _choose_editions(study, manifest):
+        progress.say(f"{stale} series involve your own code, so they start afresh; resume=true would reuse them.")
+    if before and {s.key for s in before.series} == {s.key for s in manifest.series}:
+        manifest.portraits = before.portraits
+    elif before:  # its numbers are still in the folder, and this says whose they are
+        write_atomically(path / "earlier" / f"{digest(before.to_json())[:12]}.json", before.to_json())
+    write_atomically(path / MANIFEST, manifest.to_json())
+    config = yaml.safe_dump(manifest.config, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    write_atomically(path / "config.yaml", config.replace("${", r"\${"), durable=False)
+    return folder
+
+
+def _choose_editions(study: Study, manifest: Manifest) -> int:
+    """User code may have changed unseen, so without `resume` its cells get keys that nothing has used."""
+    own = {series.key for series in study.series if series.user_code}
+    stale = 0 if study.settings.resume else len(own & manifest.editions.keys())
+    for key in own:
+        if not (study.settings.resume and key in manifest.editions):
+            manifest.editions[key] = uuid.uuid4().hex
+    rename(study, {key: manifest.editions[key] for key in own})
+    return stale
+
+
+def rename(study: Study, keys: dict[str, str]) -> None:
+    for series in study.series:
+        series.key = keys.get(series.key, series.key)
+    for source in study.sources:
+        jobs = [replace(job, key=keys.get(key, key)) for key, job in source.jobs.items()]
+        source.jobs = {job.key: job for job in jobs}
+
+
+class _Rounds:
+    def __init__(self, study: Study, manifest: Manifest, store: Store, driver: Driver, progress: Progress) -> None:
+        self.study, self.manifest, self.store, self.driver, self.progress = study, manifest, store, driver, progress
+
+    def run(self) -> None:
+        series = self.study.series
+        if any(one.user_code for one in series):
+            self._compute([(one, min(one.experiments, TRIAL)) for one in series if one.user_code])
+            self._stop_if_broken()
+        if self.study.settings.precision is None:
+            self._compute([(one, one.experiments) for one in series])
+        else:
+            self._run_to(self.study.settings.precision)
+
+    def _compute(self, targets: list[tuple[Series, int]]) -> None:
+        wanted: dict[str, int] = defaultdict(int)
+        for series, count in targets:
+            wanted[series.key] = max(wanted[series.key], count)
+        missing = {key: self.store.missing(key, count) for key, count in wanted.items()}
+        schedule = Schedule(segments(self.study.sources, missing))
+        try:
+            for pieces in self.driver.run(schedule):
+                self.store.add(pieces)
+                self.progress.update(schedule, self.driver.engine.workers)
+        except BaseException:
+            with suppress(RunError):  # the first error is the one to tell
+                self.store.flush()
+            raise
+        self.store.flush()
+
+    def _stop_if_broken(self) -> None:
+        """Stop for a function that raised in every experiment of every cell that it is part of."""
+        worked, failed = set(), {}
+        for series in self.study.series:
+            blocks = self.store.blocks(series.key, TRIAL) if series.user_code else ()
+            reasons = [r for b in blocks for r in ([None] if b.failure is None else b.failure[:, 0])]
+            for name in series.user_code:
+                prefix = {"method": RAISED, "statistic": f"the statistic {RAISED}"}.get(name.split()[0])
+                if prefix and all(isinstance(reason, str) and reason.startswith(prefix) for reason in reasons):
+                    failed.setdefault(name, (series, len(reasons)))
+                else:
+                    worked.add(name)
+        for name, (series, count) in failed.items():
+            if name not in worked:
+                replay = Result(self.manifest, self.store, self.study).replay_series(series, 0)
+                raise RunError(f"The {name} raised in all of its first {count} experiments.\n{replay.traceback}")
+
+    def _run_to(self, precision: float) -> None:
+        """Look at counts that depend on the results alone, so that workers and interruptions cannot move them."""
+        source_of = {key: source for source in self.study.sources for key in source.jobs}
+        groups = defaultdict(list)
+        for series in self.study.series:
+            groups[source_of[series.key]].append(series)
+        looks = {source: FIRST_LOOK if group[0].chances is None else math.inf for source, group in groups.items()}
+        while looks:
+            self._compute([(s, int(min(look, s.experiments))) for source, look in looks.items() for s in groups[source]])
+            for source, look in list(looks.items()):
+                going = [series for series in groups[source] if series.experiments > look]
+                needed = max((self._needed(series, int(look), precision) for series in going), default=0)
+                if needed > look:
+                    # At most doubling: an early, noisy coverage must not commit the run to far too many.
+                    looks[source] = max(min(needed, 2 * look), math.ceil(1.05 * look))
+                else:
+                    del looks[source]
+                    for series in going:
+                        series.experiments = int(look)
+        if isinstance(self.store, Folder):
+            write_atomically(self.store.path / MANIFEST, self.manifest.to_json())
+
+    def _needed(self, series: Series, count: int, precision: float) -> int:
+        covered = sum(Scores(block, series).covered.sum(axis=0) for block in self.store.blocks(series.key, count))
+        return experiments_needed(np.asarray(covered), count, precision)
+
+
+def experiments_needed(covered: np.ndarray, count: int, precision: float) -> int:
+    """Two added hits and misses keep a lucky run without misses from looking exact."""
+    share = (covered + 2) / (count + 4)
+    return math.ceil(np.max(share * (1 - share)) / precision**2)

@@ -1,0 +1,92 @@
+"""`Result`, and `covsim.load`."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from covsim.api.replay import Replay, rebuild
+from covsim.errors import InputError, unknown
+from covsim.results.folder import MANIFEST, Folder
+from covsim.results.manifest import Manifest
+from covsim.results.store import Store
+from covsim.results.stored import Stored
+from covsim.study.plan import Series, Study
+
+
+class Result(Stored):
+    """A study's results. See `summary`, `experiments`, `compare`, `replay` and `report`."""
+
+    def __init__(self, manifest: Manifest, store: Store, study: Study | None = None) -> None:
+        super().__init__(manifest, store)
+        self._study = study
+
+    def replay(self, experiment: int = 0, cell: int | None = None, **labels: Any) -> Replay:
+        """Rebuild one experiment of a cell, given as its row in `summary` or by enough of its labels.
+
+        For a loaded result this imports and runs the study's code, as running it did.
+        """
+        if cell is not None and not (isinstance(cell, int | np.integer) and 0 <= cell < len(self.cell_series)):
+            raise InputError(f"cell={cell} is not a row of the summary, which has rows 0 to {len(self.cell_series) - 1}.")
+        matches = self.manifest.series if cell is None else [self.cell_series[cell][0]]
+        for name, value in labels.items():
+            if name not in matches[0].labels:
+                raise unknown("key", name, [*matches[0].labels, "cell", "experiment"])
+            choices = {str(series.labels[name]) for series in matches}
+            if not (matches := [s for s in matches if value == s.labels[name] or str(value) == str(s.labels[name])]):
+                raise unknown(name, str(value), choices)
+        if len({series.key for series in matches}) > 1:
+            open_ones = [name for name in matches[0].labels if len({s.labels[name] for s in matches}) > 1]
+            example = " ".join(f"{name}={matches[0].labels[name]}" for name in open_ones)
+            raise InputError(f"{len(matches)} cells match. Say which, as in {example}.")
+        if not (isinstance(experiment, int | np.integer) and 0 <= experiment < matches[0].experiments):
+            raise InputError(f"experiment={experiment} is not valid: they run from 0 to {matches[0].experiments - 1}.")
+        return self.replay_series(matches[0], int(experiment))
+
+    def replay_series(self, series: Series, experiment: int) -> Replay:
+        source = next((source for source in self.study.sources if series.key in source.jobs), None)
+        if source is None:
+            raise InputError("This cell cannot be rebuilt: its data, its code or covsim's algorithm has changed.")
+        replay = rebuild(source, series, experiment)
+        for block in self.store.blocks(series.key, experiment + 1):
+            if block.stop == experiment + 1:
+                then, now = np.array([block.low[-1], block.high[-1]]).ravel(), np.ravel([replay.low, replay.high])
+                if not np.allclose(now, then, rtol=1e-6, atol=1e3 * block.rounding[-1].max(), equal_nan=True):
+                    warnings.warn(f"The stored limits were {then}: the code has changed since.", stacklevel=3)
+        return replay
+
+    @property
+    def study(self) -> Study:
+        if self._study is None:
+            from covsim.api.execution import rename
+            from covsim.study.config import configure
+            from covsim.study.grid import build
+            from covsim.study.truth import NoTruths
+
+            self._study = build(configure(self.config), NoTruths(None))
+            rename(self._study, self.manifest.editions)
+        return self._study
+
+    def publish(self) -> None:
+        """Bring the files in `out` up to date."""
+        from covsim.report.output import write_summary
+
+        assert self.out
+        write_summary(self, self.out)
+
+
+def load(out: str | os.PathLike[str]) -> Result:
+    """The `Result` that a run stored in the folder `out`. Nothing in the folder is imported or run."""
+    path = Path(out).expanduser()
+    if not (path / MANIFEST).is_file():
+        raise InputError(f"{path} holds no covsim results: it has no {MANIFEST}.")
+    manifest, folder = Manifest.read(path / MANIFEST), Folder(path)
+    result = Result(manifest, folder)
+    if not result.finished:
+        lost = "".join(f" {problem}." for problem in folder.problems)
+        warnings.warn(f"The run in {path} is unfinished: {result.progress:.1%} is stored.{lost}", stacklevel=2)
+    return result

@@ -1,0 +1,313 @@
+"""The four kinds of component, and the records that pass between them.
+
+Everything works on a batch of E experiments, each a sample of n rows, with K terms, B resamples
+and L levels. A new component is a subclass of one of `Population`, `Statistic`, `Scheme`, `Method`.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from covsim.errors import Unsuitable
+from covsim.streams import Streams
+
+if TYPE_CHECKING:
+    from covsim.methods.evidence import Evidence
+    from covsim.populations.laws import Law
+    from covsim.statistics.fit import Fit
+
+Floats = NDArray[np.float64]
+Columns = dict[str, NDArray[Any]]
+Bounds = tuple[float, float]
+
+EPSILON = float(np.finfo(np.float64).eps)
+ROUNDING = 8 * EPSILON  # times max|x|: differences this small are ties
+UNBOUNDED = (-np.inf, np.inf)
+
+
+class Design(NamedTuple):
+    """The columns, if any, that say how a sample's rows belong together."""
+
+    group: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A batch of samples: named [E, n] columns of floats or text, and each sample's random stream."""
+
+    columns: Columns
+    streams: Streams
+    design: Design = field(default_factory=Design)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, experiments: slice | NDArray[Any]) -> Samples:
+        columns = {name: column[experiments] for name, column in self.columns.items()}
+        return replace(self, columns=columns, streams=self.streams[experiments])
+
+    @property
+    def n(self) -> int:
+        return next(iter(self.columns.values())).shape[-1]
+
+    @property
+    def measured(self) -> list[str]:
+        """The numeric columns that are data rather than labels."""
+        labels = (self.design.group, self.design.cluster, self.design.strata)
+        numeric = [name for name, column in self.columns.items() if column.dtype.kind == "f"]
+        return [name for name in numeric if name not in labels] or numeric
+
+
+class Tile(NamedTuple):
+    """A piece of a batch's bootstrap that is small enough to hold: some experiments, some resamples."""
+
+    experiments: slice
+    span: range
+
+
+class Resamples(ABC):
+    """The resamples of one tile. `covsim.resamples` has the forms that schemes return."""
+
+    def __init__(self, samples: Samples, tile: Tile) -> None:
+        self.samples = samples[tile.experiments]
+        self.tile = tile
+        self.shape = (len(self.samples), len(tile.span))
+        self.size: Any = samples.n  # rows in each resample: a number, or [E, B] where they differ
+
+    def weights(self) -> Floats:
+        """[E, B, n] how much each row counts in each resample."""
+        raise NotImplementedError
+
+    def means(self, features: Floats) -> Floats:
+        """[F, E, B] each resample's means of `features[E, n, F]`."""
+        return np.moveaxis(self.weights() @ features, -1, 0) / self.size
+
+    @abstractmethod
+    def batches(self) -> Iterator[tuple[NDArray[np.intp], Samples]]:
+        """The resamples as samples of equal size, with their places in the flattened [E, B]."""
+
+
+@dataclass
+class Incidents:
+    """What went wrong in a batch, by experiment: the first failure and the first warning of each."""
+
+    failures: dict[int, str] = field(default_factory=dict)
+    warnings: dict[int, str] = field(default_factory=dict)
+    traceback: str = ""
+
+
+@dataclass
+class Limits:
+    """[L, E, K] limits. Where `reasons` has a true [.., E, K] mask, the experiment fails for that reason."""
+
+    low: Floats
+    high: Floats
+    reasons: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    incidents: list[Incidents] = field(default_factory=list)  # from user code, for each level
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What a statistic's intervals should cover, term by term."""
+
+    values: Floats
+    mcse: Floats | float = 0.0
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a component may look at to decide whether it makes sense."""
+
+    population: Population
+    example: Samples  # the first sample
+    statistic: Statistic
+    scheme: Scheme | None = None
+
+
+class Component(BaseModel, ABC):
+    """Parameters are pydantic fields, so they are checked, listed and swept without further code."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        arbitrary_types_allowed=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+    @property
+    def kind(self) -> str:
+        """The class's name as a study spells it: `OeRatio` is `oe_ratio`."""
+        return re.sub(r"(?<=.)(?=[A-Z])", "_", type(self).__name__).lower()
+
+    @property
+    def is_user_code(self) -> bool:
+        """Whether the numbers depend on code that covsim cannot see change."""
+        return not type(self).__module__.startswith("covsim.")
+
+    def check(self, setting: Setting) -> None:  # noqa: B027
+        """Raise `Unsuitable`, with the reason, where this component makes no sense."""
+
+
+class Population(Component):
+    """Draws samples and knows the truth."""
+
+    independent_rows: ClassVar[bool] = True
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        """Named [experiments, n] columns."""
+
+    @property
+    def design(self) -> Design:
+        return Design()
+
+    def block(self, n: int) -> int:
+        """How many experiments one call of `draw` makes. It depends on n alone, so tasks cannot move it."""
+        return max(1, min(256, 2**15 // n))
+
+    def stream_name(self) -> Any:
+        """JSON that names this population's random stream; None for its kind and parameters."""
+        return None
+
+    def law(self, column: str) -> Law | None:
+        """The distribution of one column, which gives the truth of means, quantiles and the like."""
+        return None
+
+    def known(self, statistic: Statistic) -> Truth | None:
+        """A truth that no single column's law gives, such as a correlation."""
+        return None
+
+    def variance_of_mean(self, column: str, n: int) -> float | None:
+        """The exact variance of a column's sample mean."""
+        law = self.law(column)
+        return law.variance / n if law and self.independent_rows else None
+
+    def support(self, column: str) -> Bounds:
+        law = self.law(column)
+        return law.support if law else UNBOUNDED
+
+
+class Statistic(Component):
+    """Turns a sample into one number for each term."""
+
+    has_se: ClassVar[bool] = False  # its fit gives an analytic standard error
+    takes_weights: ClassVar[bool] = False  # it is defined on rows with fractional weights
+    needs_counts: ClassVar[bool] = False  # it would mean nothing with noise added to the data
+    uses_groups: ClassVar[bool] = False
+
+    @abstractmethod
+    def compute(self, samples: Samples) -> Floats:
+        """[E, K] the plain definition; NaN where it is undefined."""
+
+    def prepared(self, population: Population, example: Samples) -> Self:
+        """This statistic with whatever it must learn from the data filled in. May raise `Unsuitable`."""
+        return self
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return ("value",)
+
+    def bind(self, samples: Samples) -> Fit:
+        """The statistic on these samples, ready to be evaluated on their resamples."""
+        from covsim.statistics.fit import Fit
+
+        return Fit(self, samples)
+
+    def truth(self, population: Population) -> Truth | None:
+        """The exact truth; None leaves it to be given or simulated. May raise `Unsuitable`."""
+        return population.known(self)
+
+    def bounds(self, population: Population) -> tuple[Any, Any]:
+        """The range outside which a limit is illegal: two numbers, or two [K] arrays."""
+        return UNBOUNDED
+
+    def traits(self, population: Population, n: int) -> dict[str, list[Any]]:
+        """Further columns of the summary, with a value for each term."""
+        return {}
+
+    def se_suits(self, scheme: Scheme, samples: Samples) -> bool:
+        """Whether the analytic standard error is the one that this scheme's resampling stands for."""
+        return scheme.independent_rows
+
+    def true_se(self, population: Population, n: int) -> float | None:
+        return None
+
+
+class Scheme(Component):
+    """Says how a sample is resampled."""
+
+    yields: ClassVar[Literal["rows", "weights", "values"]] = "rows"
+    nests: ClassVar[bool] = True  # a resample can be resampled in the same way
+    has_jackknife: ClassVar[bool] = False
+    independent_rows: ClassVar[bool] = False  # the analytic standard errors are this scheme's own
+
+    @abstractmethod
+    def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
+        """The tile's resamples of `fit.samples`, from the streams of the tile's experiments."""
+
+    def shared_column(self, samples: Samples) -> str | None:
+        """A column that `draw` needs to be the same in all experiments of a batch."""
+        return None
+
+    def strata(self, samples: Samples) -> NDArray[Any] | None:
+        """[E, n] labels of the rows that are resampled among themselves."""
+        return None
+
+    def units(self, samples: Samples) -> int:
+        """How many things are resampled, and left out in turn by the jackknife."""
+        return samples.n
+
+    def leave_out(self, samples: Samples, tile: Tile) -> Resamples:
+        """The samples without each unit of the tile's span."""
+        raise NotImplementedError
+
+    def unit_strata(self, samples: Samples) -> NDArray[Any] | None:
+        """[E, units] the stratum of each of the jackknife's units."""
+        return self.strata(samples)
+
+    def rescale(self, n: int) -> float:
+        """What t* - t must be multiplied by to stand for the estimate's error."""
+        return 1.0
+
+
+class Method(Component):
+    """Turns evidence about an estimate into limits."""
+
+    @property
+    def uses_scheme(self) -> bool:
+        return self.uses_replicates
+
+    @property
+    def uses_replicates(self) -> bool:
+        return False
+
+    @property
+    def uses_B(self) -> bool:
+        return self.uses_replicates
+
+    @property
+    def is_random(self) -> bool:
+        return self.uses_B
+
+    @abstractmethod
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        """Limits at `levels`, which come shaped [L, 1, 1] to broadcast against [E, K]."""
+
+
+def require(condition: object, reason: str) -> None:
+    """For use in `check`: skip the combination unless `condition` holds."""
+    if not condition:
+        raise Unsuitable(reason)

@@ -1,0 +1,33 @@
+"""What can go wrong, and how it is put to the user."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A study, option or file that covsim refuses. The command exits with 2."""
+
+
+class RunError(RuntimeError):
+    """A run that could not go on. The command exits with 1."""
+
+
+class Unsuitable(Exception):
+    """A combination of components that makes no sense. It is skipped, with this reason."""
+
+
+def unknown(what: str, value: object, choices: Iterable[str], fix: str = "") -> InputError:
+    """The error for a name that is not among `choices`."""
+    valid = sorted(choices)
+    near = get_close_matches(str(value).lower(), valid, n=3, cutoff=0.6)
+    parts = [f"Unknown {what} {value!r}."]
+    if near:
+        parts.append(f"Did you mean {' or '.join(map(repr, near))}?")
+    if valid:
+        parts.append(f"Choose from: {', '.join(valid[:40])}{', ...' if len(valid) > 40 else ''}.")
+    return InputError(" ".join([*parts, fix]).strip())
+
+
+def describe(error: BaseException) -> str:
+    """One short line for an exception or a warning."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:300]

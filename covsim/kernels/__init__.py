@@ -1,0 +1,20 @@
+"""Compiled loops: arrays in, arrays out.
+
+Callers write `kernels.draws.indices(...)`. The submodules load on first use, so that listing,
+checking a study and closed-form methods never pay for importing numba.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from covsim.kernels import draws, reductions
+
+__all__ = ["draws", "reductions"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(name)

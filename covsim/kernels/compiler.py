@@ -1,0 +1,67 @@
+"""How kernels are compiled, and the two operations that numba has no spelling for."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F, **options: Any) -> F:
+    """Compile once and keep the result on disk, where there is a folder to keep it in."""
+    options = {"nogil": True, "error_model": "numpy", **options}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # numba found no writable cache folder
+        return numba.njit(**options)(function)
+
+
+def summing_kernel(function: F) -> F:
+    """A kernel whose sums may be reordered, which lets them use vector instructions."""
+    return kernel(function, fastmath={"reassoc"})
+
+
+def step(function: F) -> F:
+    """A part of other kernels. numba's cache watches only their file, so keep it in that file."""
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, forceinline=True)(function)
+
+
+def _wide_multiply(context: Any, left: Any, right: Any) -> Any:
+    """The high and low words of a 64 x 64 bit product."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide, word = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
+        halves = [builder.trunc(builder.lshr(product, wide(64)), word), builder.trunc(product, word)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), generate
+
+
+def _add_row(context: Any, totals: Any, table: Any, row: Any) -> Any:
+    """`totals` plus a row of a C-ordered table that is as wide as the tuple.
+
+    A tuple's length is known when compiling, so the totals stay in registers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(table)(context, builder, arguments[1]).data
+        first = builder.gep(data, [builder.mul(arguments[2], ir.IntType(64)(totals.count))])
+        sums = [
+            builder.fadd(
+                builder.extract_value(arguments[0], column),
+                builder.load(builder.gep(first, [ir.IntType(64)(column)])),
+            )
+            for column in range(totals.count)
+        ]
+        return context.make_tuple(builder, totals, sums)
+
+    return totals(totals, table, types.uint64), generate
+
+
+wide_multiply: Any = intrinsic(_wide_multiply)
+add_row: Any = intrinsic(_add_row)

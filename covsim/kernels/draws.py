@@ -1,0 +1,302 @@
+"""Every kernel that draws random numbers.
+
+The generator is NumPy's SFC64, stepped in registers. `words[e]` names an experiment's stream, which
+is seeded afresh for each block of resamples, so any range of them can be drawn without those before.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covsim.kernels.compiler import add_row, kernel, step, wide_multiply
+from covsim.streams import GOLDEN
+
+Words = NDArray[np.uint64]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int32]
+State = tuple[Any, Any, Any, Any]
+u64 = np.uint64
+
+BLOCK = 64  # resamples from one seeding, where each is cheap
+
+
+@step
+def _next(state: State) -> tuple[Any, State]:
+    a, b, c, counter = state
+    word = a + b + counter
+    rotated = (c << u64(24)) | (c >> u64(40))
+    return word, (b ^ (b >> u64(11)), c + (c << u64(3)), rotated + word, counter + u64(1))
+
+
+@step
+def _seed(words: Words, experiment: int, block: int) -> State:
+    state = (words[experiment, 0], words[experiment, 1], u64(block) * u64(GOLDEN), u64(1))
+    for _ in range(12):
+        _, state = _next(state)
+    return state
+
+
+@step
+def _uniform(state: State) -> tuple[float, State]:
+    word, state = _next(state)
+    return (np.int64(word >> u64(12)) + 0.5) * 2.0**-52, state
+
+
+@step
+def _below(state: State, bound: Any) -> tuple[Any, State]:
+    """One exactly uniform integer below `bound` (Lemire 2019)."""
+    while True:
+        word, state = _next(state)
+        index, rest = wide_multiply(word, u64(bound))
+        if rest >= u64(bound) or rest >= (u64(0) - u64(bound)) % u64(bound):
+            return index, state
+
+
+@step
+def _batching(bound: Any) -> tuple[int, Any, Any]:
+    """How many indices to cut from one word, the size of their joint range, and its rejection zone.
+
+    Multiplying a word by `bound` over and over yields the digits of one integer below bound^digits,
+    so one rejection test makes them all exactly uniform (Brackett-Rozinsky and Lemire 2024).
+    """
+    best = (1, bound, (u64(0) - bound) % bound)
+    joint = bound
+    for digits in range(2, 64):
+        overflow, joint = wide_multiply(joint, bound)
+        if overflow:
+            break
+        rejected = (u64(0) - joint) % joint
+        if rejected <= u64(2**60):  # at most one word in 16
+            best = (digits, joint, rejected)
+    return best
+
+
+@step
+def _accept(state: State, joint: Any, rejected: Any) -> tuple[Any, State]:
+    while True:
+        word, state = _next(state)
+        if word * joint >= rejected:
+            return word, state
+
+
+@step
+def _four_words(state: State, joint: Any, rejected: Any) -> tuple[Any, Any, Any, Any, State]:
+    """Resamples are drawn four abreast, so that no multiplication waits for the one before."""
+    w0, state = _accept(state, joint, rejected)
+    w1, state = _accept(state, joint, rejected)
+    w2, state = _accept(state, joint, rejected)
+    w3, state = _accept(state, joint, rejected)
+    return w0, w1, w2, w3, state
+
+
+@step
+def _block(size: int) -> int:
+    return BLOCK if size <= 256 else 4
+
+
+@kernel
+def raw_words(words: Words, block: int, count: int) -> Words:
+    """The generator's own output, for checking it against NumPy's."""
+    out = np.empty(count, dtype=np.uint64)
+    state = _seed(words, 0, block)
+    for i in range(count):
+        out[i], state = _next(state)
+    return out
+
+
+@kernel
+def indices(words: Words, bound: int, size: int, start: int, stop: int) -> Indices:
+    """[E, B, size] uniform indices below `bound`, for resamples `start` to `stop`."""
+    n, block = u64(bound), _block(size)
+    digits, joint, rejected = _batching(n)
+    first = start - start % block
+    out = np.empty((len(words), (stop - first + 3) // 4 * 4, size), dtype=np.int32)
+    for e in range(len(words)):
+        state = (u64(0), u64(0), u64(0), u64(0))
+        for b in range(first, stop, 4):
+            if b % block == 0:
+                state = _seed(words, e, b // block)
+            rows = out[e, b - first : b - first + 4]
+            for done in range(0, size, digits):
+                w0, w1, w2, w3, state = _four_words(state, joint, rejected)
+                for i in range(u64(done), u64(min(done + digits, size))):
+                    rows[0, i], w0 = wide_multiply(w0, n)
+                    rows[1, i], w1 = wide_multiply(w1, n)
+                    rows[2, i], w2 = wide_multiply(w2, n)
+                    rows[3, i], w3 = wide_multiply(w3, n)
+    return out[:, start - first : stop - first]
+
+
+@kernel
+def means(words: Words, tables: Floats, zeros: Any, size: int, start: int, stop: int) -> Floats:
+    """[F, E, B] means of the rows of `tables[E, n, F]` that `indices` would draw, never stored.
+
+    `zeros` is a tuple of F zeros: see `add_row`.
+    """
+    n, block = u64(tables.shape[1]), _block(size)
+    digits, joint, rejected = _batching(n)
+    first = start - start % block
+    out = np.empty((len(zeros), len(words), (stop - first + 3) // 4 * 4))
+    for e in range(len(words)):
+        table = tables[e]
+        state = (u64(0), u64(0), u64(0), u64(0))
+        for b in range(first, stop, 4):
+            if b & (block - 1) == 0:
+                state = _seed(words, e, b // block)
+            t0 = t1 = t2 = t3 = zeros
+            for done in range(0, size, digits):
+                w0, w1, w2, w3, state = _four_words(state, joint, rejected)
+                for _ in range(min(digits, size - done)):
+                    i0, w0 = wide_multiply(w0, n)
+                    i1, w1 = wide_multiply(w1, n)
+                    i2, w2 = wide_multiply(w2, n)
+                    i3, w3 = wide_multiply(w3, n)
+                    t0, t1 = add_row(t0, table, i0), add_row(t1, table, i1)
+                    t2, t3 = add_row(t2, table, i2), add_row(t3, table, i3)
+            at = u64(b - first)
+            for f in range(len(zeros)):
+                out[f, e, at], out[f, e, at + u64(1)] = t0[f] / size, t1[f] / size
+                out[f, e, at + u64(2)], out[f, e, at + u64(3)] = t2[f] / size, t3[f] / size
+    return out[:, :, start - first : stop - first]
+
+
+@kernel
+def within_strata(words: Words, order: Indices, ends: Indices, start: int, stop: int) -> Indices:
+    """[E, B, n] indices, each drawn from the stratum of the row whose place it takes.
+
+    `order[e]` lists the rows stratum by stratum, and `ends[e, i]` is where the stratum at i ends.
+    """
+    n = order.shape[1]
+    out = np.empty((len(words), stop - start, n), dtype=np.int32)
+    digits, joint, rejected = np.empty(n, np.int64), np.empty(n, np.uint64), np.empty(n, np.uint64)
+    for e in range(len(words)):
+        rows, first = order[e], 0
+        while first < n:
+            digits[first], joint[first], rejected[first] = _batching(u64(ends[e, first] - first))
+            first = ends[e, first]
+        for b in range(start, stop):
+            state, resample, first = _seed(words, e, b), out[e, b - start], 0
+            while first < n:
+                end = ends[e, first]
+                for done in range(first, end, digits[first]):
+                    word, state = _accept(state, joint[first], rejected[first])
+                    for i in range(u64(done), u64(min(done + digits[first], end))):
+                        offset, word = wide_multiply(word, u64(end - first))
+                        resample[np.uint32(rows[i])] = rows[u64(first) + offset]
+                first = end
+    return out
+
+
+@kernel
+def distinct(words: Words, bound: int, size: int, start: int, stop: int) -> Indices:
+    """[E, B, size] indices below `bound` without replacement: a Fisher-Yates shuffle cut short."""
+    out = np.empty((len(words), stop - start, size), dtype=np.int32)
+    pool, swapped = np.arange(bound).astype(np.int32), np.empty(size, dtype=np.uint64)
+    for e in range(len(words)):
+        for b in range(start, stop):
+            state = _seed(words, e, b)
+            for i in range(size):
+                offset, state = _below(state, bound - i)
+                swapped[i] = u64(i) + offset
+                out[e, b - start, i] = pool[swapped[i]]
+                pool[swapped[i]] = pool[i]
+            for place in swapped:
+                pool[place] = place
+    return out
+
+
+@kernel
+def blocks(words: Words, n: int, length: float, geometric: bool, start: int, stop: int) -> Indices:
+    """[E, B, n] indices in runs that wrap around, of fixed or of geometric length."""
+    out = np.empty((len(words), stop - start, n), dtype=np.int32)
+    scale = 1 / np.log1p(-1 / length)
+    for e in range(len(words)):
+        for b in range(start, stop):
+            state, resample, done = _seed(words, e, b), out[e, b - start], 0
+            while done < n:
+                source, state = _below(state, n)
+                run = length
+                if geometric:
+                    u, state = _uniform(state)
+                    run = 1 + np.log(u) * scale
+                end = int(min(done + run, n))
+                for i in range(u64(done), u64(end)):
+                    resample[i] = source
+                    source = source + u64(1) if source + u64(1) < u64(n) else u64(0)
+                done = end
+    return out
+
+
+@kernel
+def alias_table(probabilities: Floats) -> tuple[Words, Indices]:
+    """Walker's alias table: slot i yields i where the rest of the word is under `keep[i]`."""
+    slots = len(probabilities)
+    mass = probabilities * (slots / probabilities.sum())
+    keep, alias = np.empty(slots, dtype=np.uint64), np.empty(slots, dtype=np.int32)
+    queue, light, heavy = np.empty(slots, dtype=np.int64), 0, slots
+    for i in range(slots):
+        keep[i], alias[i] = 0, i
+        if mass[i] < 1:
+            queue[light], light = i, light + 1
+        else:
+            queue[heavy - 1], heavy = i, heavy - 1
+    while light > 0 and heavy < slots:
+        small, large = queue[light - 1], queue[heavy]
+        keep[small], alias[small] = u64(max(mass[small], 0.0) * 2.0**63) * u64(2), large
+        mass[large] -= 1 - mass[small]
+        if mass[large] < 1:
+            queue[light - 1], heavy = large, heavy + 1
+        else:
+            light -= 1
+    return keep, alias
+
+
+@kernel
+def from_table(words: Words, keep: Words, alias: Indices, start: int, stop: int) -> Indices:
+    """[E, B] outcomes of an `alias_table`, one word each."""
+    first = start - start % BLOCK
+    out = np.empty((len(words), stop - first), dtype=np.int32)
+    for e in range(len(words)):
+        row = out[e]
+        for base in range(first, stop, BLOCK):
+            state = _seed(words, e, base // BLOCK)
+            for b in range(u64(base - first), u64(min(base + BLOCK, stop) - first)):
+                word, state = _next(state)
+                slot, rest = wide_multiply(word, u64(len(keep)))
+                other = alias[slot]
+                row[b] = other + (np.int32(slot) - other) * (rest < keep[slot])  # no branch to mispredict
+    return out[:, start - first :]
+
+
+@step
+def _tilted(state: State, cell: int, power: int) -> tuple[float, State]:
+    """A point of [cell, cell + 1) with density in proportion to its (power - 1)-th power."""
+    u, state = _uniform(state)
+    floor = (cell / (cell + 1)) ** float(power)
+    return (cell + 1) * (floor + u * (1 - floor)) ** (1 / power), state
+
+
+@kernel
+def around_ranks(words: Words, lower: Indices, upper: Indices, k: int, n: int, start: int) -> Indices:
+    """[E, B, n] sorted-sample indices of resamples whose k-th and next smallest are already drawn.
+
+    An index is the floor of a uniform on (0, n). Given the two order statistics, the rest are uniform
+    below the first and above the second.
+    """
+    out = np.empty((lower.shape[0], lower.shape[1], n), dtype=np.int32)
+    for e in range(len(words)):
+        for b in range(lower.shape[1]):
+            state, resample = _seed(words, e, start + b), out[e, b]
+            left, right = 1.0, float(n)
+            while left + right > n:
+                left, state = _tilted(state, lower[e, b], k)
+                right, state = _tilted(state, n - 1 - upper[e, b], n - k)
+            for i in range(k - 1):
+                u, state = _uniform(state)
+                resample[i] = int(u * left)
+            resample[k - 1], resample[k] = lower[e, b], upper[e, b]
+            for i in range(k + 1, n):
+                u, state = _uniform(state)
+                resample[i] = n - 1 - int(u * right)
+    return out

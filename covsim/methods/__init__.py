@@ -1,0 +1,18 @@
+"""Methods turn an estimate and its replicates, or the sample alone, into limits."""
+
+from covsim.methods.bca import Abc, Bc, Bca
+from covsim.methods.bootstrap import Basic, Expanded, Normal, Percentile
+from covsim.methods.classical import ChiSquare, FisherZ, LogZ, Oracle, OrderStatistic, T, Z
+from covsim.methods.counts import (
+    AgrestiCoull,
+    ClopperPearson,
+    Jeffreys,
+    OeLog,
+    OeNormal,
+    PoissonExact,
+    Wald,
+    Wilson,
+)
+from covsim.methods.evidence import Evidence
+from covsim.methods.function import Function
+from covsim.methods.nested import Double, Studentized

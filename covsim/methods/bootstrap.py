@@ -1,0 +1,63 @@
+"""Intervals read straight off the replicates. Equation numbers are Davison and Hinkley's (1997)."""
+
+import numpy as np
+from scipy import special
+
+from covsim.contracts import Floats, Limits, Method, Scheme, Setting, require
+from covsim.methods.evidence import Evidence
+from covsim.methods.rules import both_tails
+from covsim.ranks import QuantileRule
+
+
+class Resampling(Method):
+    @property
+    def uses_replicates(self) -> bool:
+        return True
+
+
+class FromQuantiles(Resampling):
+    quantile_rule: QuantileRule = "weibull"
+
+
+def scheme_of(setting: Setting) -> Scheme:
+    assert setting.scheme is not None
+    return setting.scheme
+
+
+class Normal(Resampling):
+    """The estimate plus and minus z bootstrap standard errors (5.5)."""
+
+    bias_correct: bool = False
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        centre = evidence.estimate - (evidence.bootstrap_bias if self.bias_correct else 0)
+        return Limits(*(centre + special.ndtri(both_tails(levels)) * evidence.bootstrap_se))
+
+
+class Percentile(FromQuantiles):
+    """The replicates' quantiles (5.18)."""
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        return Limits(*evidence.quantile(both_tails(levels), self.quantile_rule))
+
+
+class Basic(FromQuantiles):
+    """The replicates' quantiles, reflected about the estimate (5.6)."""
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        low, high = evidence.quantile(both_tails(levels), self.quantile_rule)
+        return Limits(2 * evidence.estimate - high, 2 * evidence.estimate - low)
+
+
+class Expanded(FromQuantiles):
+    """Percentile, widened for the bootstrap's narrowness and for t in place of z (Hesterberg 2015)."""
+
+    def check(self, setting: Setting) -> None:
+        scheme = scheme_of(setting)
+        one_pool = scheme.has_jackknife and scheme.strata(setting.example) is None
+        require(one_pool, "expanded corrects for resampling one pool of n cases or clusters")
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        n = evidence.bootstrap.scheme.units(evidence.samples)
+        widened = special.ndtr(np.sqrt(np.divide(n, n - 1)) * special.stdtrit(n - 1, both_tails(levels)))
+        return Limits(*evidence.quantile(widened, self.quantile_rule))

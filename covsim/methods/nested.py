@@ -1,0 +1,62 @@
+"""Intervals that ask something of each resample: its standard error, or its own bootstrap."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from covsim import ranks
+from covsim.contracts import Floats, Limits, Setting, require
+from covsim.methods.bca import CountsTies
+from covsim.methods.bootstrap import FromQuantiles, scheme_of
+from covsim.methods.evidence import Evidence
+from covsim.methods.rules import both_tails, tail
+from covsim.statistics.fit import Inner
+
+MOST_INNER = 10**6
+
+
+def require_nesting(setting: Setting, kind: str) -> None:
+    require(scheme_of(setting).nests, f"{kind} needs resamples that stand for samples of size n")
+
+
+def _quantiles(values: Floats, p: Floats, rule: ranks.QuantileRule) -> tuple[Floats, Floats]:
+    """The quantiles of the defined `values[E, K, B]`, and whether too few of them are defined."""
+    defined = values.shape[-1] - np.isnan(values).sum(axis=-1)
+    return ranks.quantile(np.sort(values, axis=-1), defined, p, rule), 2 * defined < values.shape[-1]
+
+
+class Studentized(FromQuantiles):
+    """The bootstrap-t. Errors are analytic where there are any, unless `se: inner`; else from `inner` resamples."""
+
+    inner: int = Field(99, ge=2, le=MOST_INNER)
+    se: Literal["auto", "inner"] = "auto"
+
+    def check(self, setting: Setting) -> None:
+        require_nesting(setting, "studentized")
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        analytic = self.se == "auto" and evidence.has_analytic_se
+        se, replicate_se = evidence.standard_errors(None if analytic else self.inner)
+        error = evidence.replicates - evidence.estimate[..., None]
+        ratios = np.where((error == 0) & (replicate_se == 0), 0, error / replicate_se)
+        (low, high), too_few = _quantiles(ratios, both_tails(levels), self.quantile_rule)
+        reasons = {"fewer than half of the studentized replicates are defined": too_few}
+        return Limits(evidence.estimate - se * high, evidence.estimate - se * low, reasons)
+
+
+class Double(CountsTies):
+    """Percentile, at tail areas that `inner` resamples of each resample calibrate."""
+
+    inner: int = Field(999, ge=1, le=MOST_INNER)
+
+    def check(self, setting: Setting) -> None:
+        require_nesting(setting, "double")
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        read = int(tail(levels).max() * (evidence.B + 1)) + 3
+        shares = evidence.inner_shares(Inner(self.inner, self.tie_weight, read))
+        shares[np.isnan(evidence.replicates)] = np.nan
+        calibrated, too_few = _quantiles(shares, both_tails(levels), self.quantile_rule)
+        low, high = evidence.quantile(calibrated, self.quantile_rule)
+        return Limits(low, high, {"fewer than half of the inner bootstraps are defined": too_few})

@@ -1,0 +1,21 @@
+"""Populations draw samples and know the truth."""
+
+from covsim.populations.distributions import (
+    Bernoulli,
+    Beta,
+    Contaminated,
+    Exponential,
+    Gamma,
+    Laplace,
+    Lognormal,
+    Normal,
+    Poisson,
+    Scipy,
+    StudentT,
+    Uniform,
+    ZeroInflated,
+)
+from covsim.populations.finite import Data, Expenditure
+from covsim.populations.function import Function
+from covsim.populations.mortality import Mortality
+from covsim.populations.structured import Ar1, BivariateNormal, Clustered, TwoGroups

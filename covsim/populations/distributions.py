@@ -1,0 +1,223 @@
+"""Populations of one column, `x`, drawn independently from a distribution."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+from scipy import stats
+
+from covsim.contracts import Columns, Population
+from covsim.errors import unknown
+from covsim.populations.laws import Law, Mixture, ScipyLaw, WithZeros
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class OneColumn(Population):
+    @abstractmethod
+    def distribution(self) -> Law: ...
+
+    @cached_property
+    def marginal(self) -> Any:
+        return self.distribution()
+
+    def law(self, column: str) -> Law:
+        return self.marginal
+
+    def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        return {"x": self.marginal.draw(rng, (experiments, n))}
+
+
+def _normal(mean: float, sd: float) -> ScipyLaw:
+    return ScipyLaw(stats.norm, {"loc": mean, "scale": sd})
+
+
+class Normal(OneColumn):
+    """The normal distribution."""
+
+    mean: float = 0
+    sd: PositiveFloat = 1
+
+    def distribution(self) -> Law:
+        return _normal(self.mean, self.sd)
+
+
+class Uniform(OneColumn):
+    """Uniform between `low` and `high`."""
+
+    low: float = 0
+    high: float = 1
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError(f"low={self.low:g} must be under high={self.high:g}")
+        return self
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.uniform, {"loc": self.low, "scale": self.high - self.low})
+
+
+class Exponential(OneColumn):
+    """Exponential with mean `scale`."""
+
+    scale: PositiveFloat = 1
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.expon, {"scale": self.scale})
+
+
+class Lognormal(OneColumn):
+    """exp(normal(`mu`, `sigma`))."""
+
+    mu: float = Field(0, ge=-100, le=100)
+    sigma: float = Field(1, gt=0, le=10)
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.lognorm, {"s": self.sigma, "scale": np.exp(self.mu)})
+
+
+class Gamma(OneColumn):
+    """The gamma distribution."""
+
+    shape: PositiveFloat = 2
+    scale: PositiveFloat = 1
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.gamma, {"a": self.shape, "scale": self.scale})
+
+
+class Laplace(OneColumn):
+    """The double exponential distribution."""
+
+    mean: float = 0
+    scale: PositiveFloat = 1
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.laplace, {"loc": self.mean, "scale": self.scale})
+
+
+class Beta(OneColumn):
+    """The beta distribution."""
+
+    a: PositiveFloat = 2
+    b: PositiveFloat = 5
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.beta, {"a": self.a, "b": self.b})
+
+
+class StudentT(OneColumn):
+    """Student's t; `df=1` is the Cauchy."""
+
+    df: PositiveFloat = 5
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.t, {"df": self.df})
+
+
+class Poisson(OneColumn):
+    """Poisson counts."""
+
+    mean: float = Field(1, gt=0, le=1e12)
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.poisson, {"mu": self.mean})
+
+
+class Bernoulli(OneColumn):
+    """1 with probability `p`, else 0."""
+
+    p: Probability = 0.5
+
+    def distribution(self) -> Law:
+        return ScipyLaw(stats.bernoulli, {"p": self.p})
+
+    def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        return {"x": (rng.random((experiments, n)) < self.p).astype(float)}
+
+
+class Contaminated(OneColumn):
+    """Normal(0, 1), but a `share` of the values come from normal(`mean`, `sd`)."""
+
+    share: Probability = 0.1
+    mean: float = 0
+    sd: PositiveFloat = 5
+
+    def distribution(self) -> Law:
+        return Mixture(_normal(0, 1), _normal(self.mean, self.sd), self.share)
+
+    def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        x = rng.standard_normal((experiments, n))
+        return {"x": np.where(rng.random(x.shape) < self.share, self.mean + self.sd * x, x)}
+
+
+class ZeroInflated(Lognormal):
+    """Lognormal, but a `share` of the values are 0."""
+
+    share: float = Field(0.3, ge=0, lt=1)
+
+    def distribution(self) -> Law:
+        return WithZeros(super().distribution(), self.share)
+
+    def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        x = rng.lognormal(self.mu, self.sigma, (experiments, n))
+        return {"x": np.where(rng.random(x.shape) < self.share, 0.0, x)}
+
+
+def scipy_families() -> list[str]:
+    kinds = (stats.rv_continuous, stats.rv_discrete)
+    return [name for name, value in vars(stats).items() if isinstance(value, kinds)]
+
+
+class Scipy(OneColumn):
+    """Any distribution of `scipy.stats`, by `name`, with SciPy's own parameters."""
+
+    model_config = ConfigDict(extra="allow")
+    name: Any  # or the family itself, where it is the user's own
+
+    @classmethod
+    def of(cls, frozen: Any) -> Self:
+        """From a frozen distribution, such as `scipy.stats.gamma(2)`."""
+        family = frozen.dist
+        given = dict(zip(_parameter_names(family), frozen.args, strict=False)) | frozen.kwds
+        built_in = type(getattr(stats, family.name, None)) is type(family)
+        plain = {key: np.asarray(value).tolist() for key, value in given.items()}
+        return cls(name=family.name if built_in else family, **plain)
+
+    @property
+    def is_user_code(self) -> bool:
+        return not isinstance(self.name, str)
+
+    @model_validator(mode="after")
+    def _valid(self) -> Self:
+        if not self.is_user_code and self.name not in scipy_families():
+            raise unknown("scipy.stats distribution", self.name, scipy_families())
+        family, given = self._family(), self.model_extra or {}
+        names = _parameter_names(family)
+        for key, value in given.items():
+            if key not in names:
+                raise unknown(f"parameter of {family.name}", key, names)
+            if not isinstance(value, int | float):
+                raise ValueError(f"{key}={value!r} must be a number")
+        if missing := [name for name in names if name not in (*given, "loc", "scale")]:
+            raise ValueError(f"{family.name} needs a value for {', '.join(missing)}")
+        if np.isnan(self.marginal.support).any():
+            raise ValueError(f"{given} is outside the range of scipy.stats.{family.name}'s parameters")
+        return self
+
+    def _family(self) -> Any:
+        return self.name if self.is_user_code else getattr(stats, self.name)
+
+    def stream_name(self) -> Any:
+        return ["scipy", self._family().name, {k: float(v) for k, v in (self.model_extra or {}).items()}]
+
+    def distribution(self) -> Law:
+        return ScipyLaw(self._family(), self.model_extra or {})
+
+
+def _parameter_names(family: Any) -> list[str]:
+    shapes = family.shapes.replace(",", " ").split() if family.shapes else []
+    return [*shapes, "loc", *(["scale"] if isinstance(family, stats.rv_continuous) else [])]

@@ -1,0 +1,153 @@
+"""Populations that are a table of rows."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PrivateAttr, model_validator
+from scipy import stats
+
+from covsim import kernels
+from covsim.contracts import Bounds, Columns, Design, Samples, Setting, require
+from covsim.errors import unknown
+from covsim.populations.laws import Atoms, Law
+from covsim.populations.structured import Grouped
+from covsim.streams import Streams, digest
+from covsim.usercode import as_columns
+
+
+class Finite(Grouped):
+    """Draws rows of a table: within each group, in its proportion, where there are groups."""
+
+    replace: bool = True
+    _laws: dict[str, Law] = PrivateAttr(default_factory=dict)
+
+    @abstractmethod
+    def table(self) -> Columns: ...
+
+    @cached_property
+    def rows(self) -> Samples:
+        """All rows, as one sample."""
+        columns = {name: column[None] for name, column in self.table().items()}
+        return Samples(columns, Streams.named(digest("all rows"), range(1)), self.design)
+
+    @cached_property
+    def members(self) -> dict[str, NDArray[np.intp]]:
+        """The rows of each group."""
+        if self.design.group is None:
+            return {"": np.arange(self.rows.n)}
+        labels = self.rows.columns[self.design.group][0]
+        return {label_text(label): np.flatnonzero(labels == label) for label in np.unique(labels)}
+
+    def sizes(self, n: int) -> NDArray[np.intp]:
+        """Each group's part of n, by largest remainder."""
+        sizes, remainders = np.divmod([n * len(rows) for rows in self.members.values()], self.rows.n)
+        sizes[np.argsort(-remainders, kind="stable")[: n - sizes.sum()]] += 1
+        return sizes
+
+    def check_size(self, n: int) -> None:
+        enough = self.replace or n <= self.rows.n
+        require(enough, f"n is more than the {self.rows.n} rows, which are drawn without replacement")
+
+    def check(self, setting: Setting) -> None:
+        require(min(self.sizes(setting.example.n)) >= 2, "each group needs at least 2 rows")
+
+    def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        self.check_size(n)
+        picked = []
+        for rows, size in zip(self.members.values(), self.sizes(n), strict=True):
+            if self.replace:
+                picked.append(rows[rng.integers(len(rows), size=(experiments, size))])
+            else:
+                words = rng.integers(2**64, size=(1, 2), dtype=np.uint64)
+                picked.append(rows[kernels.draws.distinct(words, len(rows), int(size), 0, experiments)[0]])
+        chosen = np.hstack(picked)
+        return {name: column[0][chosen] for name, column in self.rows.columns.items()}
+
+    def law(self, column: str) -> Law:
+        if column not in self._laws:
+            self._laws[column] = Atoms(self.rows.columns[column][0])
+        return self._laws[column]
+
+    def groups(self, column: str, n: int) -> dict[str, tuple[Law, float]]:
+        described = {}
+        for (name, rows), size in zip(self.members.items(), self.sizes(n), strict=True):
+            law = Atoms(self.rows.columns[column][0, rows]) if self.design.group else self.law(column)
+            correction = 1 if self.replace else (len(rows) - size) / max(len(rows) - 1, 1)
+            described[name] = (law, float(law.variance / max(size, 1) * correction))
+        return described
+
+    def variance_of_mean(self, column: str, n: int) -> float | None:
+        return None if self.design.group else self.groups(column, n)[""][1]
+
+
+def label_text(label: Any) -> str:
+    """A group's label as people write it: 1, not 1.0."""
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+
+class Table(Finite):
+    """The user's own rows. `group`, `cluster` and `strata` name columns of labels."""
+
+    group: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    low: float | None = None  # the values' range, where it is wider than the table shows
+    high: float | None = None
+
+    @property
+    def design(self) -> Design:
+        return Design(self.group, self.cluster, self.strata)
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        columns = self.rows.columns
+        for name in filter(None, self.design):
+            if name not in columns:
+                raise unknown("column", name, columns)
+        for name, column in columns.items():
+            gaps = ~np.isfinite(column) if column.dtype.kind == "f" else column == ""
+            if gaps.any():
+                raise ValueError(
+                    f"column {name!r} has {gaps.sum()} missing or infinite value(s); drop those rows first"
+                )
+        if self.rows.n < 2:
+            raise ValueError(f"the data need at least 2 rows, and have {self.rows.n}")
+        return self
+
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
+        require(self.cluster is None, "a table's rows are drawn one by one, which would break its clusters")
+
+    def stream_name(self) -> Any:
+        # Not the values: the same table in other units must yield the same rows.
+        return ["table", [len(rows) for rows in self.members.values()], self.replace]
+
+    def support(self, column: str) -> Bounds:
+        low, high = super().support(column)
+        return (low if self.low is None else self.low, high if self.high is None else self.high)
+
+
+class Data(Table):
+    """An array or DataFrame as the population."""
+
+    data: Any
+
+    def table(self) -> Columns:
+        return as_columns(self.data)
+
+
+class Expenditure(Finite):
+    """Medical costs of 13,000 employees, in thousands: mean 2.3, sd 5.0, median 0.59."""
+
+    replace: bool = False
+
+    def table(self) -> Columns:
+        # A generalised gamma fitted to the three published figures, at evenly spaced quantiles.
+        places = (np.arange(13_000) + 0.5) / 13_000
+        return {"x": stats.gengamma.ppf(places, 1.056086, 0.499343, scale=1.056591)}
+
+    def support(self, column: str) -> Bounds:
+        return (0.0, np.inf)

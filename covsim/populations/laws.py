@@ -1,0 +1,182 @@
+"""One-dimensional distributions, with the exact values that serve as truths."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import integrate, optimize, stats
+
+from covsim.contracts import Bounds, Floats
+
+SLACK = 1e-12  # probabilities this close are equal but for rounding
+
+
+class Law(ABC):
+    """A moment that does not exist is NaN or infinite."""
+
+    support: Bounds
+    is_discrete: bool
+    has_atoms: bool
+
+    @property
+    @abstractmethod
+    def moments(self) -> tuple[float, float, float]:
+        """The mean, and the second and third central moments."""
+
+    @abstractmethod
+    def quantile(self, p: float) -> float:
+        """The lower p-quantile."""
+
+    @property
+    def mean(self) -> float:
+        return self.moments[0]
+
+    @property
+    def variance(self) -> float:
+        return self.moments[1]
+
+    def upper_quantile(self, p: float) -> float:
+        return self.quantile(min(p + 2 * SLACK, 1)) if self.is_discrete else self.quantile(p)
+
+    def trimmed_mean(self, cut: float) -> float:
+        """The mean of the quantile function between `cut` and 1 - `cut`."""
+        if cut == 0:
+            return self.mean
+        # Around the median and in units of the range, so that the accuracy is free of units.
+        middle, width = self.quantile(0.5), self.quantile(1 - cut) - self.quantile(cut)
+        area, _ = integrate.quad(
+            lambda p: (self.quantile(p) - middle) / (width or 1), cut, 1 - cut, epsabs=1e-10, limit=500
+        )
+        return middle + width * area / (1 - 2 * cut)
+
+
+class Atoms(Law):
+    """Finitely many values, equally likely unless `weights` says otherwise."""
+
+    is_discrete = has_atoms = True
+
+    def __init__(self, values: Floats, weights: Floats | None = None) -> None:
+        self.values, inverse = np.unique(values, return_inverse=True)
+        mass = np.bincount(inverse, weights)
+        self.weights = mass / mass.sum()
+        self.cumulative = np.cumsum(mass) / mass.sum()
+        self.support = (float(self.values[0]), float(self.values[-1]))
+
+    @cached_property
+    def moments(self) -> tuple[float, float, float]:
+        centred = self.values - self.quantile(0.5)
+        shift = np.sum(self.weights * centred)
+        second, third = (float(np.sum(self.weights * (centred - shift) ** k)) for k in (2, 3))
+        return float(self.quantile(0.5) + shift), second, third
+
+    def quantile(self, p: float) -> float:
+        return float(self.values[min(int(np.searchsorted(self.cumulative, p - SLACK)), len(self.values) - 1)])
+
+    def trimmed_mean(self, cut: float) -> float:
+        kept = np.diff(np.clip(self.cumulative, cut, 1 - cut), prepend=cut)
+        middle = self.quantile(0.5)
+        return float(middle + np.sum(kept * (self.values - middle)) / kept.sum())
+
+
+class ScipyLaw(Law):
+    """A `scipy.stats` family with its parameters; left unfrozen, since freezing takes a millisecond."""
+
+    def __init__(self, family: Any, parameters: Mapping[str, Any]) -> None:
+        self.family, self.parameters = family, dict(parameters)
+        self.is_discrete = self.has_atoms = isinstance(family, stats.rv_discrete)
+        low, high = family.support(**parameters)
+        self.support = (float(low), float(high))
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        return np.asarray(self.family.rvs(**self.parameters, size=shape, random_state=rng), dtype=float)
+
+    def _moment(self, letter: str) -> float:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            # An integral that does not converge is a moment that we do not know.
+            warnings.simplefilter("error", integrate.IntegrationWarning)
+            try:
+                return float(self.family.stats(**self.parameters, moments=letter))
+            except integrate.IntegrationWarning:
+                return np.nan
+
+    @cached_property
+    def mean(self) -> float:
+        return self._moment("m")
+
+    @cached_property
+    def variance(self) -> float:
+        return self._moment("v")
+
+    @property
+    def moments(self) -> tuple[float, float, float]:
+        if not self.variance > 0:
+            return self.mean, self.variance, 0.0 if self.variance == 0 else np.nan
+        return self.mean, self.variance, self._moment("s") * self.variance**1.5
+
+    def cdf(self, x: Any) -> Any:
+        return self.family.cdf(x, **self.parameters)
+
+    def quantile(self, p: float) -> float:
+        at = self.family.ppf(p - SLACK * self.is_discrete, **self.parameters)
+        return float(max(at, self.support[0]))
+
+    def trimmed_mean(self, cut: float) -> float:
+        if not self.is_discrete or cut == 0:
+            return super().trimmed_mean(cut)
+        values = getattr(self.family, "xk", None)
+        if values is None:
+            values = np.arange(self.quantile(cut), self.quantile(1 - cut) + 1)
+        else:
+            values = values + self.parameters.get("loc", 0)
+        return Atoms(values, np.diff(self.cdf(values[:-1]), prepend=0, append=1)).trimmed_mean(cut)
+
+
+def _mixed_moments(parts: Sequence[tuple[float, Sequence[float]]]) -> tuple[float, float, float]:
+    mean = sum(share * m for share, (m, _, _) in parts)
+    second = sum(share * (v + (m - mean) ** 2) for share, (m, v, _) in parts)
+    third = sum(share * (c + 3 * v * (m - mean) + (m - mean) ** 3) for share, (m, v, c) in parts)
+    return mean, second, third
+
+
+class Mixture(Law):
+    """A continuous law, or with probability `share` another."""
+
+    is_discrete = has_atoms = False
+
+    def __init__(self, main: ScipyLaw, other: ScipyLaw, share: float) -> None:
+        self.parts = [(1 - share, main), (share, other)]
+        self.support = (min(main.support[0], other.support[0]), max(main.support[1], other.support[1]))
+
+    @cached_property
+    def moments(self) -> tuple[float, float, float]:
+        return _mixed_moments([(share, law.moments) for share, law in self.parts])
+
+    def quantile(self, p: float) -> float:
+        low, high = sorted(law.quantile(p) for _, law in self.parts)
+
+        def excess(x: float) -> float:
+            return sum(share * law.cdf(x) for share, law in self.parts) - p
+
+        if excess(low) >= 0 or excess(high) <= 0:
+            return low if excess(low) >= 0 else high
+        return optimize.brentq(excess, low, high, xtol=1e-15 * (high - low))
+
+
+class WithZeros(Law):
+    """Zero with probability `share`, else a draw from a positive continuous law."""
+
+    is_discrete, has_atoms = False, True
+
+    def __init__(self, positive: Law, share: float) -> None:
+        self.positive, self.share = positive, share
+        self.support = (0.0, positive.support[1])
+
+    @cached_property
+    def moments(self) -> tuple[float, float, float]:
+        return _mixed_moments([(self.share, (0, 0, 0)), (1 - self.share, self.positive.moments)])
+
+    def quantile(self, p: float) -> float:
+        return 0.0 if p <= self.share else self.positive.quantile((p - self.share) / (1 - self.share))

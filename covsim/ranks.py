@@ -1,0 +1,73 @@
+"""Where a quantile lies among sorted values, by each of NumPy's rules (Hyndman and Fan 1996)."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from covsim.contracts import Floats
+
+QuantileRule = Literal[
+    "weibull",
+    "linear",
+    "median_unbiased",
+    "normal_unbiased",
+    "hazen",
+    "interpolated_inverted_cdf",
+    "inverted_cdf",
+    "averaged_inverted_cdf",
+    "closest_observation",
+    "lower",
+    "higher",
+    "midpoint",
+    "nearest",
+]
+
+# The rule's position is p (count + 1 - alpha - beta) + alpha - 1, counting from 0.
+_PLOTTING_POSITIONS = {
+    "weibull": (0, 0),
+    "median_unbiased": (1 / 3, 1 / 3),
+    "normal_unbiased": (3 / 8, 3 / 8),
+    "hazen": (1 / 2, 1 / 2),
+    "interpolated_inverted_cdf": (0, 1),
+    "inverted_cdf": (0, 1),
+    "averaged_inverted_cdf": (0, 1),
+    "closest_observation": (0, 1),
+}
+_STEPS: dict[str, Any] = {
+    "inverted_cdf": np.ceil,
+    "averaged_inverted_cdf": lambda at: (np.ceil(at) + np.floor(at + 1)) / 2,
+    "closest_observation": lambda at: np.round(at + 1) - 1,
+    "lower": np.floor,
+    "higher": np.ceil,
+    "midpoint": lambda at: (np.floor(at) + np.ceil(at)) / 2,
+    "nearest": np.round,
+}
+
+
+def position(p: Any, count: Any, rule: QuantileRule) -> Floats:
+    """The fractional index of the p-quantile among `count` sorted values."""
+    alpha, beta = _PLOTTING_POSITIONS.get(rule, (1, 1))
+    at = p * (count + 1 - alpha - beta) + alpha - 1
+    # 2000 x (1 - 0.95)/2 is 50.00000000000004: a rank that is whole but for rounding must not
+    # reach for its neighbour, which may be infinite.
+    halves = np.round(2 * at) / 2
+    at = np.where(np.abs(at - halves) <= 1e-14 * count, halves, at)
+    if rule in _STEPS:
+        at = _STEPS[rule](at)
+    return np.clip(at, 0, np.maximum(count - 1, 0))
+
+
+def quantile(ordered: Floats, defined: Any, p: Any, rule: QuantileRule) -> Floats:
+    """Quantiles of the first `defined[E, K]` of `ordered[E, K, B]`; p broadcasts against [E, K]."""
+    at = position(p, defined, rule)
+    safe = np.nan_to_num(at)
+    below = safe.astype(np.intp)
+    weight = safe - below
+    rows = np.arange(0, ordered.size, ordered.shape[-1]).reshape(ordered.shape[:-1])
+    low, high = ordered.take(rows + below), ordered.take(rows + below + (weight > 0))
+    with np.errstate(invalid="ignore"):
+        between = low + weight * (high - low)
+    # Toward an infinity lies that infinity; between two opposite ones, the nearer.
+    between = np.where(np.isinf(high), high, between)
+    between = np.where(np.isinf(low) & (np.isfinite(high) | (weight < 0.5)), low, between)
+    return np.where(np.isnan(at), np.nan, between)

@@ -1,0 +1,1 @@
+"""Stored experiments, and the measures computed from them."""

@@ -1,0 +1,57 @@
+"""Where pieces are kept: which experiments each key has, and how to get them back."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from covsim.runner.task import Piece
+
+BLOCK = 2**18  # rows joined for one step of a summary
+
+
+class Held(NamedTuple):
+    start: int
+    stop: int
+    read: Callable[[], Piece]
+
+
+class Store:
+    """Keeps pieces in memory; `Folder` keeps them on disk."""
+
+    def __init__(self) -> None:
+        self.held: dict[str, list[Held]] = defaultdict(list)
+
+    def add(self, pieces: Iterable[Piece]) -> None:
+        for piece in pieces:
+            self.held[piece.key].append(Held(piece.start, piece.stop, lambda piece=piece: piece))  # type: ignore[misc]
+
+    def flush(self) -> None:
+        """Make what has been added safe, and readable."""
+
+    def _spans(self, key: str, stop: int) -> Iterator[tuple[int, int, Held]]:
+        """In order, with no experiment twice."""
+        reached = 0
+        for held in sorted(self.held.get(key, ()), key=lambda held: held.start):
+            first, last = max(held.start, reached), min(held.stop, stop)
+            if first < last:
+                yield first, last, held
+                reached = last
+
+    def missing(self, key: str, stop: int) -> list[range]:
+        edges = [0, *(edge for first, last, _ in self._spans(key, stop) for edge in (first, last)), stop]
+        return [range(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
+
+    def count(self, key: str, stop: int) -> int:
+        return stop - sum(map(len, self.missing(key, stop)))
+
+    def blocks(self, key: str, stop: int) -> Iterator[Piece]:
+        """The key's experiments before `stop`, in runs of a size that is easy to hold."""
+        run: list[Piece] = []
+        for first, last, held in self._spans(key, stop):
+            piece = held.read().cut(first, last)
+            if run and (run[-1].stop != first or (first - run[0].start) * piece.low.shape[1] >= BLOCK):
+                yield Piece.join(run)
+                run = []
+            run.append(piece)
+        if run:
+            yield Piece.join(run)

@@ -1,0 +1,1 @@
+"""Computes batches of experiments, here or on workers. It knows no files."""

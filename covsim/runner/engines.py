@@ -1,0 +1,188 @@
+"""Where work runs: in this process, on local worker processes, or on a Dask cluster."""
+
+import hashlib
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from concurrent import futures
+from functools import cache
+from typing import Any, ClassVar
+
+import cloudpickle
+from threadpoolctl import ThreadpoolController
+
+from covsim.errors import InputError, describe, unknown
+
+_unpacked: dict[bytes, Any] = {}  # in a worker: the last few things it was sent
+
+
+class WorkerLost(Exception):
+    """The worker died before it answered, so the work may be tried again."""
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> Any:
+    """The workers are the parallelism; BLAS threads on top of them would fight for the cores."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def pack(shared: Any) -> bytes:
+    try:
+        return cloudpickle.dumps(shared)
+    except Exception as error:
+        raise InputError(
+            f"Your code cannot be sent to a worker ({describe(error)}). Move it to a module, or use workers=1."
+        ) from None
+
+
+def call_packed(function: Callable[..., Any], packed: bytes, *arguments: Any) -> Any:
+    """In a worker: `function(shared, *arguments)`, unpacking `shared` only the first time it comes."""
+    name = hashlib.sha1(packed, usedforsecurity=False).digest()
+    shared = _unpacked.get(name)
+    if shared is None:
+        if len(_unpacked) >= 4:
+            _unpacked.clear()
+        shared = _unpacked[name] = pickle.loads(packed)
+    with one_blas_thread():
+        return function(shared, *arguments)
+
+
+class Engine(ABC):
+    """Runs `function(shared, *arguments)`, where `shared` is the same for many calls."""
+
+    workers: int
+
+    def __init__(self) -> None:
+        self._packed: dict[int, tuple[Any, Any]] = {}
+
+    def _pack(self, shared: Any) -> Any:
+        return pack(shared)
+
+    def packed(self, shared: Any) -> Any:
+        if id(shared) not in self._packed:
+            if len(self._packed) >= 64:
+                self._packed.clear()
+            self._packed[id(shared)] = (shared, self._pack(shared))  # held, so that the id stays its own
+        return self._packed[id(shared)][1]
+
+    def expect(self, seconds: float) -> None:  # noqa: B027
+        """Hear how much work is left, on one core."""
+
+    @property
+    def capacity(self) -> int:
+        """How many calls to keep in flight: one to work on and one waiting, for each worker."""
+        return 2 * self.workers
+
+    @abstractmethod
+    def submit(self, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any: ...
+
+    @abstractmethod
+    def wait(self, pending: Collection[Any]) -> Collection[Any]:
+        """Those that are done, after at most a moment."""
+
+    @abstractmethod
+    def result(self, future: Any) -> Any:
+        """May raise `WorkerLost`."""
+
+    @abstractmethod
+    def close(self, pending: Collection[Any]) -> None: ...
+
+
+def _start_worker(driver: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
+
+    def leave_with_driver() -> None:
+        while os.getppid() == driver:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=leave_with_driver, daemon=True).start()
+
+
+class Local(Engine):
+    """Works in this process until there is enough left to be worth starting workers."""
+
+    _idle: ClassVar[dict[int, Any]] = {}  # workers that a finished run left warm for the next
+
+    def __init__(self, workers: int, fresh: bool) -> None:
+        super().__init__()
+        self.workers = workers
+        self.fresh = fresh  # warm workers may hold an older copy of the user's modules
+        self.pool: Any = None
+
+    def expect(self, seconds: float) -> None:
+        if self.pool is None and self.workers > 1:
+            warm = not self.fresh and self.workers in self._idle
+            if seconds * (1 - 1 / self.workers) > (0.05 if warm else 1.5):
+                self.pool = self._idle.pop(self.workers) if warm else self._start()
+
+    def _start(self) -> Any:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+        return ProcessPoolExecutor(self.workers, initializer=_start_worker, initargs=(os.getpid(),), env=threads)
+
+    @property
+    def capacity(self) -> int:
+        return super().capacity if self.pool else 1
+
+    def submit(self, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any:
+        if self.pool is None:
+            future: futures.Future[Any] = futures.Future()
+            with one_blas_thread():
+                future.set_result(function(shared, *arguments))
+            return future
+        try:
+            return self.pool.submit(call_packed, function, self.packed(shared), *arguments)
+        except futures.BrokenExecutor:
+            self.pool.shutdown(kill_workers=True)
+            self.pool = self._start()
+            return self.submit(function, shared, *arguments)
+
+    def wait(self, pending: Collection[Any]) -> Collection[Any]:
+        return futures.wait(pending, timeout=0.5, return_when=futures.FIRST_COMPLETED).done
+
+    def result(self, future: Any) -> Any:
+        try:
+            return future.result()
+        except futures.BrokenExecutor as error:
+            raise WorkerLost(describe(error)) from None
+
+    def close(self, pending: Collection[Any]) -> None:
+        if self.pool is None:
+            return
+        if pending or self.fresh or self._idle or sys.exc_info()[0]:
+            self.pool.shutdown(kill_workers=True)
+        else:
+            self._idle[self.workers] = self.pool
+        self.pool = None
+
+
+def open_engine(engine: Any, workers: int | None, user_code: bool) -> Engine:
+    """From the study's `engine`: "local", "dask", `{address: ...}` or a Dask `Client`."""
+    from joblib import cpu_count
+
+    options = dict(engine) if isinstance(engine, dict) else {"use": engine}
+    address = options.pop("address", None)
+    kind = options.pop("use", "dask")
+    if options:
+        raise unknown("parameter of engine", next(iter(options)), ["address"])
+    if kind == "local" and address is None:
+        return Local(workers or cpu_count(), fresh=user_code)
+    if kind not in ("local", "dask") and not hasattr(kind, "scheduler_info"):
+        raise unknown("engine", kind, ["local", "dask"], "In Python, a Dask Client works too.")
+    try:
+        from covsim.runner.cluster import Dask
+    except ModuleNotFoundError:
+        raise InputError("engine=dask needs Dask: install covsim with its extra, `.[cluster]`.") from None
+    return Dask(address or (None if isinstance(kind, str) else kind), workers or cpu_count())

@@ -1,0 +1,132 @@
+"""Running a range of experiments of one population and n."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covsim.contracts import Floats, Samples
+from covsim.methods.evidence import Evidence
+from covsim.methods.rules import Verdict, judge
+from covsim.schemes.bootstrap import Bootstrap, Spread, compatible_batches, in_turn
+from covsim.statistics.fit import Fit
+from covsim.study.plan import Job, Source
+
+CHUNK = 2**18  # replicates, or values of samples, held at once
+
+
+@dataclass
+class Piece:
+    """A job's results for consecutive experiments. Arrays are [E, K]; None means nothing to record."""
+
+    key: str
+    start: int
+    estimate: Floats
+    low: Floats
+    high: Floats
+    rounding: Floats
+    bootstrap_bias: Floats | None = None
+    bootstrap_se: Floats | None = None
+    undefined: Floats | None = None  # how many replicates were left out
+    failure: NDArray[np.object_] | None = None
+    warning: NDArray[np.object_] | None = None
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.estimate)
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ARRAYS}
+
+    def cut(self, start: int, stop: int) -> Self:
+        rows = slice(start - self.start, stop - self.start)
+        return type(self)(self.key, start, **{k: v[rows] for k, v in self.arrays().items() if v is not None})
+
+    @classmethod
+    def join(cls, pieces: Sequence[Self]) -> Self:
+        if len(pieces) == 1:
+            return pieces[0]
+        joined = {}
+        for name in ARRAYS:
+            parts = [getattr(piece, name) for piece in pieces]
+            if any(part is not None for part in parts):
+                blank = None if name in TEXTS else 0.0
+                filled = [np.full(p.low.shape, blank) if x is None else x for p, x in zip(pieces, parts, strict=True)]
+                joined[name] = np.concatenate(filled)
+        return cls(pieces[0].key, pieces[0].start, **joined)
+
+
+ARRAYS = [field.name for field in fields(Piece)[2:]]
+TEXTS = ("failure", "warning")
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Freeing one large block teaches glibc to keep such blocks, not to fetch fresh pages for every chunk."""
+    np.empty(30 * 2**20, dtype=np.uint8)
+
+
+def run_task(source: Source, keys: Sequence[str], experiments: range) -> tuple[list[Piece], float]:
+    """A piece for each key, and the seconds it all took."""
+    _keep_freed_memory()
+    started, jobs = time.perf_counter(), [source.jobs[key] for key in keys]
+    widest = max(max(job.B or 1, source.n) * len(job.statistic.terms) for job in jobs)
+    step, block = max(1, CHUNK // widest), source.population.block(source.n)
+    drawn = max(1, max(step, 2**16 // source.n) // block) * block
+    parts: dict[str, list[Piece]] = {key: [] for key in keys}
+    for first in range(experiments.start - experiments.start % block, experiments.stop, drawn):
+        some = range(max(first, experiments.start), min(first + drawn, experiments.stop))
+        samples = source.samples(some)
+        for at in range(0, len(some), step):
+            for piece, _, _ in run_jobs(jobs, samples[at : at + step], some.start + at):
+                parts[piece.key].append(piece)
+    return [Piece.join(pieces) for pieces in parts.values()], time.perf_counter() - started
+
+
+def _by(jobs: Iterable[Job], attribute: str) -> list[list[Job]]:
+    groups: dict[Any, list[Job]] = {}
+    for job in jobs:
+        value = getattr(job, attribute)
+        groups.setdefault(value if attribute == "B" else id(value), []).append(job)
+    return list(groups.values())
+
+
+def run_jobs(
+    jobs: Sequence[Job], samples: Samples, start: int, spread: Spread = in_turn
+) -> list[tuple[Piece, Evidence, Verdict]]:
+    """Each job on the same samples, sharing the fit, the replicates and their order wherever they can."""
+    with np.errstate(all="ignore"):
+        return [done for same in _by(jobs, "statistic") for done in _for_statistic(same, samples, start, spread)]
+
+
+def _for_statistic(jobs: list[Job], samples: Samples, start: int, spread: Spread) -> Iterator[Any]:
+    statistic = jobs[0].statistic
+    whole = statistic.bind(samples)
+    # Cells without a scheme go first, so that no warning from a resample is laid at their door.
+    for same in sorted(_by(jobs, "scheme"), key=lambda same: same[0].scheme is not None):
+        scheme = same[0].scheme
+        for part in compatible_batches(scheme, samples) if scheme else [slice(0, len(samples))]:
+            fit = whole if part.stop - part.start == len(samples) else statistic.bind(samples[part])
+            yield from _for_scheme(same, fit, start + part.start, spread)
+
+
+def _for_scheme(jobs: list[Job], fit: Fit, start: int, spread: Spread) -> Iterator[Any]:
+    bootstrap = Bootstrap(fit, jobs[0].scheme, spread) if jobs[0].scheme else None
+    shared: dict[Any, Floats] = {}
+    for same_B in sorted(_by(jobs, "B"), key=lambda same: -(same[0].B or 0)):
+        evidence = Evidence(fit, bootstrap, same_B[0].B, same_B[0].true_se, shared)
+        for same in _by(same_B, "method"):
+            verdict = judge(same[0].method, evidence, np.array([job.level for job in same]))
+            for at, job in enumerate(same):
+                piece = Piece(job.key, start, evidence.estimate, verdict.low[at], verdict.high[at], evidence.rounding)
+                piece.failure = None if verdict.failure is None else verdict.failure[at]
+                piece.warning = None if verdict.warning is None else verdict.warning[at]
+                if job.method.uses_replicates:
+                    piece.bootstrap_bias, piece.bootstrap_se = evidence.bootstrap_bias, evidence.bootstrap_se
+                    undefined = evidence.B - evidence.defined
+                    piece.undefined = undefined if undefined.any() else None
+                yield piece, evidence, verdict

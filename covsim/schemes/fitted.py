@@ -1,0 +1,163 @@
+"""Schemes that draw new values from a distribution fitted to the sample."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy import special
+
+from covsim import kernels
+from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
+from covsim.resamples import Replaced
+from covsim.statistics import Fit
+from covsim.streams import Streams
+
+
+
+class _Fitted(Scheme):
+    """Replaces the measured columns, with one fit for each group."""
+
+    yields: ClassVar[Literal["rows", "weights", "values"]] = "values"
+    independent_rows: ClassVar[bool] = True
+
+    @abstractmethod
+    def values(self, x: Floats, streams: Streams, span: range) -> Floats:
+        """[E, B, C, m] new values for [E, C, m] old ones."""
+
+    def shared_column(self, samples: Samples) -> str | None:
+        return samples.design.group
+
+    def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
+        samples = fit.samples[tile.experiments]
+        x = np.stack([samples.columns[name] for name in samples.measured], axis=1)
+        if samples.design.group is None:
+            drawn = self.values(x, streams, tile.span)
+        else:
+            labels = samples.columns[samples.design.group][0]
+            drawn = np.empty((len(x), len(tile.span), *x.shape[1:]))
+            for number, label in enumerate(np.unique(labels)):
+                rows = labels == label
+                drawn[..., rows] = self.values(x[..., rows], streams.child(f"group {number}"), tile.span)
+        return Replaced(fit.samples, tile, {name: drawn[:, :, c] for c, name in enumerate(samples.measured)})
+
+
+def fill(streams: Streams, span: range, shape: tuple[int, ...], draw: Callable[[Any, int, Floats], Any]) -> Floats:
+    """[E, B, *shape], each experiment's part written by `draw(rng, e, out)`."""
+    out = np.empty((len(streams), len(span), *shape))
+    for e, rng in enumerate(streams.generators(span.start)):
+        draw(rng, e, out[e])
+    return out
+
+
+def _noise_like(x: Floats, streams: Streams, span: range, size: float = 1.0) -> Floats:
+    """Normal noise with the covariance of x (divisor m), times `size` squared."""
+    noise = fill(streams, span, x.shape[1:], lambda rng, e, out: rng.standard_normal(out=out))
+    sd = x.std(axis=-1, keepdims=True)
+    if x.shape[1] > 1:
+        # Through the correlations, so that a column's units do not change what is drawn.
+        scaled = np.nan_to_num((x - x.mean(axis=-1, keepdims=True)) / sd)
+        variances, axes = np.linalg.eigh(scaled @ scaled.swapaxes(1, 2) / x.shape[-1])
+        noise = (axes * np.sqrt(np.maximum(variances, 0))[:, None] @ axes.swapaxes(1, 2))[:, None] @ noise
+    noise *= size * sd[:, None]
+    return noise
+
+
+def _normal(x: Floats, streams: Streams, span: range) -> Floats:
+    drawn = _noise_like(x, streams, span)
+    drawn += x.mean(axis=-1, keepdims=True)[:, None]
+    return drawn
+
+
+def _lognormal(x: Floats, streams: Streams, span: range) -> Floats:
+    drawn = _normal(np.log(x), streams, span)
+    return np.exp(drawn, out=drawn)
+
+
+def _exponential(x: Floats, streams: Streams, span: range) -> Floats:
+    drawn = fill(streams, span, x.shape[1:], lambda rng, e, out: rng.standard_exponential(out=out))
+    drawn *= x.mean(axis=-1, keepdims=True)[:, None]
+    return drawn
+
+
+def gamma_shape(x: Floats) -> Floats:
+    """The maximum-likelihood shape, by Newton's method on its logarithm."""
+    gap = np.maximum(-np.log(x / x.mean(axis=-1, keepdims=True)).mean(axis=-1), 1e-10)
+    shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+    for _ in range(4):
+        step = (np.log(shape) - special.digamma(shape) - gap) / (1 - shape * special.zeta(2, shape))
+        shape *= np.exp(-step)
+    return shape
+
+
+def _gamma(x: Floats, streams: Streams, span: range) -> Floats:
+    shape = gamma_shape(x)[:, 0]
+    drawn = fill(streams, span, x.shape[1:], lambda rng, e, out: rng.standard_gamma(shape[e], out=out))
+    drawn *= (x.mean(axis=-1)[:, 0] / shape)[:, None, None, None]
+    return drawn
+
+
+def _poisson(x: Floats, streams: Streams, span: range) -> Floats:
+    mean = x.mean(axis=(1, 2))
+    return fill(streams, span, x.shape[1:], lambda rng, e, out: np.copyto(out, rng.poisson(mean[e], out.shape)))
+
+
+def _bernoulli(x: Floats, streams: Streams, span: range) -> Floats:
+    drawn = fill(streams, span, x.shape[1:], lambda rng, e, out: rng.random(out=out))
+    return np.less(drawn, x.mean(axis=-1, keepdims=True)[:, None], out=drawn)
+
+
+# For each family: how to fit it and draw, and which values it can have produced.
+_FAMILIES: dict[str, tuple[Callable[[Floats, Streams, range], Floats], Callable[[Floats], Any]]] = {
+    "normal": (_normal, np.isfinite),
+    "lognormal": (_lognormal, lambda x: x > 0),
+    "exponential": (_exponential, lambda x: x >= 0),
+    "gamma": (_gamma, lambda x: x > 0),
+    "poisson": (_poisson, lambda x: (x >= 0) & (x == np.rint(x))),
+    "bernoulli": (_bernoulli, lambda x: (x == 0) | (x == 1)),
+}
+
+
+class Parametric(_Fitted):
+    """Fits `family` by maximum likelihood and draws from the fit."""
+
+    family: Literal["normal", "lognormal", "exponential", "gamma", "poisson", "bernoulli"] = "normal"
+
+    def check(self, setting: Setting) -> None:
+        names, possible = setting.example.measured, _FAMILIES[self.family][1]
+        joint = self.family in ("normal", "lognormal")
+        require(joint or len(names) == 1, f"the {self.family} family is for one column")
+        counts = self.family == "bernoulli" or not setting.statistic.needs_counts
+        require(counts, f"this statistic needs zeros and ones, which the {self.family} family does not give")
+        fits = all(possible(setting.example.columns[name]).all() for name in names)
+        require(fits, f"the {self.family} family cannot have produced these values")
+
+    def values(self, x: Floats, streams: Streams, span: range) -> Floats:
+        draw, possible = _FAMILIES[self.family]
+        fits = possible(x).all(axis=(1, 2))
+        drawn = draw(np.where(fits[:, None, None], x, 1.0), streams, span)
+        drawn[~fits] = np.nan
+        return drawn
+
+
+class Smoothed(_Fitted):
+    """Rows with replacement plus normal noise, shrunk to keep the variance (Silverman 1986).
+
+    `bandwidth` is in standard deviations; by default 1.06 n^(-1/5).
+    """
+
+    bandwidth: float | None = Field(None, ge=0)
+
+    def check(self, setting: Setting) -> None:
+        require(not setting.statistic.needs_counts, "noise would spoil the zeros and ones that this statistic needs")
+
+    def values(self, x: Floats, streams: Streams, span: range) -> Floats:
+        m, mean = x.shape[-1], x.mean(axis=-1, keepdims=True)
+        bandwidth = 1.06 * m**-0.2 if self.bandwidth is None else self.bandwidth
+        shrink = 1 / np.hypot(1, bandwidth)
+        drawn = _noise_like(x, streams.child("noise"), span, bandwidth * shrink)
+        rows = np.ascontiguousarray(kernels.draws.indices(streams.words, m, m, span.start, span.stop))
+        for c in range(x.shape[1]):
+            drawn[:, :, c] += kernels.reductions.gather(mean[:, c] + shrink * (x[:, c] - mean[:, c]), rows)
+        return drawn

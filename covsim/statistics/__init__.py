@@ -1,0 +1,9 @@
+"""Statistics turn a sample into one number for each term."""
+
+from covsim.statistics.fit import Fit
+from covsim.statistics.function import Function
+from covsim.statistics.moments import Mean, MeanOverSd, Sd, Skewness, Variance
+from covsim.statistics.pairs import Correlation, MeanDifference, OeRatio, RatioOfMeans
+from covsim.statistics.proportion import Proportion
+from covsim.statistics.quantiles import Median, Quantile, TrimmedMean
+from covsim.statistics.smooth import Smooth

@@ -1,0 +1,104 @@
+"""A statistic bound to a batch of samples. This is the plain path, and the oracle for faster ones."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from covsim.contracts import ROUNDING, Floats, Incidents, Resamples, Samples, Statistic
+
+T = TypeVar("T")
+
+
+class Inner(NamedTuple):
+    """What the double bootstrap asks about each resample's own resamples."""
+
+    count: int
+    tie_weight: float  # how much of a tie counts as below the estimate
+    tail: int  # only this many of the smallest and of the largest shares will be read
+
+
+class Fit:
+    """Subclasses keep what they can reuse between resamples: features, ranks, a design, a warm start."""
+
+    def __init__(self, statistic: Statistic, samples: Samples) -> None:
+        self.statistic = statistic
+        self.samples = samples
+        self.incidents = Incidents()
+        self._remembered: dict[Any, Any] = {}
+
+    def remember(self, key: Any, compute: Callable[[], T]) -> T:
+        """Lets a scheme work something out about these samples once, not for every tile."""
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        return self._remembered[key]
+
+    @cached_property
+    def estimate(self) -> Floats:
+        """[E, K]"""
+        return self.statistic.compute(self.samples)
+
+    @cached_property
+    def rounding(self) -> Floats:
+        """[E, K] the rounding error of the data, in the statistic's units.
+
+        With no formula for it, nudge each column as a whole, then stretch it, and see how far the
+        estimate moves. The nudge is so much larger than rounding that a jump in the statistic adds little.
+        """
+        total = ROUNDING * np.abs(self.estimate)
+        for name in self.samples.measured:
+            x = self.samples.columns[name]
+            largest = np.abs(x).max(axis=1, keepdims=True)
+            nudge = np.maximum(1e-3 * x.std(axis=1, keepdims=True), 1e3 * ROUNDING * largest)
+            for direction in (1, np.sign(x - x.mean(axis=1, keepdims=True))):
+                nudged = replace(self.samples, columns=self.samples.columns | {name: x + nudge * direction})
+                moved = np.abs(self.statistic.compute(nudged) - self.estimate) * (ROUNDING * largest / nudge)
+                total += np.where(np.isfinite(moved), moved, 0)
+        return total
+
+    @cached_property
+    def se(self) -> Floats:
+        """[E, K] the analytic standard error, where the statistic `has_se`."""
+        raise NotImplementedError
+
+    @property
+    def degrees_of_freedom(self) -> Any:
+        return self.samples.n - 1
+
+    def route(self, resamples: Resamples) -> Resamples:
+        """Resamples with the same law as these, perhaps in a form that is quicker to evaluate."""
+        return resamples
+
+    def never_stores(self, resamples: Resamples) -> bool:
+        """Whether `evaluate` gets by without holding the resamples, so that tiles may be large."""
+        return False
+
+    def evaluate(self, resamples: Resamples) -> Floats:
+        """[E, K, B] the statistic on each resample; NaN where it is undefined."""
+        return self._on_each(resamples, self.statistic.compute)
+
+    def evaluate_se(self, resamples: Resamples) -> Floats:
+        """[E, K, B] each resample's own analytic standard error."""
+        return self._on_each(resamples, lambda samples: self.statistic.bind(samples).se)
+
+    def inner_shares(self, resamples: Resamples, inner: Inner) -> Floats | None:
+        """[E, K, B] the double bootstrap's u by a quick route, or None for the plain one."""
+        return None
+
+    def _on_each(self, resamples: Resamples, compute: Any) -> Floats:
+        values = np.empty((resamples.shape[0] * resamples.shape[1], len(self.statistic.terms)))
+        for places, samples in resamples.batches():
+            values[places] = compute(samples)
+        return by_term(values, resamples)
+
+
+def by_term(values: Floats, resamples: Resamples) -> Floats:
+    """[E x B, K] as [E, K, B]."""
+    return values.reshape(*resamples.shape, -1).transpose(0, 2, 1)
+
+
+def data_rounding(x: Floats) -> Floats:
+    """The rounding error of values along the last axis, which is kept with length 1."""
+    return ROUNDING * np.abs(x).max(axis=-1, keepdims=True)

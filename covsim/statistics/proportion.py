@@ -1,0 +1,94 @@
+"""The share of ones among zeros and ones."""
+
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from covsim import kernels
+from covsim.contracts import Floats, Population, Resamples, Samples, Setting, require
+from covsim.resamples import Indices, Rows, Uniform
+from covsim.statistics.fit import Fit, Inner
+from covsim.statistics.moments import Mean
+from covsim.statistics.quantiles import draw_inner_shares
+from covsim.statistics.smooth import Frame, SmoothFit
+
+
+def is_binary(x: Floats) -> NDArray[np.bool_]:
+    return ((x == 0) | (x == 1)).all(axis=-1)
+
+
+class Proportion(Mean):
+    """The share of ones in a column of zeros and ones."""
+
+    needs_counts: ClassVar[bool] = True
+
+    def check(self, setting: Setting) -> None:
+        law = setting.population.law(self.names[0])
+        possible = law is None or (law.is_discrete and law.support[0] >= 0 and law.support[1] <= 1)
+        seen = is_binary(setting.example.columns[self.names[0]]).all()
+        require(possible and seen, "a proportion needs a column of zeros and ones")
+
+    def centres(self, inputs: list[Floats]) -> list[Floats]:
+        return [np.where(is_binary(x), 0.0, np.nan)[..., None] for x in inputs]
+
+    def shift(self, frame: Frame) -> Any:
+        return None
+
+    def bounds(self, population: Population) -> tuple[Any, Any]:
+        return (0, 1)
+
+    def bind(self, samples: Samples) -> SmoothFit:
+        return ProportionFit(self, samples)
+
+
+@lru_cache(maxsize=1024)
+def _binomial_table(ones: int, n: int) -> tuple[int, Any]:
+    reach = int(10 * np.sqrt(ones * (1 - ones / n)) + 40)  # the chance of any count beyond is under 1e-20
+    possible = np.arange(max(ones - reach, 0), min(ones + reach, n) + 1)
+    return possible[0], kernels.draws.alias_table(stats.binom.pmf(possible, n, ones / n))
+
+
+class _Binomial(Rows):
+    """Uniform resamples of zeros and ones, each drawn as its number of ones."""
+
+    def __init__(self, fit: Fit, resamples: Uniform, x: Floats) -> None:
+        super().__init__(fit.samples, resamples.tile)
+        span, totals = self.tile.span, (x == 1).sum(axis=-1)
+        self.streams = resamples.streams
+        self.zero_row, self.one_row = x.argmin(axis=-1), x.argmax(axis=-1)
+        self.ones = np.empty(self.shape)
+        for total in np.unique(totals):
+            least, table = _binomial_table(int(total), self.size)
+            words = resamples.streams.words[totals == total]
+            self.ones[totals == total] = least + kernels.draws.from_table(words, *table, span.start, span.stop)
+
+    def indices(self) -> Indices:
+        is_one = np.arange(self.size) < self.ones[..., None]
+        return np.where(is_one, self.one_row[:, None, None], self.zero_row[:, None, None]).astype(np.int32)
+
+    def means(self, features: Floats) -> Floats:
+        each = np.arange(len(features))
+        of_zero, of_one = features[each, self.zero_row].T[..., None], features[each, self.one_row].T[..., None]
+        return (self.ones * of_one + (self.size - self.ones) * of_zero) / self.size
+
+
+class ProportionFit(SmoothFit):
+    def route(self, resamples: Resamples) -> Resamples:
+        if isinstance(resamples, Uniform) and resamples.size == self.samples.n:
+            return _Binomial(self, resamples, self.features[0][resamples.tile.experiments])
+        return resamples
+
+    def never_stores(self, resamples: Resamples) -> bool:
+        return isinstance(resamples, _Binomial) or super().never_stores(resamples)
+
+    def inner_shares(self, resamples: Resamples, inner: Inner) -> Floats | None:
+        if not isinstance(resamples, _Binomial):
+            return None
+        n = self.samples.n
+        ones = np.rint(self.estimate[resamples.tile.experiments] * n)
+        pairs, where = np.unique(np.nan_to_num(ones) + 1j * resamples.ones, return_inverse=True)
+        chances = np.stack([stats.binom.cdf(pairs.real - less, n, pairs.imag / n)[where] for less in (1, 0)], 1)
+        return draw_inner_shares(chances, resamples.streams, resamples.tile.span, inner)

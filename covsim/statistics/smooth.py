@@ -1,0 +1,174 @@
+"""Statistics that are a function of a few means.
+
+A subclass declares the features and the function once. Replicates under any scheme, the O(n)
+jackknife, delta-method errors and ABC all follow from them.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any, ClassVar
+
+import numpy as np
+
+from covsim.contracts import EPSILON, Floats, Resamples, Samples
+from covsim.resamples import LeaveOneOut, Replaced, Uniform
+from covsim.statistics import double
+from covsim.statistics.columns import OnColumns
+from covsim.statistics.fit import Fit, Inner, data_rounding
+
+Means = Sequence[Floats] | Floats  # one array for each feature
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What the features were measured against: for each input, its [E, 1] centre and rounding error."""
+
+    centres: list[Floats]
+    roundings: list[Floats]
+    n: Any  # rows behind the means; infinite for a population
+    strict: bool = False  # the means may be no sample's, so a clearly negative variance is undefined
+
+    def __getitem__(self, experiments: slice) -> "Frame":
+        return Frame([c[experiments] for c in self.centres], [r[experiments] for r in self.roundings], self.n)
+
+    def spread(self, mean: Floats, square: Floats, which: int = 0) -> Floats:
+        """The variance of an input, with divisor n, and exactly 0 where it is only rounding error."""
+        variance = square - mean * mean
+        noise = (8 + np.where(np.isinf(self.n), 0, self.n)) * EPSILON
+        tolerance = noise * square + self.roundings[which] ** 2
+        if self.strict:
+            variance[variance < -np.abs(tolerance)] = np.nan
+        variance *= variance > tolerance
+        return np.abs(variance, out=variance)
+
+
+def middle(x: Floats) -> Floats:
+    """A value of the data as their centre: no outlier drags it off, and its own copies centre to 0."""
+    half = x.shape[-1] // 2
+    return np.partition(x, half, axis=-1)[..., half : half + 1]
+
+
+class Smooth(OnColumns):
+    has_se: ClassVar[bool] = True
+    takes_weights: ClassVar[bool] = True
+
+    def centres(self, inputs: list[Floats]) -> list[Floats]:
+        """Sums of centred data keep their digits, however far from 0 the data lie."""
+        return [middle(x) for x in inputs]
+
+    @abstractmethod
+    def features(self, *centred: Floats) -> list[Floats]: ...
+
+    @abstractmethod
+    def value(self, means: Means, frame: Frame) -> Floats:
+        """The statistic, less `shift`."""
+
+    def shift(self, frame: Frame) -> Any:
+        return None
+
+    @abstractmethod
+    def gradient(self, means: Means, frame: Frame) -> list[Any]:
+        """The derivative of `value` by each mean."""
+
+    @abstractmethod
+    def rounding(self, estimate: Floats, means: Means, frame: Frame) -> Floats:
+        """How far the inputs' rounding errors can move the statistic."""
+
+    def compute(self, samples: Samples) -> Floats:
+        return self.bind(samples).estimate
+
+    def of_rows(self, rows: Samples) -> float:
+        fit = self.bind(rows)
+        return float(fit.at(fit.means, replace(fit.frame, n=np.inf))[0, 0])
+
+    def bind(self, samples: Samples) -> "SmoothFit":
+        return SmoothFit(self, samples)
+
+
+class SmoothFit(Fit):
+    statistic: Smooth
+
+    def __init__(self, statistic: Smooth, samples: Samples) -> None:
+        super().__init__(statistic, samples)
+        inputs = statistic.inputs(samples.columns)
+        self.frame = Frame(statistic.centres(inputs), [data_rounding(x) for x in inputs], samples.n)
+        self.features = statistic.features(*(x - c for x, c in zip(inputs, self.frame.centres, strict=True)))
+        self.means = [feature.mean(axis=-1, keepdims=True) for feature in self.features]
+
+    def at(self, means: Means, frame: Frame) -> Floats:
+        value, shift = self.statistic.value(means, frame), self.statistic.shift(frame)
+        return value if shift is None else value + shift
+
+    @cached_property
+    def estimate(self) -> Floats:
+        return self.at(self.means, self.frame)
+
+    @cached_property
+    def rounding(self) -> Floats:
+        return self.statistic.rounding(self.estimate, self.means, self.frame)
+
+    @cached_property
+    def influence(self) -> Floats:
+        """[E, n] each row's empirical influence on the estimate."""
+        parts = zip(self.statistic.gradient(self.means, self.frame), self.features, self.means, strict=True)
+        return sum((slope * (feature - mean) for slope, feature, mean in parts), np.zeros(1))
+
+    @cached_property
+    def se(self) -> Floats:
+        # The divisor n - 1 makes this s / sqrt(n) for a mean.
+        n = self.samples.n
+        return np.sqrt(np.square(self.influence).sum(axis=-1, keepdims=True) / (n * (n - 1)))
+
+    @cached_property
+    def table(self) -> Floats:
+        """[E, n, F] the features, as the kernels read them."""
+        return np.stack(self.features, axis=-1)
+
+    def frame_of(self, resamples: Resamples) -> Frame:
+        return replace(self.frame[resamples.tile.experiments], n=resamples.size)
+
+    def never_stores(self, resamples: Resamples) -> bool:
+        return isinstance(resamples, Uniform | LeaveOneOut)
+
+    def evaluate(self, resamples: Resamples) -> Floats:
+        frame = self.frame_of(resamples)
+        means: Means
+        if isinstance(resamples, Replaced):
+            inputs = zip(self.statistic.inputs(resamples.columns), frame.centres, strict=True)
+            features = self.statistic.features(*(x - centre[:, None] for x, centre in inputs))
+            means = [np.broadcast_to(feature.mean(axis=-1), resamples.shape) for feature in features]
+        else:
+            means = resamples.means(self.table[resamples.tile.experiments])
+        return self.at(means, frame)[:, None]
+
+    @cached_property
+    def _second_moments(self) -> tuple[list[Floats], Floats]:
+        """The features about their own middles, then their products, as an [E, n, F + pairs] table."""
+        middles = [middle(feature) for feature in self.features]
+        centred = [feature - m for feature, m in zip(self.features, middles, strict=True)]
+        products = [a * b for a, b in combinations_with_replacement(centred, 2)]
+        return middles, np.stack([*centred, *products], axis=-1)
+
+    def evaluate_se(self, resamples: Resamples) -> Floats:
+        if isinstance(resamples, Replaced):
+            return super().evaluate_se(resamples)
+        (middles, table), frame = self._second_moments, self.frame_of(resamples)
+        rows, width = resamples.tile.experiments, len(self.features)
+        moments = resamples.means(table[rows])
+        slopes = self.statistic.gradient([moments[f] + middles[f][rows] for f in range(width)], frame)
+        # The variance of the influence values, as a quadratic form in the features' covariances.
+        variance = scale = np.zeros(1)
+        for product, (f, g) in zip(moments[width:], combinations_with_replacement(range(width), 2), strict=True):
+            weight = slopes[f] * slopes[g] * (1 if f == g else 2)
+            variance = variance + weight * (product - moments[f] * moments[g])
+            scale = scale + np.abs(weight * product)
+        variance = np.where(variance <= (8 + frame.n) * EPSILON * scale, 0, variance)
+        return np.sqrt(variance / (frame.n - 1))[:, None]
+
+    def inner_shares(self, resamples: Resamples, inner: Inner) -> Floats | None:
+        if isinstance(resamples, Uniform) and self.samples.n * inner.count <= double.LARGEST_COUNTS:
+            return double.shares_by_matrix_product(self, resamples, inner)
+        return None

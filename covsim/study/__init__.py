@@ -1,0 +1,1 @@
+"""From a Hydra config, keywords and overrides to a checked study."""

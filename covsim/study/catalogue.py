@@ -1,0 +1,28 @@
+"""The built-in components and shipped studies, as `conf/` and `studies/` declare them."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+GROUPS = ("population", "statistic", "scheme", "method")
+
+
+def folder(package: str) -> Path:
+    return Path(str(files(f"covsim.{package}")))
+
+
+@cache
+def built_in_names(group: str) -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in (folder("conf") / group).glob("*.yaml")))
+
+
+@cache
+def built_in(group: str, name: str) -> dict[str, Any]:
+    return yaml.safe_load((folder("conf") / group / f"{name}.yaml").read_bytes())[name]
+
+
+def shipped_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder("studies").glob("*.yaml"))}

@@ -1,0 +1,159 @@
+"""Reading a study file: Hydra composes its `defaults`, without touching a caller's own Hydra app."""
+
+import uuid
+import warnings
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from covsim.errors import InputError, unknown
+from covsim.study import catalogue
+from covsim.study.settings import MOST_CONFIG_BYTES, MOST_CONFIG_VALUES
+
+
+def locate(study: str | Path) -> Path:
+    path, shipped = Path(study).expanduser(), catalogue.shipped_studies()
+    if path.is_file():
+        return path.absolute()
+    if str(study) in shipped:
+        return shipped[str(study)]
+    if path.suffix in (".yaml", ".yml") or len(path.parts) > 1:
+        raise InputError(f"There is no study file {study}.")
+    raise unknown("study", str(study), shipped, "Or give the path of a YAML file.")
+
+
+def _expanded_size(node: Any, sizes: dict[int, float]) -> float:
+    """How many values a YAML node holds once its aliases are copied out."""
+    if id(node) not in sizes:
+        sizes[id(node)] = float("inf")  # met again from within, it holds itself
+        children = node.value if isinstance(node, yaml.CollectionNode) else []
+        flat = [part for child in children for part in (child if isinstance(child, tuple) else [child])]
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in flat)
+    return sizes[id(node)]
+
+
+def _load(path: Path) -> Any:
+    from omegaconf import DictConfig, OmegaConf
+
+    if path.stat().st_size > MOST_CONFIG_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MOST_CONFIG_BYTES:,} bytes for a study file.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if _expanded_size(yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), {}) > MOST_CONFIG_VALUES:
+            raise InputError(f"{path} holds more than the limit of {MOST_CONFIG_VALUES:,} values.")
+        config = OmegaConf.create(text)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (yaml.YAMLError, RecursionError, AssertionError) as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(config, DictConfig):
+        raise InputError(f"{path} must hold keys and values, as in `n: 25`.")
+    if "hydra" in config:
+        raise InputError(f"`hydra` in {path} has no effect: covsim uses Hydra only to compose. For the folder, use out.")
+    return config
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The file's config as plain data, with the paths and modules in it made absolute."""
+    from omegaconf.errors import OmegaConfBaseException
+
+    try:
+        config, origins = _load(path), [path]
+        if "defaults" in config:
+            config, parents = _compose(config, path)
+            origins = [*parents, path]
+        values = as_data(config)
+    except OmegaConfBaseException as error:
+        raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+    # A path is relative to the last file that spells it out.
+    texts = [(origin.parent, origin.read_text(encoding="utf-8-sig")) for origin in reversed(origins)]
+    return anchored(values, lambda value: next((f for f, text in texts if value in text), path.parent))
+
+
+def as_data(config: Any) -> dict[str, Any]:
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    try:
+        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise InputError(f"The config cannot be resolved: {str(error).splitlines()[0]}") from None
+    return values
+
+
+def anchored(value: Any, folder_of: Any, key: str = "") -> Any:
+    """`value` with each path, and each module that is a file beside the study, made absolute."""
+    if isinstance(value, dict):
+        return {k: anchored(v, folder_of, key if k == "sweep" else str(k)) for k, v in value.items()}
+    if isinstance(value, list):
+        return [anchored(item, folder_of, key) for item in value]
+    if not isinstance(value, str):
+        return value
+    if key in ("path", "out"):
+        return str(folder_of(value) / Path(value).expanduser())
+    if key == "_target_" and ":" not in value and not value.startswith("covsim."):
+        module, _, name = value.rpartition(".")
+    elif key in ("_target_", "call", "truth", "curve", *catalogue.GROUPS) and ":" in value:
+        module, _, name = value.rpartition(":")
+    else:
+        return value
+    folder = folder_of(value)
+    if module.endswith(".py"):
+        return f"{folder / module}:{name}"
+    top = folder / module.split(".")[0]
+    return f"{folder / module}:{name}" if module and (top.is_dir() or top.with_suffix(".py").is_file()) else value
+
+
+def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
+    """The composed config, and the user's other study files that went into it."""
+    from hydra._internal.config_loader_impl import ConfigLoaderImpl
+    from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+    from hydra.core.config_store import ConfigStore
+    from hydra.errors import HydraException, MissingConfigException
+    from hydra.types import RunMode
+    from omegaconf import OmegaConf
+
+    # The loader that `hydra.compose` wraps, but with a search path of our own instead of the global one.
+    ours = [catalogue.folder("conf"), catalogue.folder("studies")]
+    search = ConfigSearchPathImpl()
+    search.append("hydra", "pkg://hydra.conf")
+    for folder in (*ours, path.parent):
+        search.append("covsim", f"file://{folder}")
+    search.append("schema", "structured://")
+    name, store = f"covsim_{uuid.uuid4().hex}", ConfigStore.instance()
+    store.store(name, config)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*_self_")  # without it, the file's own keys come last
+            loader = ConfigLoaderImpl(search)
+            used = [str(d.config_path) for d in loader.compute_defaults_list(name, [], RunMode.RUN).defaults]
+            parents = _own_files(used, path.parent, ours)
+            composed = loader.load_configuration(name, [], RunMode.RUN)
+    except MissingConfigException as error:
+        group, _, missing = str(error.missing_cfg_file).rpartition("/")
+        if group in catalogue.GROUPS:
+            fix = f"Anything else goes under `{group}:`, not in `defaults`."
+            raise unknown(group, missing, catalogue.built_in_names(group), fix) from None
+        choices = catalogue.GROUPS if group else catalogue.shipped_studies()
+        raise unknown(f"entry in the defaults of {path.name}:", group or missing, choices) from None
+    except (HydraException, ValueError, yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split()[:60])}") from None
+    finally:
+        del store.repo[f"{name}.yaml"]
+    OmegaConf.set_struct(composed, False)
+    del composed["hydra"]
+    # A study that extends another is a new study, so it must not write into the other's folder.
+    for key in ("name", "out"):
+        if key not in config:
+            composed.pop(key, None)
+    return composed, parents
+
+
+def _own_files(used: list[str], folder: Path, ours: list[Path]) -> list[Path]:
+    files = [(name, folder / f"{name}.yaml") for name in used if (folder / f"{name}.yaml").is_file()]
+    for name, file in files:
+        if folder not in ours and any((built_in / f"{name}.yaml").is_file() for built_in in ours):
+            raise InputError(f"{file} has the name of the built-in {name!r}, so `defaults` could mean either. Rename it.")
+        _load(file)
+    return [file for name, file in files if name.split("/")[0] not in catalogue.GROUPS]

@@ -1,0 +1,181 @@
+"""Laying keywords and overrides over a study file."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from covsim.errors import InputError, unknown
+from covsim.study import compose, entries
+from covsim.study.catalogue import GROUPS
+from covsim.study.entries import Entries
+from covsim.study.overrides import Override, parse
+from covsim.study.settings import Axes, Settings, checked
+
+KEYS = (*GROUPS, *Axes.model_fields, *Settings.model_fields, "scenarios")
+
+
+@dataclass
+class Grid:
+    """One scenario, or the whole of a study that has none."""
+
+    components: dict[str, Entries]
+    axes: Axes
+
+
+@dataclass
+class Config:
+    settings: Settings
+    grids: dict[str | None, Grid]
+    asked: dict[str, set[Any]] = field(default_factory=dict)  # chosen in the call, so owed a cell
+
+
+def configure(study: Any, overrides: Iterable[str] = (), keywords: Mapping[str, Any] | None = None) -> Config:
+    """`study` is a shipped study's name, a path, a mapping or DictConfig, or None."""
+    changes = changes_of(overrides, keywords or {})
+    layers = _Layers(_values(study))
+    # Choices first, so that parameters can be given on either side of them.
+    for change in sorted(changes, key=lambda change: len(change.path) > 1 and change.action != "~"):
+        layers.apply(change)
+    return layers.config()
+
+
+def changes_of(overrides: Iterable[str], keywords: Mapping[str, Any]) -> list[Override]:
+    """Keywords, then overrides, with their paths and modules taken from the current folder."""
+    given = [Override("", tuple(key.split(".")), value) for key, value in keywords.items() if value is not None]
+    return [change._replace(value=_here(change.value, change.path[-1])) for change in [*given, *parse(overrides)]]
+
+
+def _here(value: Any, key: str = "") -> Any:
+    if type(value).__module__.startswith("omegaconf"):
+        value = compose.as_data(value)
+    return compose.anchored(os.fspath(value) if isinstance(value, os.PathLike) else value, lambda _: Path.cwd(), key)
+
+
+def _values(study: Any) -> dict[str, Any]:
+    if study is None:
+        return {}
+    if isinstance(study, str | os.PathLike):
+        path = compose.locate(Path(study))
+        return {"name": path.stem} | compose.read(path)
+    if not isinstance(study, Mapping):
+        raise InputError(f"A study is a name, a path or a mapping, not {type(study).__name__}.")
+    return {key: value for key, value in dict(_here(study)).items() if key != "hydra"}
+
+
+def set_in(mapping: dict[str, Any], change: Override, path: tuple[str, ...]) -> None:
+    """Apply the change at `path` in nested mappings, copying each on the way down."""
+    if len(path) > 1:
+        inner = mapping.get(path[0])
+        if hasattr(inner, "model_fields_set"):
+            inner = {"_target_": type(inner), **entries.parameters_of(inner, only_set=True)}
+        mapping[path[0]] = {"use": inner} if isinstance(inner, str) else dict(inner) if isinstance(inner, Mapping) else {}
+        set_in(mapping[path[0]], change, path[1:])
+    elif change.action != "~":
+        mapping[path[0]] = change.value
+    elif mapping.pop(path[0], None) is None:
+        raise InputError(f"Cannot remove {'.'.join(change.path)}: it is not set.")
+
+
+class _Layers:
+    """The study's own keys and each scenario's. What the caller changes, changes in all of them."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        scenarios = values.pop("scenarios", None) or {}
+        self.base: dict[str, Any] = {key: value for key, value in values.items() if value is not None}
+        self.base.setdefault("scheme", "case")
+        for group in GROUPS:
+            self.base[group] = entries.select(group, self.base.get(group, []), {})
+        self.pools = {group: dict(self.base[group]) for group in GROUPS}
+        self.asked: dict[str, set[Any]] = {}
+        self.scenarios: dict[str, dict[str, Any]] = {}
+        self._define(scenarios)
+
+    def _define(self, scenarios: Any) -> None:
+        if not isinstance(scenarios, Mapping) or not all(isinstance(s, Mapping | None) for s in scenarios.values()):
+            raise InputError("`scenarios` must map each label to some of the study's axes, as in `small: {n: 10}`.")
+        self.scenarios = {str(label): dict(layer or {}) for label, layer in scenarios.items()}
+        for layer in self.scenarios.values():
+            for group in layer.keys() & GROUPS:
+                layer[group] = entries.select(group, layer[group], self.base[group] | self.pools[group])
+
+    def apply(self, change: Override) -> None:
+        key, layers = change.path[0], [self.base, *self.scenarios.values()]
+        if key not in KEYS:
+            raise unknown("key", key, KEYS)
+        if key == "scenarios":
+            self._scenarios(change)
+        elif key in GROUPS:
+            self._components(change, [layer for layer in layers if key in layer], change.path)
+        else:
+            for layer in layers[1:]:
+                layer.pop(key, None)
+            set_in(self.base, change, change.path)
+            if key in ("n", "level") and change.action != "~":
+                self.asked[key] = set()
+
+    def _scenarios(self, change: Override) -> None:
+        path, value = change.path, change.value
+        if len(path) == 1 and isinstance(value, Mapping) and not entries.is_sweep(value):
+            return self._define(value)
+        labels = [path[1]] if len(path) > 1 else list(entries.select("scenario", value, {}))
+        for label in labels:
+            if label not in self.scenarios and change.action != "+":
+                raise unknown("scenario", label, self.scenarios)
+        if len(path) <= 2 and (change.action == "~" or len(path) == 1):
+            keep = change.action != "~"
+            self.scenarios = {k: layer for k, layer in self.scenarios.items() if (k in labels) == keep}
+        elif len(path) == 2:
+            self._define(self.scenarios | {path[1]: value})
+        elif path[2] in GROUPS:
+            layer = self.scenarios.setdefault(path[1], {})
+            layer.setdefault(path[2], {label: dict(entry) for label, entry in self.base[path[2]].items()})
+            self._components(change, [layer], path[2:])
+        else:
+            set_in(self.scenarios.setdefault(path[1], {}), change, path[2:])
+
+    def _components(self, change: Override, layers: list[dict[str, Any]], path: tuple[str, ...]) -> None:
+        group = path[0]
+        present = {label: entry for layer in layers for label, entry in layer[group].items()}
+        if change.action == "~" and len(path) <= 2:
+            for label in [path[1]] if len(path) == 2 else entries.select(group, change.value or [], {}):
+                if label not in present:
+                    raise unknown(f"{group} to remove:", label, present)
+                for layer in layers:
+                    layer[group].pop(label, None)
+        elif len(path) == 1 or (len(path) == 2 and (change.action == "+" or path[1] in present)):
+            given = change.value if len(path) == 1 else {path[1]: change.value}
+            for layer in layers:
+                chosen = entries.select(group, given, present | self.pools[group] | layer[group])
+                layer[group] = chosen if len(path) == 1 and not change.action else layer[group] | chosen
+            self.asked.setdefault(group, set()).update(chosen)
+        else:
+            label, defines = path[1], change.action == "+" and path[-1] in entries.DEFINING
+            if label not in present and not defines:
+                chosen_ones = f"the study has {', '.join(present)}" if present else "the study has none"
+                raise InputError(
+                    f"{'.'.join(change.path)} sets a parameter of {group} {label!r}, which was not chosen "
+                    f"({chosen_ones}). Add it with +{group}={label}."
+                )
+            for layer in layers:
+                if defines or label in layer[group]:
+                    set_in(layer[group], change, path[1:])
+
+    def config(self) -> Config:
+        shared = {key: value for key, value in self.base.items() if key in (*GROUPS, *Axes.model_fields)}
+        settings = checked(Settings, {k: v for k, v in self.base.items() if k not in shared}, also=KEYS)
+        grids: dict[str | None, Grid] = {}
+        for label, layer in self.scenarios.items() or [(None, {})]:
+            merged, where = shared | layer, f"scenarios.{label}" if layer else ""
+            components = {group: merged.pop(group) for group in GROUPS}
+            grids[label] = Grid(components, checked(Axes, merged, where, also=GROUPS))
+            for group, example in zip(GROUPS, ("normal", "mean", "case", "t,bca"), strict=True):
+                if not components[group]:
+                    raise InputError(f"The grid is empty: no {group} is chosen. Give one, as in {group}={example}.")
+        for key, values in self.asked.items():
+            if key in GROUPS:
+                values &= {label for grid in grids.values() for label in grid.components[key]}
+            else:
+                values.update(value for grid in grids.values() for value in getattr(grid.axes, key))
+        return Config(settings, grids, self.asked)

@@ -1,0 +1,105 @@
+"""Every way of naming a component, brought to one form: `{label: {_target_: ..., parameters}}`."""
+
+from collections.abc import Mapping
+from numbers import Number
+from typing import Any
+
+from covsim.errors import InputError, unknown
+from covsim.study import catalogue
+
+Entry = dict[str, Any]
+Entries = dict[str, Entry]
+
+PACKAGES = {group: f"covsim.{group}s" for group in catalogue.GROUPS}
+DEFINING = ("_target_", "use", "call", "path", "data")  # an entry with one of these says what it is
+
+
+def is_sweep(value: Any) -> bool:
+    return isinstance(value, Mapping) and set(value) == {"sweep"}
+
+
+def select(group: str, given: Any, pool: Entries) -> Entries:
+    """The entries that `given` chooses. A label that `pool` has keeps its parameters from there."""
+    given = given["sweep"] if is_sweep(given) else given
+    if isinstance(given, Mapping) and not any(key in given for key in DEFINING[:3]):
+        return {str(label): _labelled(group, str(label), one, pool) for label, one in given.items()}
+    is_list = isinstance(given, list | tuple) and not (given and all(isinstance(x, Number) for x in given))
+    chosen: Entries = {}
+    for one in given if is_list else [given]:
+        if isinstance(one, Mapping) and not any(key in one for key in DEFINING[:3]):
+            chosen |= select(group, one, pool)
+        elif isinstance(one, str) and (one in pool or ":" not in one):
+            chosen[one] = dict(pool.get(one, {}))
+        else:
+            label, entry = _describe(group, one)
+            taken = sum(other == label or other.startswith(f"{label}_") for other in chosen)
+            chosen[f"{label}_{taken + 1}" if label in chosen else label] = entry
+    return chosen
+
+
+def _labelled(group: str, label: str, one: Any, pool: Entries) -> Entry:
+    if one is None or (isinstance(one, Mapping) and not any(key in one for key in DEFINING[:2])):
+        return {**pool.get(label, {}), **(one or {})}
+    if isinstance(one, str) and ":" not in one:
+        return {"use": one}
+    return _describe(group, one)[1]
+
+
+def _describe(group: str, one: Any) -> tuple[str, Entry]:
+    """A label and an entry for an object, a function, a distribution or data."""
+    from covsim.contracts import Component
+    from covsim.usercode import name_of
+
+    if isinstance(one, str):
+        return one.rpartition(":")[2], {"call": one}
+    if isinstance(one, Mapping):
+        named = next(one[key] for key in DEFINING if key in one)
+        return name_of(named) if callable(named) else str(named).replace(":", ".").rpartition(".")[2], dict(one)
+    if group == "population" and hasattr(one, "dist") and hasattr(one, "rvs"):
+        from covsim.populations import Scipy
+
+        try:
+            return one.dist.name, _describe(group, Scipy.of(one))[1]
+        except ValueError as error:
+            raise InputError(f"The distribution {one.dist.name}{one.args or ''} is not valid: {error}") from None
+    if hasattr(one, "rvs") or hasattr(one, "icdf"):
+        raise InputError(f"Give the {group} as a frozen one-dimensional distribution, such as scipy.stats.gamma(2).")
+    if isinstance(one, type) and issubclass(one, Component):
+        return one.__name__.lower(), {"_target_": one}
+    if isinstance(one, Component):
+        entry = {"_target_": type(one), **parameters_of(one, only_set=True)}
+        return name_of(entry["call"]) if "call" in entry else one.kind, entry
+    if callable(one):
+        return name_of(one), {"call": one}
+    if group == "population" and hasattr(one, "__len__"):
+        return "data", {"data": one}
+    raise InputError(f"{group}={one!r} is not valid: give a name, such as {catalogue.built_in_names(group)[0]!r}.")
+
+
+def parameters_of(component: Any, only_set: bool = False) -> dict[str, Any]:
+    """A component's parameters under the names that a study uses."""
+    values = {name: value for name, value in component if not only_set or name in component.model_fields_set}
+    return {"truth" if name == "given_truth" else name: value for name, value in values.items()}
+
+
+def with_target(group: str, label: str, entry: Entry) -> Entry:
+    """The entry with its `_target_` spelled out."""
+    entry = dict(entry)
+    used = entry.pop("use", None)
+    if used is None:
+        if "_target_" in entry:
+            return entry
+        for key, kind in (("call", "Function"), ("path", "File"), ("data", "Data")):
+            if key in entry and (group == "population" or (key == "call" and group != "scheme")):
+                return {"_target_": f"{PACKAGES[group]}.{kind}", **entry}
+    name, names = str(used or label), catalogue.built_in_names(group)
+    if name in names:
+        return {**entry, **catalogue.built_in(group, name)}
+    fix = "" if group == "scheme" else "For your own function, write module:function."
+    if group == "population":
+        from covsim.populations.distributions import scipy_families
+
+        if name in scipy_families():
+            return {"_target_": "covsim.populations.Scipy", "name": name, **entry}
+        fix = f"Any scipy.stats name works too. {fix}"
+    raise unknown(group, name, names, fix)

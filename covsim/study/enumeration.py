@@ -1,0 +1,30 @@
+"""Exact coverage for a proportion: every number of ones, each with its chance."""
+
+import numpy as np
+from scipy import stats
+
+from covsim.contracts import Statistic
+from covsim.populations.finite import Finite
+from covsim.statistics import Proportion
+from covsim.study.plan import Enumeration, Source
+
+NEGLIGIBLE = 1e-20  # outcomes rarer than this could not move a share held in a float
+
+
+def enumerate_outcomes(source: Source, statistic: Statistic) -> tuple[Source, list[float]] | None:
+    """The outcomes as a source of samples, with their chances; None where they are not known."""
+    population, n = source.population, source.n
+    if not isinstance(statistic, Proportion) or not population.independent_rows:
+        return None
+    law = population.law(statistic.names[0])
+    if law is None or len(source.samples(range(1)).columns) > 1:
+        return None
+    reach = 10 * np.sqrt(n * law.variance) + 40
+    ones = np.arange(max(0, int(n * law.mean - reach)), min(n, int(n * law.mean + reach)) + 1)
+    if isinstance(population, Finite) and not population.replace:
+        chances = stats.hypergeom.pmf(ones, population.rows.n, round(law.mean * population.rows.n), n)
+    else:
+        chances = stats.binom.pmf(ones, n, law.mean)
+    kept = chances > NEGLIGIBLE
+    outcomes = Enumeration(population, n, source.stream, column=statistic.names[0], first=int(ones[kept][0]))
+    return outcomes, chances[kept].tolist()

@@ -1,0 +1,81 @@
+"""`key=value` words from the command line, in Hydra's grammar but kinder to plain text."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from covsim.errors import InputError
+from covsim.study.settings import MOST_CELLS, MOST_CONFIG_BYTES
+
+# Their values are text, even where it looks like a number or a list.
+TEXT_KEYS = {"out", "path", "name", "title", "aims", "formula", "baseline", "address", "encoding", "sheet"}
+_WORD = re.compile(r"(\+\+|\+|~)?([^=]+)(?:=(.*))?", re.DOTALL)
+
+
+class Override(NamedTuple):
+    action: str  # "" sets, "+" adds, "~" removes
+    path: tuple[str, ...]
+    value: Any
+
+
+def parse(words: Iterable[str]) -> list[Override]:
+    if isinstance(words, str):
+        words = [words]
+    return [_parse_one(word) for word in words]
+
+
+def _parse_one(word: str) -> Override:
+    if len(word) > MOST_CONFIG_BYTES:
+        raise InputError(f"An override is longer than the limit of {MOST_CONFIG_BYTES:,} characters.")
+    match = _WORD.fullmatch(word)
+    if not match or (match[3] is None and match[1] != "~"):
+        raise InputError(f"Cannot read {word!r}: an override is key=value, as in n=25.")
+    path, text = tuple(match[2].strip().split(".")), match[3]
+    if re.match(r"hydra\b", path[0]):
+        raise InputError(f"{match[2]} has no effect here: covsim uses Hydra only to compose. For the folder, use out=.")
+    if text is None:
+        return Override("~", path, None)
+    is_text = path[-1] in TEXT_KEYS and text[:1] not in ("'", '"', "[") and text != "null"
+    return Override((match[1] or "")[:1], path, text if is_text else _value(text))
+
+
+def _value(text: str) -> Any:
+    if re.fullmatch(r"[1-9]\d{0,17}", text):  # the commonest case, without loading Hydra's parser
+        return int(text)
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    try:
+        override = OverridesParser.create().parse_override(f"key={text}")
+    except HydraException as error:
+        if re.match(r"\s*(range|choice|sort|shuffle)\(", text):
+            raise InputError(f"Cannot read {text!r}: {str(error).splitlines()[0]}") from None
+        return _unquoted(text)
+    if not override.is_sweep_override():
+        return override.value()
+    if override.is_range_sweep():
+        return {"sweep": _range(override.value(), text)}
+    if not override.is_choice_sweep():
+        raise InputError(f"Cannot read {text!r}: an axis is a list of values, a,b,c or range(start,stop,step).")
+    return {"sweep": [getattr(choice, "text", choice) for choice in override.sweep_iterator()]}
+
+
+def _range(sweep: Any, text: str) -> list[Any]:
+    """In decimals, so that range(0.1,0.4,0.1) ends with 0.3."""
+    start, stop, step = (Decimal(str(part)) for part in (sweep.start, sweep.stop, sweep.step))
+    if not step or not (stop - start).is_finite() or (stop - start) / step > MOST_CELLS:
+        raise InputError(f"{text} has more than the limit of {MOST_CELLS:,} values.")
+    kind = int if isinstance(sweep.start + sweep.step, int) else float
+    count = ((stop - start) / step).to_integral_value("ROUND_CEILING")
+    return [kind(start + i * step) for i in range(int(count))]
+
+
+def _unquoted(text: str) -> Any:
+    """Text that Hydra would want in quotes: commas outside brackets still separate values."""
+    is_list = text.startswith("[") and text.endswith("]")
+    parts = re.split(r",(?![^(]*\))", text[1:-1] if is_list else text)
+    if len(parts) == 1 and not is_list:
+        return text
+    values = [_value(part.strip()) if "," not in part else part.strip() for part in parts]
+    return values if is_list else {"sweep": values}

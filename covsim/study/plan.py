@@ -1,0 +1,107 @@
+"""A checked study: what the runner computes and what the summary's rows are."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from covsim.contracts import Columns, Floats, Method, Population, Samples, Scheme, Statistic
+from covsim.errors import RunError
+from covsim.streams import Streams
+from covsim.study.settings import Settings
+
+# Raise this with any change that moves a stored number, so that old results are not reused.
+ALGORITHM = 1
+
+
+@dataclass(frozen=True)
+class Job:
+    """One method at one level, on one statistic's samples. `key` hashes all that its numbers depend on."""
+
+    key: str
+    statistic: Statistic
+    method: Method
+    level: float
+    scheme: Scheme | None = None
+    B: int | None = None
+    true_se: float | None = None
+
+
+@dataclass(eq=False)
+class Source:
+    """One population at one n: its samples, and the jobs that see them."""
+
+    population: Population
+    n: int
+    stream: str
+    jobs: dict[str, Job] = field(default_factory=dict)
+
+    def samples(self, experiments: range) -> Samples:
+        """Drawn in whole blocks and cut, since many generators change their draws with the batch size."""
+        size = self.population.block(self.n)
+        blocks = range(experiments.start // size, (experiments.stop - 1) // size + 1)
+        generators = Streams.named(self.stream, blocks).child("samples").generators()
+        parts = [self._checked(self.population.draw(rng, size, self.n), size) for rng in generators]
+        cut = slice(experiments.start - blocks.start * size, experiments.stop - blocks.start * size)
+        columns = {name: _joined([part[name] for part in parts])[cut] for name in parts[0]}
+        return Samples(columns, Streams.named(self.stream, experiments), self.population.design)
+
+    def _checked(self, columns: Columns, size: int) -> Columns:
+        if not isinstance(columns, dict) or any(np.shape(x) != (size, self.n) for x in columns.values()):
+            raise RunError(f"{type(self.population).__name__}.draw must return a dict of [experiments, n] arrays.")
+        return {name: x.astype(float, copy=False) if x.dtype.kind in "biuf" else x for name, x in columns.items()}
+
+
+def _joined(parts: list[Any]) -> Any:
+    if all(part.strides[0] == 0 and np.array_equal(part[0], parts[0][0]) for part in parts):
+        return np.broadcast_to(parts[0][0], (sum(map(len, parts)), parts[0].shape[1]))
+    return np.concatenate(parts)
+
+
+@dataclass(eq=False)
+class Enumeration(Source):
+    """Instead of drawn samples, one for each number of ones from `first` on."""
+
+    column: str = "x"
+    first: int = 0
+
+    def samples(self, experiments: range) -> Samples:
+        ones = self.first + np.array(experiments)[:, None]
+        return Samples({self.column: (np.arange(self.n) < ones).astype(float)}, Streams.named(self.stream, experiments))
+
+
+@dataclass
+class Series:
+    """A job as the summary shows it: one cell for each term. This is data, and is stored as JSON."""
+
+    key: str
+    labels: dict[str, Any]  # scenario, population, statistic, n, scheme, B, method, level
+    swept: dict[str, Any]
+    terms: list[str]
+    truth: list[float]
+    truth_mcse: list[float]
+    bounds: list[list[float | None]]  # the least and the greatest legal value of each term
+    experiments: int
+    user_code: list[str]  # the components that are the user's own
+    chances: list[float] | None = None  # of each outcome, where they are enumerated
+    traits: dict[str, list[Any]] = field(default_factory=dict)  # further facts about each term
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        return None if self.chances is None else np.array(self.chances)
+
+
+@dataclass
+class Study:
+    settings: Settings
+    config: dict[str, Any]  # resolved: it runs again as a study
+    sources: list[Source]
+    series: list[Series]
+    skips: list[dict[str, Any]]
+    notes: list[str]
+    descriptions: dict[str, dict[str, str]]  # for each group, what each label is
+
+    @property
+    def cells(self) -> int:
+        return sum(len(series.terms) for series in self.series)

@@ -1,0 +1,126 @@
+"""The keys of a study other than its components, with their defaults and limits."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from covsim.errors import InputError, unknown
+
+MOST_N = 10**7
+MOST_B = 10**7
+MOST_EXPERIMENTS = 10**9
+MOST_CELLS = 200_000
+MOST_WORKERS = 1024
+MOST_CONFIG_BYTES = 2**20
+MOST_CONFIG_VALUES = 100_000
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    try:
+        return float(value) if isinstance(value, str) else _plain(value)
+    except ValueError:
+        return value
+
+
+def _as_axis(value: Any) -> list[Any]:
+    value = value["sweep"] if isinstance(value, Mapping) and set(value) == {"sweep"} else value
+    if hasattr(value, "__len__") and getattr(value, "ndim", 1) and len(value) > MOST_CELLS:
+        raise ValueError(f"it has more than the limit of {MOST_CELLS:,} values")
+    value = _plain(value)
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+
+
+def _level(value: float) -> float:
+    if not 0 < value < 1:
+        hint = f"; for {value:g}% write {value / 100:g}" if 1 < value < 100 else ""
+        raise ValueError(f"it must lie between 0 and 1{hint}")
+    return value
+
+
+Number = BeforeValidator(_number)
+AXIS = (BeforeValidator(_as_axis), AfterValidator(lambda values: list(dict.fromkeys(values))), Field(min_length=1))
+Level = Annotated[float, Number, AfterValidator(_level)]
+Sizes = Annotated[list[Annotated[int, Number, Field(ge=2, le=MOST_N)]], *AXIS]
+Counts = Annotated[list[Annotated[int, Number, Field(ge=1, le=MOST_B)]], *AXIS]
+Levels = Annotated[list[Level], *AXIS]
+Experiments = Annotated[int, Number, Field(ge=1, le=MOST_EXPERIMENTS)]
+
+
+class Checked(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Axes(Checked):
+    """What a scenario may set, beside components."""
+
+    n: Sizes
+    B: Counts = [1999]
+    level: Levels = [0.95]
+    experiments: Experiments = 10_000
+
+
+class Figure(Checked):
+    """A published figure, to be set beside the cell that the other keys pick out."""
+
+    model_config = ConfigDict(extra="allow")
+    value: float
+    measure: str = "coverage"
+    experiments: int | None = None
+
+
+class Reference(Checked):
+    source: str
+    experiments: int | None = None  # behind each figure; without it they are taken as exact
+    figures: list[Figure] = []
+
+
+class Execution(Checked):
+    """Where the work is done. No number depends on it."""
+
+    workers: Annotated[int, Number, Field(ge=1, le=MOST_WORKERS)] | None = None
+    engine: Any = "local"
+    out: str | None = None
+    progress: bool | None = None
+
+
+class Settings(Execution):
+    name: str = "study"
+    title: str = ""
+    aims: str = ""
+    seed: Annotated[int, BeforeValidator(_plain), Field(ge=0)] = 1
+    truth: Any = None
+    null_value: float | None = None
+    exact: bool = False
+    precision: float | None = Field(None, gt=0, lt=0.5)
+    resume: bool = False
+    reference: Reference | None = None
+
+
+def checked(model: type[Model], values: Mapping[str, Any], where: str = "", also: Iterable[str] = ()) -> Model:
+    """`model(**values)`, or one message that gives the key, the value and what is allowed."""
+    try:
+        return model(**values)
+    except ValidationError as error:
+        problems = error.errors()
+    first = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])
+    path = [part for part in first["loc"] if isinstance(part, str) and "[" not in part]
+    key = ".".join(filter(None, [where, *path]))
+    if first["type"] == "extra_forbidden":
+        choices = [*model.model_fields, *also] if len(path) == 1 else []
+        raise unknown(f"parameter of {where}" if where else "key", ".".join(path), choices)
+    if first["type"] == "missing":
+        raise InputError(f"{key} is missing. Give it a value, as in {key}={'25' if key == 'n' else '...'}.")
+    reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    if first["type"] == "less_than_equal" and first["ctx"]["le"] >= MOST_WORKERS:
+        reason = f"the limit is {first['ctx']['le']:,}"
+    shown = f"={str(first['input'])[:80]} is not valid" if path else ""
+    raise InputError(f"{key}{shown}: {reason.rstrip('.')}.")
