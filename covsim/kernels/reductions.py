@@ -110,11 +110,13 @@ def quantile_chances(
     for j in range(places):
         before[j + 1] = before[j] + cumulative[j, gaps - 1]
     out = np.empty((2, len(resamples)))
-    copies, rises = np.empty(n, dtype=np.int32), np.empty(n + 1, dtype=np.int32)
+    copies, rises = np.empty(n, dtype=np.int32), np.zeros(n + 1, dtype=np.int32)
     values = np.empty(n)
     for b in range(len(resamples)):
         # A counting sort without branches: mark where each value's copies end, then add the marks up.
-        copies[:], rises[:], end, rank = 0, 0, 0, 0
+        end = rank = 0
+        for i in range(n):
+            copies[i] = rises[i] = 0
         for index in resamples[b]:
             copies[np.uint32(index)] += 1
         for i in range(n):
@@ -130,14 +132,14 @@ def quantile_chances(
             # Only pairs of ranks that straddle the cut need a look: the rest are under it or over it.
             j = min(max(under - first, 0), places)
             chance, upper = before[j], under
-            while j > 0 and under < n and under - (first + j - 1) < gaps - 1:
+            while j > 0:
                 j -= 1
                 low = values[first + j]
                 while upper < n and low + weight * (values[upper] - low) < cut:
                     upper += 1
-                if upper == n:
+                if upper == n or upper - first - j >= gaps - 1:
                     break
-                chance -= cumulative[j, gaps - 1] - cumulative[j, min(upper - first - j, gaps - 1)]
+                chance -= cumulative[j, gaps - 1] - cumulative[j, upper - first - j]
             out[side, b] = min(max(chance, 0.0), 1.0)
     return out
 

@@ -36,13 +36,14 @@ class Frame:
 
     def spread(self, mean: Floats, square: Floats, which: int = 0) -> Floats:
         """The variance of an input, with divisor n, and exactly 0 where it is only rounding error."""
-        variance = square - mean * mean
-        noise = (8 + np.where(np.isinf(self.n), 0, self.n)) * EPSILON
-        tolerance = noise * square + self.roundings[which] ** 2
+        variance = mean * mean
+        np.subtract(square, variance, out=variance)
+        tolerance = square * ((8 + np.where(np.isinf(self.n), 0, self.n)) * EPSILON)
+        tolerance += self.roundings[which] ** 2
         if self.strict:
             variance[variance < -np.abs(tolerance)] = np.nan
-        variance *= variance > tolerance
-        return np.abs(variance, out=variance)
+        variance[variance <= tolerance] = 0
+        return variance
 
 
 def middle(x: Floats) -> Floats:

@@ -110,12 +110,14 @@ def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
     from hydra._internal.config_loader_impl import ConfigLoaderImpl
     from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
     from hydra.core.config_store import ConfigStore
+    from hydra.core.plugins import Plugins
     from hydra.errors import HydraException, MissingConfigException
     from hydra.types import RunMode
     from omegaconf import OmegaConf
 
     # The loader that `hydra.compose` wraps, but with a search path of our own instead of the global one.
     ours = [catalogue.folder("conf"), catalogue.folder("studies")]
+    Plugins.instance()  # registers the readers of file:// and pkg://
     search = ConfigSearchPathImpl()
     search.append("hydra", "pkg://hydra.conf")
     for folder in (*ours, path.parent):

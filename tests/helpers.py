@@ -1,0 +1,86 @@
+"""Ways into the layers below `covsim.run`, and tolerances that come from Monte Carlo error."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import covsim
+from covsim import schemes
+from covsim.contracts import Design, Samples
+from covsim.methods.evidence import Evidence
+from covsim.methods.rules import judge
+from covsim.populations import Normal
+from covsim.schemes.bootstrap import Bootstrap, Request
+from covsim.streams import Streams, digest
+
+RARE = 1e-4  # the chance that a statistical assertion would fail for right code, under a fresh seed
+Z = stats.norm.isf(RARE / 2)
+COMMAND = [sys.executable, "-m", "covsim"]
+
+
+def samples_of(data, copies=1, seed=0, **design):
+    """One sample, `copies` times over, each with its own stream."""
+    columns = data if isinstance(data, dict) else {"x": data}
+    arrays = {name: np.asarray(x) for name, x in columns.items()}
+    tiled = {name: np.tile(x if x.dtype.kind == "U" else x.astype(float), (copies, 1)) for name, x in arrays.items()}
+    return Samples(tiled, Streams.named(digest("test", seed), range(copies)), Design(**design))
+
+
+def fit_of(statistic, samples):
+    return statistic.prepared(Normal(), samples).bind(samples)
+
+
+def evidence_of(statistic, data, B=999, scheme=None, replicates=None, **options):
+    fit = fit_of(statistic, data if isinstance(data, Samples) else samples_of(data, **options))
+    cache = {}
+    if replicates is not None:
+        B, cache = len(replicates), {Request("replicates"): np.array(replicates, dtype=float)[None, None]}
+    return Evidence(fit, Bootstrap(fit, scheme or schemes.Case()), B, cache=cache)
+
+
+def verdict_of(method, evidence, level=0.95):
+    with np.errstate(all="ignore"):
+        return judge(method, evidence, np.array([level]))
+
+
+def limits_of(method, evidence, level=0.95):
+    verdict = verdict_of(method, evidence, level)
+    return verdict.low[0, 0, 0], verdict.high[0, 0, 0]
+
+
+def run(study=None, **keys):
+    small = {"population": "normal", "statistic": "mean", "method": "t", "n": 10, "B": 99, "experiments": 100}
+    return covsim.run(study, **({"workers": 1} | (small if study is None else {}) | keys))
+
+
+def command(*words, **options):
+    return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, check=False, **options)
+
+
+def assert_share(observed, expected, count):
+    assert stats.binomtest(round(observed * count), int(count), expected).pvalue > RARE, (observed, expected)
+
+
+def assert_law(draws, values, chances):
+    """Chi-square of `draws` against a discrete law, with rare values pooled."""
+    law = pd.Series(chances).groupby(np.round(values, 9)).sum()
+    seen = pd.Series(np.round(draws, 9)).value_counts()
+    assert set(seen.index) <= set(law.index[law > 0])
+    expected, observed = law.to_numpy() / law.sum() * len(draws), seen.reindex(law.index, fill_value=0).to_numpy()
+    rare = expected < 10
+    if expected[rare].sum() > 0:
+        expected, observed = (np.append(x[~rare], x[rare].sum()) for x in (expected, observed))
+    else:
+        expected, observed = expected[~rare], observed[~rare]
+    assert len(expected) == 1 or stats.chisquare(observed, expected).pvalue > RARE
+
+
+def assert_same_law(one, other):
+    assert stats.ks_2samp(np.round(np.ravel(one), 9), np.round(np.ravel(other), 9)).pvalue > RARE
+
+
+def assert_same_summary(one, other):
+    pd.testing.assert_frame_equal(one.reset_index(drop=True), other.reset_index(drop=True), rtol=1e-9, atol=1e-13)
