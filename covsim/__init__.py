@@ -10,9 +10,15 @@ _HOMES = {
     "InputError": "covsim.errors",
     "Result": "covsim.api.result",
     "RunError": "covsim.errors",
+    "audit": "covsim.validate.audit",
+    "check": "covsim.validate.baseline",
+    "compare_reruns": "covsim.validate.reruns",
+    "export": "covsim.validate.exchange",
+    "interval": "covsim.api.intervals",
     "load": "covsim.api.result",
     "plan": "covsim.api.planning",
     "run": "covsim.api.running",
+    "score": "covsim.validate.exchange",
 }
 _PACKAGES = ("contracts", "methods", "populations", "schemes", "statistics", "testing")
 __all__ = list(_HOMES)

@@ -174,6 +174,11 @@ class Population(Component):
     def design(self) -> Design:
         return Design()
 
+    @property
+    def remarks(self) -> list[str]:
+        """What the user should be told about how it was made."""
+        return []
+
     def block(self, n: int) -> int:
         """How many experiments one call of `draw` makes. It depends on n alone, so tasks cannot move it."""
         return max(1, min(256, 2**15 // n))
@@ -252,6 +257,7 @@ class Scheme(Component):
     yields: ClassVar[Literal["rows", "weights", "values"]] = "rows"
     nests: ClassVar[bool] = True  # a resample can be resampled in the same way
     has_jackknife: ClassVar[bool] = False
+    for_dependent_rows: ClassVar[bool] = False
     independent_rows: ClassVar[bool] = False  # the analytic standard errors are this scheme's own
 
     @abstractmethod

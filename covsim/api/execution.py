@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import yaml
 
+from covsim.api import portraits
 from covsim.api.progress import Progress
 from covsim.api.result import Result
 from covsim.errors import RunError
+from covsim.report.study import as_yaml
 from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
 from covsim.results.manifest import Damaged, Manifest
 from covsim.results.measures import Scores
@@ -28,7 +29,7 @@ TRIAL = 50  # experiments in which user code must work at least once
 FIRST_LOOK = 500  # experiments before `precision` may stop a cell
 
 
-def execute(study: Study, report: bool = True) -> Result:
+def execute(study: Study) -> Result:
     settings, manifest = study.settings, Manifest.of(study)
     with ExitStack() as stack:
         user_code = any(series.user_code for series in study.series)
@@ -40,8 +41,12 @@ def execute(study: Study, report: bool = True) -> Result:
         with progress:
             _Rounds(study, manifest, store, driver, progress).run()
         result = Result(manifest, store, study)
-        if settings.out is not None and report:
-            result.publish()
+        if result.out:
+            driver.engine.close(())
+            if not manifest.portraits:
+                manifest.portraits = portraits.take(study)
+                write_atomically(result.out / MANIFEST, manifest.to_json())
+            result.bring_up_to_date()
     return result
 
 
@@ -63,8 +68,7 @@ def _open_folder(path: Path, study: Study, manifest: Manifest, progress: Progres
     elif before:  # its numbers are still in the folder, and this says whose they are
         write_atomically(path / "earlier" / f"{digest(before.to_json())[:12]}.json", before.to_json())
     write_atomically(path / MANIFEST, manifest.to_json())
-    config = yaml.safe_dump(manifest.config, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    write_atomically(path / "config.yaml", config.replace("${", r"\${"), durable=False)
+    write_atomically(path / "config.yaml", as_yaml(manifest.config), durable=False)
     return folder
 
 

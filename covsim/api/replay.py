@@ -1,12 +1,18 @@
 """One experiment, rebuilt."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covsim import usercode
+from covsim.report.formats import as_csv
+from covsim.report.numbers import printable
+from covsim.report.output import write
+from covsim.report.view import phrase
+from covsim.results.folder import claim
 from covsim.results.measures import Scores
 from covsim.runner.task import run_jobs
 from covsim.study.plan import Series, Source
@@ -28,6 +34,23 @@ class Replay:
     failure: str | None
     warning: str | None
     traceback: str
+
+    def __str__(self) -> str:
+        numbers = {name: np.ravel(getattr(self, name)) for name in ("estimate", "low", "high", "truth", "covered")}
+        table = pd.DataFrame(numbers, index=getattr(self.low, "index", [""]))
+        parts = [f"Experiment {self.experiment} of {phrase(self.cell)}", table.to_string(max_rows=40, float_format="{:.10g}".format)]
+        with np.printoptions(threshold=250, edgeitems=10, linewidth=110, precision=8):
+            parts.append(f"Sample:\n{self.sample}")
+            parts += [f"Replicates:\n{self.replicates}"] * (self.replicates is not None)
+        parts += [f"{name.title()}: {text}" for name in ("failure", "warning") if (text := getattr(self, name))]
+        return printable("\n\n".join(filter(None, [*parts, self.traceback.rstrip()])))
+
+    def save(self, out: str | Path) -> None:
+        """Write `sample.csv` and `replicates.csv`, with every digit."""
+        with claim(Path(out), "replay"):
+            for name, values in (("sample", self.sample), ("replicates", self.replicates)):
+                frame = values if isinstance(values, pd.DataFrame) else pd.DataFrame({"x": [] if values is None else values})
+                write(Path(out, f"{name}.csv"), as_csv(frame))
 
 
 def rebuild(source: Source, series: Series, experiment: int) -> Replay:

@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import os
 import warnings
+from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from covsim.api import portraits
 from covsim.api.replay import Replay, rebuild
 from covsim.errors import InputError, unknown
-from covsim.results.folder import MANIFEST, Folder
+from covsim.report import formats, output, tables
+from covsim.report import study as study_report
+from covsim.report.blocks import Bullets, Page
+from covsim.report.findings import Findings
+from covsim.report.view import View
+from covsim.streams import digest
+from covsim.results.folder import MANIFEST, Folder, claim
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
 from covsim.results.stored import Stored
 from covsim.study.plan import Series, Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Result(Stored):
@@ -71,12 +83,63 @@ class Result(Stored):
             rename(self._study, self.manifest.editions)
         return self._study
 
-    def publish(self) -> None:
-        """Bring the files in `out` up to date."""
-        from covsim.report.output import write_summary
+    @cached_property
+    def _view(self) -> View:
+        return View(self)
 
-        assert self.out
-        write_summary(self, self.out)
+    def _portrayed(self, **only: Any) -> View:
+        if self._study and not self.manifest.portraits:
+            self.manifest.portraits = portraits.take(self._study)
+        return View(self, **only) if only else self._view
+
+    def figures(self, **only: Any) -> dict[str, Figure]:
+        """The report's figures by name. Keywords, such as `population="normal"`, pick the cells to show."""
+        return {name: draw() for name, draw in self._drawings(only).items()}
+
+    def figure(self, name: str, **only: Any) -> Figure:
+        """One of `figures`."""
+        drawings = self._drawings(only)
+        if name not in drawings:
+            raise unknown("figure for this study:", name, drawings)
+        return drawings[name]()
+
+    def _drawings(self, only: dict[str, Any]) -> dict[str, Any]:
+        from covsim.report.figures.gallery import pictures
+
+        return {picture.name: picture.draw for picture in pictures(self._portrayed(**only))}
+
+    def report(self, out: str | os.PathLike[str] | None = None, markdown: str | os.PathLike[str] | None = None) -> Path:
+        """Write the report to `out`, by default the result's own folder; or as Markdown, to `markdown`."""
+        if not (where := markdown or out or self.out):
+            raise InputError("This result has no folder of its own. Say where the report goes, as in out='report'.")
+        folder = Path(where).expanduser()
+        is_own = self.out is not None and folder.resolve() == self.out.resolve()
+        # Its own folder may be held by the run that is still filling it.
+        with nullcontext() if is_own else claim(folder, "report"):
+            output.write(folder / "summary.csv", formats.as_csv(self.summary))
+            (output.write_markdown if markdown else output.write_page)(study_report.page(self._portrayed()), folder)
+        return folder / ("README.md" if markdown else "report.html")
+
+    def bring_up_to_date(self) -> None:
+        """Write the report, unless the one in the folder was made from just these results."""
+        assert self.out and isinstance(self.store, Folder)
+        stamp, made = self.out / ".reported", [self.out / name for name in ("report.html", "summary.csv", "figures")]
+
+        def state() -> str:
+            times = [path.stat().st_mtime_ns if path.exists() else None for path in made]
+            return digest(self.manifest.to_json(), sorted(self.store.names), times)  # type: ignore[attr-defined]
+
+        if not stamp.exists() or stamp.read_text() != state():
+            self.report()
+            output.write(stamp, state())
+
+    def __repr__(self) -> str:
+        return study_report.terminal(self._view)
+
+    def _repr_html_(self) -> str:
+        view = self._view
+        blocks = [*study_report.unfinished(view), Bullets(Findings(view).sentences()), tables.main(view).head(60, "summary")]
+        return output.as_html(Page(self.config.get("title") or self.name, {"": blocks}), {}, "notebook.html")
 
 
 def load(out: str | os.PathLike[str]) -> Result:

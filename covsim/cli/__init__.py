@@ -1,0 +1,3 @@
+"""The `covsim` command."""
+
+from covsim.cli.entry import main

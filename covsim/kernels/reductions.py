@@ -100,7 +100,7 @@ def bias_and_variance(ordered: Floats, defined: Floats, estimate: Floats) -> Flo
 def quantile_chances(
     ordered: Floats, resamples: Indices, cumulative: Floats, first: int, weight: float, cuts: Floats
 ) -> Floats:
-    """[2, B] the chance that a resample of each resample has its quantile under each of two `cuts`.
+    """[cuts, B] the chance that a resample of each resample has its quantile under each of `cuts`.
 
     `cumulative[j, g]` is the chance that the quantile's lower rank falls on place `first + j` of the
     sorted resample and its upper rank fewer than g places further on.
@@ -109,7 +109,7 @@ def quantile_chances(
     before = np.zeros(places + 1)
     for j in range(places):
         before[j + 1] = before[j] + cumulative[j, gaps - 1]
-    out = np.empty((2, len(resamples)))
+    out = np.empty((len(cuts), len(resamples)))
     copies, rises = np.empty(n, dtype=np.int32), np.zeros(n + 1, dtype=np.int32)
     values = np.empty(n)
     for b in range(len(resamples)):
@@ -125,14 +125,14 @@ def quantile_chances(
         for i in range(n):
             rank += rises[i]
             values[i] = ordered[np.uint32(rank)]
-        for side in range(2):
+        for side in range(len(cuts)):
             cut, under = cuts[side], 0
             for i in range(n):
                 under += values[i] < cut
             # Only pairs of ranks that straddle the cut need a look: the rest are under it or over it.
             j = min(max(under - first, 0), places)
             chance, upper = before[j], under
-            while j > 0:
+            while j > 0 and weight > 0:
                 j -= 1
                 low = values[first + j]
                 while upper < n and low + weight * (values[upper] - low) < cut:

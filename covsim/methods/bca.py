@@ -54,6 +54,9 @@ class Bca(Bc):
         require(valid, "the jackknife's acceleration holds only for case, stratified and cluster resampling")
 
     def acceleration(self, evidence: Evidence) -> Floats:
+        return evidence.fit.remember(("acceleration", evidence.bootstrap.scheme), lambda: self._skewness(evidence))
+
+    def _skewness(self, evidence: Evidence) -> Floats:
         strata = evidence.bootstrap.scheme.unit_strata(evidence.samples)
         jackknife = evidence.jackknife - evidence.estimate[..., None]
         if strata is None:

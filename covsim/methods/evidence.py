@@ -27,6 +27,7 @@ class Evidence:
     ) -> None:
         self.fit, self._bootstrap, self._B, self.true_se = fit, bootstrap, B, true_se
         self._cache = {} if cache is None else cache
+        self._shares: dict[Request, Floats] = {}
         self.estimate = np.ascontiguousarray(fit.estimate)
         self.rounding = np.ascontiguousarray(np.where(np.isfinite(fit.rounding), fit.rounding, 0))
 
@@ -121,7 +122,17 @@ class Evidence:
 
     def inner_shares(self, inner: Inner) -> Floats:
         """[E, K, B] the share of each resample's inner replicates below the estimate."""
-        return self.bootstrap.compute(Request("inner_shares", inner), self.B)
+        request = Request("inner_shares", inner)
+        if request not in self._shares:  # not in the shared cache: only the tails for this B are exact
+            self._shares[request] = self.bootstrap.compute(request, self.B)
+        return self._shares[request].copy()
+
+    def of_resamples(self, picked: Any) -> "Evidence":
+        """What is known so far, had only the `picked` resamples been drawn."""
+        cache = {request: x if request.what == "jackknife" else x[..., picked] for request, x in self._cache.items()}
+        other = Evidence(self.fit, self._bootstrap, len(picked), self.true_se, cache)
+        other._shares = {request: shares[..., picked] for request, shares in self._shares.items()}
+        return other
 
     @cached_property
     def jackknife(self) -> Floats:

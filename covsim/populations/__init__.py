@@ -15,7 +15,8 @@ from covsim.populations.distributions import (
     Uniform,
     ZeroInflated,
 )
-from covsim.populations.finite import Data, Expenditure
+from covsim.populations.finite import Expenditure
 from covsim.populations.function import Function
 from covsim.populations.mortality import Mortality
+from covsim.populations.tables import Data, File
 from covsim.populations.structured import Ar1, BivariateNormal, Clustered, TwoGroups

@@ -88,57 +88,6 @@ def label_text(label: Any) -> str:
     return f"{label:.15g}" if isinstance(label, float) else str(label)
 
 
-class Table(Finite):
-    """The user's own rows. `group`, `cluster` and `strata` name columns of labels."""
-
-    group: str | None = None
-    cluster: str | None = None
-    strata: str | None = None
-    low: float | None = None  # the values' range, where it is wider than the table shows
-    high: float | None = None
-
-    @property
-    def design(self) -> Design:
-        return Design(self.group, self.cluster, self.strata)
-
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        columns = self.rows.columns
-        for name in filter(None, self.design):
-            if name not in columns:
-                raise unknown("column", name, columns)
-        for name, column in columns.items():
-            gaps = ~np.isfinite(column) if column.dtype.kind == "f" else column == ""
-            if gaps.any():
-                raise ValueError(
-                    f"column {name!r} has {gaps.sum()} missing or infinite value(s); drop those rows first"
-                )
-        if self.rows.n < 2:
-            raise ValueError(f"the data need at least 2 rows, and have {self.rows.n}")
-        return self
-
-    def check(self, setting: Setting) -> None:
-        super().check(setting)
-        require(self.cluster is None, "a table's rows are drawn one by one, which would break its clusters")
-
-    def stream_name(self) -> Any:
-        # Not the values: the same table in other units must yield the same rows.
-        return ["table", [len(rows) for rows in self.members.values()], self.replace]
-
-    def support(self, column: str) -> Bounds:
-        low, high = super().support(column)
-        return (low if self.low is None else self.low, high if self.high is None else self.high)
-
-
-class Data(Table):
-    """An array or DataFrame as the population."""
-
-    data: Any
-
-    def table(self) -> Columns:
-        return as_columns(self.data)
-
-
 class Expenditure(Finite):
     """Medical costs of 13,000 employees, in thousands: mean 2.3, sd 5.0, median 0.59."""
 

@@ -1,2 +1,104 @@
-def write_summary(r, out):
-    r.summary.to_csv(out / "summary.csv")
+"""Writing a page, with its tables and figures, as files."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from covsim.report import formats
+from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Picture, Table
+from covsim.results.folder import write_atomically
+
+HTML_ROWS = 5000
+MARKDOWN_ROWS = 150
+DPI = 130
+
+
+def write(path: Path, content: Any) -> None:
+    # All of this can be made again from the stored experiments, so it need not wait for the disk.
+    write_atomically(path, content, durable=False)
+
+
+def rendered(figure: Any, kind: str) -> bytes:
+    import matplotlib
+
+    buffer = io.BytesIO()
+    # No dates, so that the same results give the same bytes; TrueType, which journals accept.
+    options: Any = {"metadata": {"CreationDate": None}} if kind == "pdf" else {"pil_kwargs": {"compress_level": 3}}
+    with warnings.catch_warnings(), matplotlib.rc_context({"pdf.fonttype": 42, "savefig.bbox": None}):
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(buffer, format=kind, dpi=DPI, **options)
+    return buffer.getvalue()
+
+
+@cache
+def _template(name: str) -> Any:
+    import jinja2
+
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True).get_template(name)
+
+
+def as_html(page: Page, images: Mapping[str, bytes], template: str = "page.html") -> str:
+    def prepared(block: Block) -> tuple[str, Block]:
+        return type(block).__name__, block.head(HTML_ROWS, "its CSV file") if isinstance(block, Table) else block
+
+    sections = {name: [prepared(block) for block in blocks] for name, blocks in page.sections.items()}
+    encoded = {name: base64.b64encode(image).decode() for name, image in images.items()}
+    return _template(template).render(title=page.title, sections=sections, images=encoded)
+
+
+def _markdown_block(block: Block) -> str:
+    if isinstance(block, Paragraph):
+        return f"**{formats.markdown_text(block.text)}**" if block.warning else formats.markdown_text(block.text)
+    if isinstance(block, Bullets):
+        return "\n".join(f"- {formats.markdown_text(item)}" for item in block.items)
+    if isinstance(block, Code):
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
+        return f"{fence}\n{block.text.rstrip()}\n{fence}"
+    if isinstance(block, Table):
+        return formats.as_markdown(block.head(MARKDOWN_ROWS, "the CSV file")).rstrip()
+    return f"![{block.name}](figures/{block.name}.png)\n\n{formats.markdown_text(block.caption)}"
+
+
+def as_markdown(page: Page, preface: str = "") -> str:
+    parts = [f"# {formats.markdown_text(page.title)}", *[preface.strip()] * bool(preface)]
+    for name, blocks in page.sections.items():
+        parts += [f"## {formats.markdown_text(name)}", *map(_markdown_block, blocks)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _replace_all(folder: Path, files: Mapping[str, Any]) -> None:
+    """Write the files, and remove those that we wrote last time and that no longer apply."""
+    record = folder / ".written"
+    for name in set(record.read_text().split() if record.exists() else []) - files.keys():
+        (folder / Path(name).name).unlink(missing_ok=True)
+    for name, content in {**files, ".written": "\n".join(files) + "\n"}.items():
+        write(folder / name, content)
+
+
+def write_page(page: Page, out: Path) -> None:
+    """`report.html`, which stands alone, and its tables and figures in the formats that a paper needs."""
+    figures = {picture.name: picture.draw() for picture in page.every(Picture)}
+    images = {name: rendered(figure, "png") for name, figure in figures.items()}
+    pdfs = {f"{name}.pdf": rendered(figure, "pdf") for name, figure in figures.items()}
+    _replace_all(out / "figures", {f"{name}.png": image for name, image in images.items()} | pdfs)
+    texts = {}
+    for table in page.every(Table):
+        texts[f"{table.name}.csv"] = formats.as_csv(pd.DataFrame(table.columns))
+        texts[f"{table.name}.md"], texts[f"{table.name}.tex"] = formats.as_markdown(table), formats.as_latex(table)
+    _replace_all(out / "tables", texts)
+    write(out / "report.html", as_html(page, images))
+
+
+def write_markdown(page: Page, out: Path) -> None:
+    """`README.md` and its figures, for a repository. The folder's own `notes.md` goes at the top."""
+    _replace_all(out / "figures", {f"{p.name}.png": rendered(p.draw(), "png") for p in page.every(Picture)})
+    notes = out / "notes.md"
+    write(out / "README.md", as_markdown(page, notes.read_text(encoding="utf-8") if notes.exists() else ""))

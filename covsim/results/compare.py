@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from covsim.contracts import Floats
 from covsim.errors import InputError, unknown
@@ -30,8 +30,8 @@ def holm(p: Floats) -> Floats:
     return adjusted
 
 
-def _overlaps(store: Store, one: Series, other: Series) -> Iterator[tuple[Piece, Piece]]:
-    stop = min(one.experiments, other.experiments)
+def _overlaps(store: Store, one: Series, other: Series, most: int | None) -> Iterator[tuple[Piece, Piece]]:
+    stop = min(one.experiments, other.experiments, one.experiments if one.chances or not most else most)
     ones, others = store.blocks(one.key, stop), store.blocks(other.key, stop)
     a, b = next(ones, None), next(others, None)
     while a and b:
@@ -47,12 +47,12 @@ def _values(piece: Piece, series: Series) -> list[Floats]:
     return [scores.covered.astype(float), width, scores.interval_score(width)]
 
 
-def paired(store: Store, one: Series, baseline: Series) -> dict[str, Any]:
+def paired(store: Store, one: Series, baseline: Series, most: int | None = None) -> dict[str, Any]:
     """[K] differences, their errors and two-sided p-values. Widths count where neither method failed."""
     means, count = [Mean() for _ in COMPARED], 0
     gained = lost = np.zeros(len(one.terms))
     with np.errstate(all="ignore"):
-        for a, b in _overlaps(store, one, baseline):
+        for a, b in _overlaps(store, one, baseline, most):
             differences = [x - y for x, y in zip(_values(a, one), _values(b, baseline), strict=True)]
             for difference in differences[1:]:  # one of rounding alone would be found "significant"
                 difference[np.abs(difference) <= 2 * a.rounding] = 0
@@ -62,19 +62,24 @@ def paired(store: Store, one: Series, baseline: Series) -> dict[str, Any]:
             count += len(a.low)
         columns: dict[str, Any] = {"experiments": count}
         for name, mean in zip(COMPARED, means, strict=True):
-            p = np.where(mean.value == 0, 1, 2 * stats.t.sf(np.abs(mean.value / mean.mcse), mean.weight - 1))
+            p = np.where(mean.value == 0, 1, 2 * special.stdtr(mean.weight - 1, -np.abs(mean.value / mean.mcse)))
             if name == "coverage":  # McNemar's exact test, since the methods may disagree only rarely
-                p = np.minimum(2 * stats.binom.cdf(np.minimum(gained, lost), gained + lost, 0.5), 1)
+                p = np.minimum(2 * special.bdtr(np.minimum(gained, lost), (gained + lost).astype(int), 0.5), 1)
             p = p * np.nan if mean.exact or not count else p
             columns |= {f"{name}_difference": mean.value, f"{name}_difference_mcse": mean.mcse, f"{name}_p": p}
     return columns
+
+
+def pairs_with(one: Series, other: Series) -> bool:
+    """Enumerated outcomes and drawn samples are not the same experiments."""
+    return (one.chances is None) == (other.chances is None)
 
 
 def _fits(one: Series, baseline: Series, same_method: bool) -> bool:
     """Scheme and B must match where both have them."""
     pairs = [(one.labels[name], baseline.labels[name]) for name in ("scheme", "B")]
     matched = all(a is None or b is None or a == b for a, b in pairs)
-    return matched and not same_method and (one.chances is None) == (baseline.chances is None)
+    return matched and not same_method and pairs_with(one, baseline)
 
 
 def compare(manifest: Manifest, store: Store, baseline: str) -> pd.DataFrame:

@@ -130,3 +130,4 @@ class Dask(Engine):
             for nanny in getattr(owned, "workers", {}).values() if pending else ():
                 nanny.process.process.kill()  # a busy worker would finish its task first
             owned.close()
+        self.owned = []

@@ -14,6 +14,7 @@ from covsim.streams import Streams
 
 
 class _Blocks(Scheme):
+    for_dependent_rows: ClassVar[bool] = True
     geometric: ClassVar[bool]
     length: float | None = None
 

@@ -84,6 +84,7 @@ class Cluster(Scheme):
     """Whole clusters with replacement: the values of the column `by`; by default, the population's."""
 
     has_jackknife: ClassVar[bool] = True
+    for_dependent_rows: ClassVar[bool] = True
     by: str | None = None
 
     def check(self, setting: Setting) -> None:

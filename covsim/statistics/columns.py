@@ -25,7 +25,7 @@ class OnColumns(Statistic):
         named = {role: name or (role if role in example.columns else None) for role, name in named.items()}
         free = [name for name in example.measured if name not in named.values()]
         unfilled = [role for role, name in named.items() if name is None]
-        if self.by_position and len(free) == len(unfilled):
+        if (self.by_position or isinstance(getattr(population, "column", None), list)) and len(free) == len(unfilled):
             named |= dict(zip(unfilled, free, strict=True))
         has = f"the population has {', '.join(example.columns)}"
         for role, name in named.items():

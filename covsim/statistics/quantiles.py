@@ -203,6 +203,7 @@ class QuantileFit(SortedFit):
         rows, law = resamples.tile.experiments, resamples.law
         estimate, rounding = self.estimate[rows], self.rounding[rows]
         cuts = np.hstack([estimate - rounding, np.nextafter(estimate + rounding, np.inf)])
+        cuts = cuts if inner.tie_weight else cuts[:, :1].copy()
         chances = [
             kernels.reductions.quantile_chances(ordered, outer, law.cumulative, law.first, self.weight, cut)
             for ordered, outer, cut in zip(self.ordered[rows], resamples.sorted_indices(), cuts, strict=True)
@@ -215,7 +216,7 @@ def draw_inner_shares(chances: Floats, streams: Streams, span: range, inner: Inn
 
     Each has its own draw. Sharing inner ranks between resamples would cost points of coverage.
     """
-    below, tied = np.nan_to_num(chances[:, 0]), np.nan_to_num(np.maximum(chances[:, 1] - chances[:, 0], 0))
+    below, tied = np.nan_to_num(chances[:, 0]), np.nan_to_num(np.maximum(chances[:, -1] - chances[:, 0], 0))
     shares: Any = np.empty((len(chances), 1, len(span)))
     for e, rng in enumerate(streams.child("below").generators(span.start)):
         shares[e, 0] = rng.binomial(inner.count, below[e])

@@ -92,6 +92,7 @@ class Family:
         self.group, self.name, self.where = group, name, where or f"{group}.{name}"
         self.parameters = entries.with_target(group, name, entry)
         target = self.parameters.pop("_target_")
+        self.built = self.parameters.pop("_built_", None)  # a table that has been read already
         self.kind: Any = importing.resolve(target) if isinstance(target, str) else target
         if not (isinstance(self.kind, type) and issubclass(self.kind, CONTRACTS[group])):
             raise InputError(
@@ -137,6 +138,8 @@ class Family:
             yield Choice(self.name, self._build(swept), swept)
 
     def _build(self, swept: dict[str, Any]) -> Any:
+        if self.built is not None:
+            return self.built
         values = self.parameters | {key: value for key, value in swept.items() if key in self.parameters}
         for key, value in values.items():
             field = self.kind.model_fields.get(key)

@@ -24,10 +24,11 @@ MOST_REPLICATES = 10**8  # B times terms, for one experiment
 Choices = dict[str, list[Choice[Any]]]
 
 
-def build(config: Config, truths: Truths | None = None) -> Study:
+def build(config: Config, truths: Truths | None = None, kind: type[Source] = Source) -> Study:
+    """With `kind=Given`, the population's rows are themselves the sample."""
     families = {label: _families(grid) for label, grid in config.grids.items()}
     _check_size(sum(_most_cells(families[label], grid.axes) for label, grid in config.grids.items()))
-    builder, grids = _Builder(config, truths or Truths(config.settings.truth)), {}
+    builder, grids = _Builder(config, truths or Truths(config.settings.truth), kind), {}
     for label, grid in config.grids.items():
         built = {group: [(family, list(family)) for family in families[label][group]] for group in GROUPS}
         builder.add(label, {g: [c for _, some in built[g] for c in some] for g in GROUPS}, grid.axes)
@@ -62,8 +63,8 @@ def _fingerprint(samples: Samples) -> str:
 
 
 class _Builder:
-    def __init__(self, config: Config, truths: Truths) -> None:
-        self.config, self.truths = config, truths
+    def __init__(self, config: Config, truths: Truths, kind: type[Source]) -> None:
+        self.config, self.truths, self.kind = config, truths, kind
         self.sources: dict[Any, Source] = {}
         self.series: list[Series] = []
         self.skips: list[dict[str, Any]] = []
@@ -74,6 +75,7 @@ class _Builder:
 
     def add(self, scenario: str | None, choices: Choices, axes: Axes) -> None:
         for population in choices["population"]:
+            self.notes += [f"{population.label}: {remark}." for remark in population.component.remarks]
             for n in axes.n:
                 where = {"scenario": scenario, "population": population.label, "n": n}
                 try:
@@ -85,7 +87,7 @@ class _Builder:
                     try:
                         prepared = statistic.component.prepared(population.component, example)
                         setting = Setting(population.component, example, prepared)
-                        population.component.check(setting)
+                        source.check(setting)
                         prepared.check(setting)
                         truth = self.truths.find(population, statistic, prepared, n)
                     except Unsuitable as reason:
@@ -97,7 +99,7 @@ class _Builder:
         name = population.component.stream_name() or plain(population.component, exact=True)
         if population.component.is_user_code and isinstance(name, dict):
             name["_target_"] = population.component.kind  # an edit to the class must not move its samples
-        fresh = Source(population.component, n, digest(self.config.settings.seed, name, n))
+        fresh = self.kind(population.component, n, digest(self.config.settings.seed, name, n))
         source = self.sources.setdefault((population.identity, n), fresh)
         try:
             return source, source.samples(range(1))

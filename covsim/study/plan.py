@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from covsim.contracts import Columns, Floats, Method, Population, Samples, Scheme, Statistic
+from covsim.contracts import Columns, Floats, Method, Population, Samples, Scheme, Setting, Statistic
 from covsim.errors import RunError
+from covsim.populations.finite import Finite
 from covsim.streams import Streams
 from covsim.study.settings import Settings
 
@@ -47,6 +48,9 @@ class Source:
         columns = {name: _joined([part[name] for part in parts])[cut] for name in parts[0]}
         return Samples(columns, Streams.named(self.stream, experiments), self.population.design)
 
+    def check(self, setting: Setting) -> None:
+        self.population.check(setting)
+
     def _checked(self, columns: Columns, size: int) -> Columns:
         if not isinstance(columns, dict) or any(np.shape(x) != (size, self.n) for x in columns.values()):
             raise RunError(f"{type(self.population).__name__}.draw must return a dict of [experiments, n] arrays.")
@@ -69,6 +73,20 @@ class Enumeration(Source):
     def samples(self, experiments: range) -> Samples:
         ones = self.first + np.array(experiments)[:, None]
         return Samples({self.column: (np.arange(self.n) < ones).astype(float)}, Streams.named(self.stream, experiments))
+
+
+@dataclass(eq=False)
+class Given(Source):
+    """The population's rows as the one sample. Experiments are then reruns of its bootstrap."""
+
+    def samples(self, experiments: range) -> Samples:
+        assert isinstance(self.population, Finite)
+        rows = self.population.rows
+        columns = {name: x.repeat(len(experiments), 0) if len(experiments) > 1 else x for name, x in rows.columns.items()}
+        return Samples(columns, Streams.named(self.stream, experiments), rows.design)
+
+    def check(self, setting: Setting) -> None:
+        """Nothing is drawn from the population, so its limits on drawing do not apply."""
 
 
 @dataclass

@@ -1,0 +1,127 @@
+"""The user's own rows as the population, from memory or from a file."""
+
+from abc import abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from covsim.contracts import Bounds, Columns, Design, Setting, require
+from covsim.errors import unknown
+from covsim.populations.finite import Finite
+from covsim.usercode import as_columns
+
+MOST_ROWS = 10**7
+
+
+class Table(Finite):
+    """`column` picks the data: a name, names in the order of a statistic's roles, or `{role: name}`."""
+
+    column: str | list[str] | dict[str, str] | None = None
+    covariates: list[str] = []  # further columns, of numbers or of text
+    gaps: list[str] = []  # columns of numbers in which a missing value is allowed to stay
+    group: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    missing: Literal["refuse", "drop"] = "refuse"
+    low: float | None = None  # the values' range, where it is wider than the table shows
+    high: float | None = None
+
+    @abstractmethod
+    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> tuple[Columns, Any]:
+        """The columns, gaps and all, and the numbers of their rows. `either=None` asks for all others."""
+
+    @property
+    def origin(self) -> str:
+        return "the data"
+
+    @property
+    def design(self) -> Design:
+        return Design(self.group, self.cluster, self.strata)
+
+    @cached_property
+    def _loaded(self) -> tuple[Columns, int]:
+        chosen = [self.column] if isinstance(self.column, str) else self.column or []
+        roles = chosen if isinstance(chosen, dict) else {name: name for name in chosen}
+        labels = [name for name in self.design if name and name not in roles.values()]
+        either = self.covariates if roles or self.covariates or self.gaps else None
+        columns, rows = self.read([*roles.values(), *self.gaps], labels, either)
+        for name, column in columns.items():
+            if column.dtype.kind == "f" and np.isinf(column).any():
+                raise ValueError(f"column {name!r} of {self.origin} holds an infinite value")
+        gaps = {name: np.isnan(x) if x.dtype.kind == "f" else x == "" for name, x in columns.items()}
+        kept = np.ones(len(rows), dtype=bool)
+        for name in (name for name in gaps if name not in self.gaps):
+            kept &= ~gaps[name]
+            if self.missing == "refuse" and (count := int(gaps[name].sum())):
+                raise ValueError(
+                    f"column {name!r} of {self.origin} has {count} missing value{'s' * (count > 1)}, "
+                    f"{'the first ' * (count > 1)}in row {rows[gaps[name].argmax()]}. "
+                    "Fill them in, or leave those rows out with missing=drop"
+                )
+        rest = {name: name for name in columns if name not in roles.values() or name in self.design}
+        return {role: columns[name][kept] for role, name in (roles | rest).items()}, int((~kept).sum())
+
+    def table(self) -> Columns:
+        return self._loaded[0]
+
+    @property
+    def remarks(self) -> list[str]:
+        dropped = self._loaded[1]
+        return [f"{dropped} row{'s' * (dropped > 1)} with a missing value left out"] if dropped else []
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if not 2 <= self.rows.n <= MOST_ROWS:
+            raise ValueError(f"{self.origin} must have from 2 to {MOST_ROWS:,} rows, not {self.rows.n:,}")
+        return self
+
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
+        require(self.cluster is None, "a table's rows are drawn one by one, which would break its clusters")
+
+    def stream_name(self) -> Any:
+        # Not the values: the same table in other units must yield the same rows.
+        return ["table", [len(rows) for rows in self.members.values()], self.replace]
+
+    def support(self, column: str) -> Bounds:
+        values = self.rows.columns[column]
+        return (values.min() if self.low is None else self.low, values.max() if self.high is None else self.high)
+
+
+class Data(Table):
+    """An array or DataFrame, whose rows are drawn."""
+
+    data: Any
+
+    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> tuple[Columns, Any]:
+        asked = [*numbers, *labels, *(either or ())]
+        named = getattr(self.data, "name", None) in asked and np.ndim(self.data) == 1
+        columns = as_columns({self.data.name: self.data} if named else self.data)
+        for name in asked:
+            if name not in columns:
+                raise unknown("column", name, columns)
+            if name in numbers and columns[name].dtype.kind != "f":
+                raise ValueError(f"column {name!r} holds text, such as {str(columns[name][0])!r}")
+        columns = {name: column for name, column in columns.items() if either is None or name in asked}
+        return columns, range(len(next(iter(columns.values()))))
+
+
+class File(Table):
+    """A CSV, TSV, Excel or Parquet file, whose rows are drawn."""
+
+    path: str | Path
+    encoding: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    sheet: str | None = None
+
+    @property
+    def origin(self) -> str:
+        return str(self.path)
+
+    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> tuple[Columns, Any]:
+        from covsim.files import Reading, read_table
+
+        return read_table(Path(self.path), numbers, labels, either, Reading(self.encoding, self.decimal, self.sheet))

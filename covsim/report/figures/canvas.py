@@ -1,0 +1,103 @@
+"""The look that all figures share: panels, legend, and one colour and marker for each method."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from covsim.report.formats import one_line
+
+# Okabe and Ito's colours, and two of Tol's. Markers differ too, so the figures survive greyscale.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933")
+MARKERS = "os^Dv<>PXp*"
+DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
+GREY, WIDTH, SIZE = "#777777", 9.0, 8.5
+
+
+def text(label: Any, width: int = 200, lines: int = 1) -> str:
+    """Wrapped, cut short if need be, and with no dollar sign left to start a formula."""
+    parts = textwrap.wrap(one_line(label), width)
+    cut = [*parts[: lines - 1], parts[lines - 1][: width - 1] + "\N{HORIZONTAL ELLIPSIS}"] if len(parts) > lines else parts
+    return "\n".join(cut).replace("$", r"\$")
+
+
+def style(method: int, variant: int = 0) -> dict[str, Any]:
+    colour = COLOURS[method % len(COLOURS)]
+    marks = {"marker": MARKERS[method % len(MARKERS)], "markersize": 4.5, "markerfacecolor": "white" if variant % 2 else colour}
+    return {"color": colour, "linestyle": DASHES[variant % len(DASHES)], "linewidth": 1.2, **marks}
+
+
+class Canvas:
+    """Panels are placed by arithmetic: Matplotlib's layout engines would draw everything twice more."""
+
+    def __init__(
+        self,
+        titles: Sequence[str],
+        x: str,
+        y: str = "",
+        legend: Mapping[str, dict[str, Any]] | None = None,
+        rows: Sequence[str] = (),
+        height: float = 2.0,
+        across: int = 3,
+    ) -> None:
+        """With `rows`, every panel has those names down its side."""
+        count = max(len(titles), 1)
+        across = 2 if count == 4 else min(count, across)
+        down, names = math.ceil(count / across), [text(row, 44) for row in rows]
+        left = max(0.75, 0.3 + 0.068 * max(map(len, names), default=0))
+        gap = 0.25 if rows else 0.6
+        width = (WIDTH - left - 0.25 - gap * (across - 1)) / across
+        height = max(0.2 * len(rows) + 0.2, 0.8) if rows and height == 2.0 else height * (1.5 if count == 1 and not rows else 1)
+        wrapped = [text(title, int(width * 14), 2) for title in titles]
+        above = 0.12 + 0.16 * max((title.count("\n") + 1 for title in wrapped if title), default=0)
+        entries = [text(label, 40) for label in legend or {}]
+        per_row = max(1, int(WIDTH / (0.75 + 0.07 * max(map(len, entries), default=0))))
+        top = 0.08 + 0.22 * math.ceil(len(entries) / per_row)
+        total = top + down * (above + height + 0.32) + 0.25
+        self.figure, self.panels = Figure(figsize=(WIDTH, total), facecolor="white"), []
+        for at in range(count):
+            row, column = divmod(at, across)
+            bottom = total - top - (row + 1) * (above + height) - row * 0.32
+            panel = self.figure.add_axes(((left + column * (width + gap)) / WIDTH, bottom / total, width / WIDTH, height / total))
+            panel.set_title(wrapped[at] if titles else "", fontsize=SIZE + 0.5, y=1, pad=4)
+            panel.tick_params(labelsize=SIZE - 0.5, length=2.5, pad=2)
+            panel.spines[["top", "right"]].set_visible(False)
+            for axis in (panel.xaxis, panel.yaxis):
+                axis.set_major_locator(MaxNLocator(5 if count > 1 else 8, steps=[1, 2, 5, 10]))
+            # Fixed places spare Matplotlib from measuring every tick label to find room for these.
+            panel.xaxis.set_label_coords(0.5, -0.26 / height)
+            panel.yaxis.set_label_coords(-0.52 / width, 0.5)
+            panel.set_xlabel(text(x, int(width * 16)) if at + across >= count else "", fontsize=SIZE)
+            panel.set_ylabel(text(y) if column == 0 else "", fontsize=SIZE)
+            if rows:
+                panel.set_yticks(*((range(len(rows)), names) if column == 0 else ([],)))
+                panel.set_ylim(len(rows) - 0.5, -0.5)
+            self.panels.append(panel)
+        if legend:
+            handles = [Line2D([], [], **look) for look in legend.values()]
+            self.figure.legend(handles, entries, loc="upper center", ncols=per_row, frameon=False, fontsize=SIZE, handlelength=2.6)
+
+
+def plain_numbers(axis: Any) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def log_axis(panel: Any, which: str, ticks: Sequence[float] | None = None) -> None:
+    """Call it after plotting. With few `ticks`, those are the values marked."""
+    getattr(panel, f"set_{which}scale")("log")
+    axis = getattr(panel, f"{which}axis")
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,), numticks=7))
+    if ticks is not None and len(ticks) <= 8:
+        kept = [tick for at, tick in enumerate(ticks) if not at or math.log(tick / ticks[at - 1]) > math.log(high / low) / 14]
+        axis.set_ticks(kept)
+    axis.set_minor_locator(NullLocator())
+    plain_numbers(axis)
+
+
+def nominal(panel: Any, value: float, upright: bool = False) -> None:
+    (panel.axvline if upright else panel.axhline)(value, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=0)

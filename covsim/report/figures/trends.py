@@ -1,0 +1,156 @@
+"""A measure, method by method: along an axis of the study, or as dots where there is none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from covsim.report.figures.canvas import Canvas, log_axis, nominal, style
+from covsim.report.view import PROCEDURE, SETTING, View, phrase
+from covsim.results.measures import Z95
+
+MOST_PANELS, MOST_LINES = 12, 18
+Bars = tuple[Any, Any, Any]  # values, and the lower and upper ends of their error bars
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str
+    bars: Callable[[pd.DataFrame], list[Bars]]
+    references: Callable[[float], list[float]] = lambda level: []
+    mirrored: bool = False
+    positive: bool = False
+
+
+def bars(cells: pd.DataFrame, name: str, scale: float = 1) -> Bars:
+    value, margin = scale * cells[name].to_numpy(float), Z95 * abs(scale) * cells[f"{name}_mcse"].to_numpy(float)
+    value = np.where(np.isfinite(value), value, np.nan)
+    return value, value - margin, value + margin
+
+
+COVERAGE = Measure(
+    "coverage (%)",
+    lambda cells: [tuple(100 * cells[f"coverage{end}"].to_numpy(float) for end in ("", "_low", "_high"))],
+    lambda level: [100 * level],
+)
+TAILS = Measure(
+    "too low \N{LEFT RIGHT ARROW} too high (%)",
+    lambda cells: [bars(cells, "too_low", -100), bars(cells, "too_high", 100)],
+    lambda level: [-50 * (1 - level), 50 * (1 - level)],
+    mirrored=True,
+)
+WIDTH = Measure("mean width", lambda cells: [bars(cells, "width")], positive=True)
+DIFFERENCE = Measure("difference in coverage (points)", lambda c: [bars(c, "coverage_difference", 100)], lambda _: [0])
+
+
+def spread_out(items: Sequence[Any], most: int) -> list[Any]:
+    """At most that many, evenly spaced, so that a large grid is sampled and not cut off."""
+    places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
+    return [items[place] for place in places]
+
+
+class Panels:
+    """The cells in panels, one for each setting apart from the axis `along`, with a line for each method."""
+
+    def __init__(self, view: View, along: str | None, cells: pd.DataFrame | None = None, most: int = MOST_PANELS) -> None:
+        cells, self.along = view.cells if cells is None else cells, along
+        if along != "B" and cells.B.nunique() > 1:
+            largest = cells.groupby(view.setting[cells.index]).B.transform("max")
+            cells = cells[cells.B.isna() | (cells.B == largest).fillna(False)]
+            self.remark = " At the largest B."
+        else:
+            self.remark = ""
+        if along:
+            cells = cells[cells[along].notna()]
+        if along in view.swept:  # its value is on the axis, so it leaves the label
+            base = cells.population.str.replace(rf"(, )?\b{along.rpartition('population.')[2]}=[^,)]*", "", regex=True)
+            cells = cells.assign(population=base.str.replace("(, ", "(").str.removesuffix("()"))
+        lines = ["method", *view.varying(["scheme"])]
+        titles = view.names(cells, view.varying([name for name in SETTING if name != along], cells))
+        cells = cells.assign(line=view.names(cells, lines), panel=titles)
+        every, names = list(dict.fromkeys(cells.panel)), list(dict.fromkeys(cells.line))
+        self.titles, self.lines = spread_out(every, most), names[:MOST_LINES]
+        self.cells = cells[cells.panel.isin(self.titles) & cells.line.isin(self.lines)]
+        schemes = list(dict.fromkeys(view.all_cells.scheme.dropna()))
+        firsts = self.cells.drop_duplicates("line").set_index("line")
+        self.lines = [line for line in self.lines if line in firsts.index]
+        self.styles = {
+            line: style(view.methods.index(row.method), schemes.index(row.scheme) if row.scheme in schemes else 0)
+            for line, row in firsts.loc[self.lines, list(PROCEDURE)].iterrows()
+        }
+        if len(every) > most or len(names) > MOST_LINES:
+            self.remark += f" Shown: {len(self.titles)} of {len(every):,} settings and {len(self.lines)} of {len(names):,} methods."
+        if len(every) == 1:
+            self.heading = [phrase({name: cells[name].iloc[0] for name in SETTING[1:] if name != along})]
+        else:
+            self.heading = self.titles
+
+    def each(self, canvas: Canvas) -> list[tuple[Any, pd.DataFrame]]:
+        return [(panel, self.cells[self.cells.panel == title]) for panel, title in zip(canvas.panels, self.titles, strict=True)]
+
+
+def trend(panels: Panels, measure: Measure) -> Figure:
+    along = panels.along
+    if along:
+        canvas = Canvas(panels.heading, along, measure.label, panels.styles)
+    else:
+        canvas = Canvas(panels.heading, measure.label, rows=panels.lines)
+    for panel, cells in panels.each(canvas):
+        places = np.sort(cells[along].unique().astype(float)) if along else np.zeros(1)
+        logarithmic = bool(along) and places[0] > 0 and places[-1] / places[0] >= 4 and not _evenly_spaced(places)
+        for line, some in cells.groupby("line", sort=False):
+            number, look = panels.lines.index(line), panels.styles[line]
+            if along:
+                some = some.sort_values(along)
+                draw_line(panel, some[along].to_numpy(float), measure.bars(some), look, number / len(panels.lines), places, logarithmic)
+                continue
+            for value, low, high in measure.bars(some):
+                panel.plot([low[0], high[0]], [number, number], color=look["color"], linewidth=1.2)
+                panel.plot(value[0], number, **look)
+        for reference in measure.references(cells.level.iloc[0]):
+            nominal(panel, reference, upright=not along)
+        if logarithmic:
+            log_axis(panel, "x", places.tolist())
+        elif along and len(places) <= 6:
+            panel.set_xticks(places)
+        if measure.mirrored:
+            (panel.axhline if along else panel.axvline)(0, color="black", linewidth=0.6)
+            (panel.yaxis if along else panel.xaxis).set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
+        widths = cells.width[np.isfinite(cells.width)]
+        if measure.positive and len(widths) and widths.max() > 8 * widths.min() > 0:
+            log_axis(panel, "y" if along else "x")
+    return canvas.figure
+
+
+def _evenly_spaced(places: Any) -> bool:
+    return len(places) > 2 and np.diff(places).max() < 2.5 * np.diff(places).min() and len(places) > 4
+
+
+def draw_line(panel: Any, x: Any, every: list[Bars], look: dict[str, Any], turn: float, places: Any, log: bool) -> None:
+    if len(places) > 25:  # a curve: markers and bars would bury it
+        look = look | {"markevery": (turn * 0.15, 0.15), "linewidth": 0.9}
+    elif len(places) > 1:  # step aside a little, so that error bars do not hide each other
+        shift = (turn - 0.5) * 0.04
+        x = x * (places[-1] / places[0]) ** shift if log else x + shift * np.ptp(places)
+    for value, low, high in every:
+        panel.plot(x, value, **look)
+        if len(places) <= 25:
+            ends = np.column_stack([low, high, np.full(len(x), np.nan)]).ravel()
+            panel.plot(np.repeat(x, 3), ends, color=look["color"], linewidth=0.8)
+
+
+def coverage_against_width(panels: Panels) -> Figure:
+    canvas = Canvas(panels.heading, WIDTH.label, COVERAGE.label, panels.styles)
+    for panel, cells in panels.each(canvas):
+        for line, some in cells.groupby("line", sort=False):
+            some = some.sort_values(panels.along) if panels.along else some
+            draw_line(panel, bars(some, "width")[0], COVERAGE.bars(some), panels.styles[line], 0.5, np.zeros(1), False)
+        nominal(panel, 100 * cells.level.iloc[0])
+        widths = cells.width[np.isfinite(cells.width)]
+        if len(widths) and widths.max() > 8 * widths.min() > 0:
+            log_axis(panel, "x")
+    return canvas.figure

@@ -1,0 +1,119 @@
+"""The answer, computed from the results: what holds its level, what misses, and what is narrowest."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from covsim.report.blocks import Table
+from covsim.report.view import HOLDS, SETTING, UNCLEAR, View, phrase, shown
+from covsim.results.compare import paired, pairs_with
+
+_SIDES = {
+    "misses: too low": "the interval lies too low",
+    "misses: too high": "the interval lies too high",
+    "misses: both sides": "on both sides",
+    "misses: fails": "by failing to give an interval",
+}
+
+
+def listed(items: list[str], joint: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {joint} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+class Findings:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.cells = view.cells.assign(setting=view.setting, procedure=view.procedure)
+
+    @cached_property
+    def by_setting(self) -> dict[str, list[Any]]:
+        groups: dict[str, list[Any]] = {}
+        names = ["setting", "procedure", "method", "verdict", "width", "width_mcse", "cell", "members"]
+        for cell in self.cells[names].itertuples():
+            groups.setdefault(cell.setting, []).append(cell)
+        return groups
+
+    @cached_property
+    def narrowest(self) -> dict[str, list[str]]:
+        """In each setting, the narrowest method that holds and all that cannot be told from it."""
+        found = {}
+        for setting, cells in self.by_setting.items():
+            # The oracle is a yardstick: nobody can use it on real data.
+            holding = [c for c in cells if c.verdict == HOLDS and np.isfinite(c.width) and c.method != "oracle"]
+            holding.sort(key=lambda cell: cell.width)
+            z = special.ndtri(1 - 0.05 / max(len(holding) * (len(holding) - 1), 1))  # over all pairs
+            found[setting] = [c.procedure for c in holding if c is holding[0] or not self._wider(c, holding[0], z)]
+        return found
+
+    def _wider(self, cell: Any, best: Any, z: float) -> bool:
+        if cell.width - best.width > z * (cell.width_mcse + best.width_mcse) + 1e-9 * cell.width:
+            return True  # however the two are correlated
+        stored = self.view.stored
+        (one, k), (other, _) = stored.cell_series[cell.cell], stored.cell_series[best.cell]
+        if cell.members > 1 or not pairs_with(one, other):
+            return False
+        difference = paired(stored.store, one, other, most=20_000)
+        return bool(difference["width_difference"][k] > z * difference["width_difference_mcse"][k])
+
+    def _where(self, some: pd.DataFrame, every: pd.DataFrame) -> str:
+        """A few settings by name; many by the values of an axis at which it always happens."""
+        if len(some) == len(every):
+            return "" if len(every) == 1 else f" in all {len(every):,} settings"
+        if len(some) <= 3:
+            return f" for {'; '.join(some.setting)}"
+        always = []
+        for axis in self.view.varying(SETTING, every):
+            totals, hits = every[axis].value_counts(sort=False), some[axis].value_counts()
+            if values := [shown(axis, value) for value, total in totals.items() if hits.get(value) == total]:
+                names = listed(values if len(values) <= 5 else [*values[:4], f"{len(values) - 4} more"], "or")
+                always.append(f"{axis} {names}")
+        return f" in {len(some):,} of {len(every):,} settings" + (f" (always with {'; '.join(always)})" * bool(always))
+
+    def _about(self, name: str, cells: pd.DataFrame) -> str:
+        holds, unclear = cells[cells.verdict == HOLDS], cells[cells.verdict == UNCLEAR]
+        misses, parts = cells[cells.verdict.isin(_SIDES)], []
+        if len(holds):
+            parts.append(f"holds its level{self._where(holds, cells)}")
+        if len(misses):
+            worst, sides = misses.loc[(misses.coverage - misses.level).idxmin()], misses.verdict.value_counts()
+            how = listed([_SIDES[side] + f" ({count})" * (len(sides) > 1) for side, count in sides.items()])
+            lowest = f"{100 * worst.coverage:.1f}%"
+            size = f"down to {lowest} for {worst.setting}" if len(misses) > 1 else f"covering {lowest}"
+            parts.append(f"misses{self._where(misses, cells)}, {size}: {how}")
+        if len(unclear):
+            count = f" in {len(unclear):,} setting{'s' * (len(unclear) > 1)}" * (len(cells) > 1)
+            parts.append(f"is too close to call{count}")
+        return f"{name} {'; '.join(parts)}."
+
+    def sentences(self, most: int = 30) -> list[str]:
+        groups = list(self.cells.groupby("procedure", sort=False))
+        lines = [self._about(name, cells) for name, cells in groups[:most]]
+        lines += [f"The tables have the other {len(groups) - most:,} methods."] * (len(groups) > most)
+        if len(groups) < 2:
+            return lines
+        winners = Counter(tuple(sorted(names)) for names in self.narrowest.values() if names)
+        if not winners:
+            return [*lines, "No usable method is shown to hold its level, so none is called narrowest."]
+        parts = []
+        for names, count in winners.most_common(3):
+            tie = listed(list(names if len(names) <= 6 else (*names[:5], f"{len(names) - 5} more")))
+            where = f" in {count:,} setting{'s' * (count > 1)}" * (len(self.by_setting) > 1)
+            parts.append(tie + ", which the experiments cannot tell apart," * (len(names) > 1) + where)
+        more = "; the table has the rest" * (len(winners) > 3)
+        return [*lines, f"Narrowest of those that hold: {'; '.join(parts).rstrip(',')}{more}."]
+
+    def table(self) -> Table:
+        columns: dict[str, list[str]] = {name: [] for name in ("setting", "hold", "narrowest", "miss", "unclear")}
+        for setting, cells in self.by_setting.items():
+            misses = [f"{c.procedure} ({c.verdict.removeprefix('misses: ')})" for c in cells if c.verdict in _SIDES]
+            columns["setting"].append(setting or phrase(self.view.fixed(SETTING)))
+            columns["narrowest"].append(" or ".join(self.narrowest[setting]))
+            columns["miss"].append(", ".join(misses))
+            for name, verdict in (("hold", HOLDS), ("unclear", UNCLEAR)):
+                columns[name].append(", ".join(c.procedure for c in cells if c.verdict == verdict))
+        caption = 'Setting by setting. Methods joined by "or" differ in width by no more than Monte Carlo error.'
+        return Table("verdicts", caption, columns)

@@ -1,0 +1,81 @@
+"""Tables as CSV, Markdown, LaTeX and terminal text. In each, a label stays text."""
+
+import re
+import shutil
+import textwrap
+from typing import Any
+
+import pandas as pd
+from rich.cells import cell_len
+
+from covsim.report.blocks import Table
+from covsim.report.numbers import printable
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a line break, a bracket or star would be read as its option
+    "*": "{*}",
+}
+_NUMBER = re.compile(r"[-+]?(\d[\d,]*\.?\d*|inf)( \([\d.]+\))?(e[-+]?\d+)?")
+
+
+def one_line(text: Any) -> str:
+    return " ".join(printable(text).split())
+
+
+def _no_formula(text: Any) -> Any:
+    """A spreadsheet would run a cell that starts like a formula."""
+    risky = isinstance(text, str) and text.lstrip()[:1] in tuple("=+-@") and not _NUMBER.fullmatch(text)
+    return f"'{text}" if risky else text
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    texts = {name: frame[name].map(_no_formula) for name in frame if frame[name].dtype.kind not in "biuf"}
+    return frame.assign(**texts).rename(columns=_no_formula).to_csv(index=False, lineterminator="\n")
+
+
+def markdown_text(text: str) -> str:
+    # An underscore inside a word marks nothing, so names stay readable in the source.
+    escaped = re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+    return re.sub(r"^(\d*)([#=+]|-(?!\d)|[.)](?= ))", r"\1\\\2", escaped)
+
+
+def as_markdown(table: Table) -> str:
+    rule = ["---:" if name in table.numeric else "---" for name in table.columns]
+    head, *body = ([markdown_text(cell) for cell in row] for row in (table.columns, *table.rows))
+    return "\n".join([markdown_text(table.caption), "", *(f"| {' | '.join(row)} |" for row in (head, rule, *body))]) + "\n"
+
+
+def as_latex(table: Table) -> str:
+    """A booktabs tabular, to be put in a float of the author's own."""
+
+    def line(cells: Any) -> str:
+        escaped = [one_line(cell).translate(str.maketrans(_LATEX)) for cell in cells]
+        return " & ".join(re.sub(r"^-(?=\d)", "$-$", cell).replace("--", "-{}-") for cell in escaped) + r" \\"
+
+    alignment = "".join("r" if name in table.numeric else "l" for name in table.columns)
+    top = [f"% {one_line(table.caption)}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(table.columns)]
+    return "\n".join([*top, r"\midrule", *map(line, table.rows), r"\bottomrule", r"\end{tabular}", ""])
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    width = min(shutil.get_terminal_size((110, 0)).columns, 110)
+    return textwrap.fill(one_line(text), width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+
+def as_text(table: Table) -> str:
+    """Aligned columns that are never cut short or wrapped: a number must not lose its digits."""
+    columns = []
+    for name, cells in table.columns.items():
+        texts = [one_line(cell) for cell in (name, *cells)]
+        width = max(map(cell_len, texts))
+        padding = [" " * (width - cell_len(text)) for text in texts]
+        padded = [pad + text if name in table.numeric else text + pad for text, pad in zip(texts, padding, strict=True)]
+        columns.append([padded[0], "-" * width, *padded[1:]])
+    return "\n".join([wrapped(table.caption), "", *("  ".join(row).rstrip() for row in zip(*columns, strict=True))])

@@ -1,0 +1,98 @@
+"""The summary as a report reads it: families pooled, each cell judged, and the axes that vary."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from covsim.errors import InputError, unknown
+from covsim.results.families import overview
+from covsim.results.measures import wilson
+from covsim.results.stored import Stored
+from covsim.results.tables import swept_columns
+
+SETTING = ("scenario", "population", "statistic", "term", "n", "level")  # methods are compared within one
+PROCEDURE = ("method", "scheme", "B")
+HOLDS, UNCLEAR = "holds", "unclear"
+RULE = (
+    "A method holds if its coverage is within a fifth of the allowed error rate of the level, or above it "
+    "(94% or more, for 95%), and the experiments rule out half as much error again (92.5%). It misses if it is "
+    "lower than that by more than chance would explain in any of the study's cells. Otherwise it is unclear."
+)
+
+
+def verdicts(cells: pd.DataFrame) -> pd.Series:
+    """For each cell: holds, unclear, or how it misses."""
+    allowed, count = 1 - cells.level, cells.experiments
+    z = special.ndtri(1 - 0.025 / max(len(cells), 1))  # Bonferroni, so that a large grid shows no misses by chance
+    pooled = cells.get("members", 1) > 1
+    exact = cells["exact"].astype(bool) if "exact" in cells else False
+    with np.errstate(all="ignore"):
+        best = np.where(pooled | exact, cells.coverage + z * cells.coverage_mcse, wilson(cells.coverage, count, z)[1])
+    near = cells.coverage >= cells.level - allowed / 5 - 1e-12
+    lean = cells.too_low - cells.too_high
+    noise = 2 * np.sqrt((cells.too_low + cells.too_high) / count) * np.logical_not(exact)
+    lopsided = lean.abs() > np.maximum(noise, (cells.too_low + cells.too_high) / 3)
+    side = np.where(lopsided, np.where(lean > 0, "misses: too low", "misses: too high"), "misses: both sides")
+    side = np.where(cells.failed / count >= (cells.level - cells.coverage) / 2, "misses: fails", side)
+    holds = near & (cells.coverage_low >= cells.level - allowed / 2)
+    return pd.Series(np.where(holds, HOLDS, np.where(~near & (best < cells.level), side, UNCLEAR)), cells.index)
+
+
+def shown(name: str, value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{100 * value:.10g}%" if name == "level" else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def phrase(labels: Mapping[str, Any]) -> str:
+    """Labels in a row of words, as in "lognormal, mean, n=25, 95%"."""
+    bare = ("scenario", "population", "statistic", "term", "level", "method", "scheme")
+    words = [shown(k, v) if k in bare else f"{k}={shown(k, v)}" for k, v in labels.items() if not pd.isna(v)]
+    return ", ".join(word for word in words if word != "value")
+
+
+class View:
+    def __init__(self, stored: Stored, **only: Any) -> None:
+        self.stored = stored
+        cells = overview(stored)
+        cells = cells.assign(verdict=verdicts(cells))
+        self.methods = list(dict.fromkeys(cells.method))  # of the whole study, so that colours stay put
+        for name, wanted in only.items():
+            if name not in cells:
+                raise unknown("column", name, [c for c in (*SETTING, *PROCEDURE) if c in cells])
+            values = wanted if isinstance(wanted, list | tuple) else [wanted]
+            cells = cells[cells[name].isin(values) | (cells[name].isna() & (name in PROCEDURE))]
+        if cells.empty:
+            raise InputError(f"No cell has {only}.")
+        self.all_cells = cells
+        self.cells = cells[cells.experiments > 0]
+        self.swept = [c for name, c in swept_columns(stored.manifest).items() if name.startswith("population.")]
+
+    def varying(self, names: Iterable[str], cells: pd.DataFrame | None = None) -> list[str]:
+        cells = self.all_cells if cells is None else cells
+        found = [name for name in names if name in cells and cells[name].nunique() > 1]
+        # A label that follows from the others would only add words.
+        for name, others in (("term", ["statistic"]), ("scenario", [*SETTING[1:], *PROCEDURE])):
+            if name in found and len(cells.drop_duplicates([*others, name])) == len(cells.drop_duplicates(others)):
+                found.remove(name)
+        return found
+
+    def fixed(self, names: Iterable[str]) -> dict[str, Any]:
+        values = {name: self.all_cells[name].dropna().unique() for name in names if name in self.all_cells}
+        return {name: unique[0] for name, unique in values.items() if len(unique) == 1}
+
+    def names(self, cells: pd.DataFrame, columns: list[str]) -> pd.Series:
+        rows = cells[columns].to_dict("records") if columns else [{}] * len(cells)
+        return pd.Series([phrase(row) for row in rows], cells.index, dtype=object)
+
+    @cached_property
+    def setting(self) -> pd.Series:
+        return self.names(self.cells, self.varying(SETTING))
+
+    @cached_property
+    def procedure(self) -> pd.Series:
+        return self.names(self.cells, ["method", *self.varying(PROCEDURE[1:])]).str.replace(", ", " / ")

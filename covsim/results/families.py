@@ -1,0 +1,72 @@
+"""Families of terms, such as `score[1]` to `score[203]`, summarised as one."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covsim.results.measures import Z95, Mean, Scores
+from covsim.results.store import Store
+from covsim.results.stored import Stored
+from covsim.study.plan import Series
+
+MANY_TERMS = 12  # more than this are summarised rather than listed
+POOLED = ("coverage", "too_low", "too_high", "illegal", "degenerate", "width", "failed")
+
+
+def families_of(terms: Sequence[str]) -> dict[str, list[int]]:
+    """The numbers of the terms under each name before "["; a crowd of unrelated terms is one family."""
+    if len(terms) <= MANY_TERMS:
+        return {term: [k] for k, term in enumerate(terms)}
+    families = defaultdict(list)
+    for k, term in enumerate(terms):
+        families[term.partition("[")[0]].append(k)
+    single = [members[0] for members in families.values() if len(members) == 1]
+    named = {
+        f"{name} ({len(members)} terms)" if len(members) > 1 else terms[members[0]]: members
+        for name, members in families.items()
+        if len(members) > 1 or len(single) <= MANY_TERMS
+    }
+    if len(single) > MANY_TERMS:
+        named[f"{'others' if named else 'all'} ({len(single)} terms)"] = single
+    return named if len(named) <= 2 * MANY_TERMS else {f"all ({len(terms)} terms)": list(range(len(terms)))}
+
+
+def pool(series: Series, store: Store, families: Mapping[Any, Sequence[int]]) -> pd.DataFrame:
+    """Means over each family. One experiment's terms are not independent, so errors are across experiments."""
+    means, count = {name: Mean() for name in POOLED}, 0
+    with np.errstate(all="ignore"):
+        for piece in store.blocks(series.key, series.experiments):
+            scores, count = Scores(piece, series), count + len(piece.low)
+            width = scores.width
+            values = (scores.covered, scores.too_low, scores.too_high, scores.illegal, width <= piece.rounding, width)
+            for mean, value in zip(means.values(), (*values, scores.failed), strict=True):
+                known, parts = ~np.isnan(value), [list(members) for members in families.values()]
+                pooled = [np.nansum(value[:, part], axis=1) / known[:, part].sum(axis=1) for part in parts]
+                mean.add(np.column_stack(pooled), None)
+        columns = {name + end: x for name, mean in means.items() for end, x in (("", mean.value), ("_mcse", mean.mcse))}
+    table = pd.DataFrame(columns, index=list(families)).drop(columns="failed_mcse")
+    margin = Z95 * table.coverage_mcse
+    limits = {"coverage_low": (table.coverage - margin).clip(0), "coverage_high": (table.coverage + margin).clip(None, 1)}
+    return table.assign(failed=table.failed * count, experiments=count, **limits)
+
+
+def overview(stored: Stored) -> pd.DataFrame:
+    """The summary with large families pooled. `cell` is a row's first cell, and `members` counts its terms."""
+    summary = stored.summary.assign(cell=np.arange(len(stored.summary)), members=1)
+    if all(len(series.terms) <= MANY_TERMS for series in stored.manifest.series):
+        return summary
+    parts, first = [], 0
+    own = summary.columns[summary.columns.get_loc("truth") : summary.columns.get_loc("truth_mcse") + 1]
+    for series in stored.manifest.series:
+        families = families_of(series.terms)
+        rows = summary.iloc[[first + members[0] for members in families.values()]].set_axis(list(families))
+        rows = rows.astype({"failed": float})
+        if large := {name: members for name, members in families.items() if len(members) > 1}:
+            pooled = pool(series, stored.store, large)
+            rows.loc[list(large), own.drop("experiments")] = pooled.reindex(columns=own.drop("experiments"))
+        parts.append(rows.assign(term=list(families), members=[len(members) for members in families.values()]))
+        first += len(series.terms)
+    return pd.concat(parts, ignore_index=True)
