@@ -10,17 +10,17 @@ _HOMES = {
     "InputError": "covsim.errors",
     "Result": "covsim.api.result",
     "RunError": "covsim.errors",
-    "audit": "covsim.validate.audit",
+    "analyse": "covsim.api.intervals",
+    "audit": "covsim.validate.auditing",
     "check": "covsim.validate.baseline",
-    "compare_reruns": "covsim.validate.reruns",
-    "export": "covsim.validate.exchange",
+    "export": "covsim.validate.exporting",
     "interval": "covsim.api.intervals",
     "load": "covsim.api.result",
     "plan": "covsim.api.planning",
     "run": "covsim.api.running",
-    "score": "covsim.validate.exchange",
+    "score": "covsim.validate.scoring",
 }
-_PACKAGES = ("contracts", "methods", "populations", "schemes", "statistics", "testing")
+_PACKAGES = ("adapters", "contracts", "methods", "populations", "schemes", "statistics", "testing")
 __all__ = list(_HOMES)
 
 

@@ -212,6 +212,7 @@ class Statistic(Component):
     takes_weights: ClassVar[bool] = False  # it is defined on rows with fractional weights
     needs_counts: ClassVar[bool] = False  # it would mean nothing with noise added to the data
     uses_groups: ClassVar[bool] = False
+    usual_scheme: ClassVar[str] = "case"  # for `interval`, when none is chosen
 
     @abstractmethod
     def compute(self, samples: Samples) -> Floats:
@@ -238,6 +239,10 @@ class Statistic(Component):
     def bounds(self, population: Population) -> tuple[Any, Any]:
         """The range outside which a limit is illegal: two numbers, or two [K] arrays."""
         return UNBOUNDED
+
+    def columns_needed(self) -> dict[str, list[str]]:
+        """What it reads from a file when told of no column: names under `column`, `covariates` or `gaps`."""
+        return {}
 
     def traits(self, population: Population, n: int) -> dict[str, list[Any]]:
         """Further columns of the summary, with a value for each term."""

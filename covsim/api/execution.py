@@ -29,7 +29,7 @@ TRIAL = 50  # experiments in which user code must work at least once
 FIRST_LOOK = 500  # experiments before `precision` may stop a cell
 
 
-def execute(study: Study) -> Result:
+def execute(study: Study, stop_if_broken: bool = True) -> Result:
     settings, manifest = study.settings, Manifest.of(study)
     with ExitStack() as stack:
         user_code = any(series.user_code for series in study.series)
@@ -39,7 +39,7 @@ def execute(study: Study) -> Result:
             stack.enter_context(claim(Path(settings.out)))
             store = _open_folder(Path(settings.out), study, manifest, progress)
         with progress:
-            _Rounds(study, manifest, store, driver, progress).run()
+            _Rounds(study, manifest, store, driver, progress).run(stop_if_broken)
         result = Result(manifest, store, study)
         if result.out:
             driver.engine.close(())
@@ -95,9 +95,9 @@ class _Rounds:
     def __init__(self, study: Study, manifest: Manifest, store: Store, driver: Driver, progress: Progress) -> None:
         self.study, self.manifest, self.store, self.driver, self.progress = study, manifest, store, driver, progress
 
-    def run(self) -> None:
+    def run(self, stop_if_broken: bool) -> None:
         series = self.study.series
-        if any(one.user_code for one in series):
+        if stop_if_broken and any(one.user_code for one in series):
             self._compute([(one, min(one.experiments, TRIAL)) for one in series if one.user_code])
             self._stop_if_broken()
         if self.study.settings.precision is None:

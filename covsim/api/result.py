@@ -73,6 +73,8 @@ class Result(Stored):
 
     @property
     def study(self) -> Study:
+        if "scored" in self.config:
+            raise InputError("These limits were computed elsewhere, so covsim cannot rebuild them.")
         if self._study is None:
             from covsim.api.execution import rename
             from covsim.study.config import configure

@@ -154,7 +154,7 @@ def interval(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words
     """
     from covsim.api.intervals import analyse
 
-    _show(analyse(file, words or [], {}))
+    _show(analyse(file, overrides=words or []))
 
 
 @app.command()

@@ -15,11 +15,12 @@ from covsim.statistics.smooth import Smooth, SmoothFit
 
 
 class CountsTies(FromQuantiles):
-    ties: Literal["half", "strict"] = "half"
+    ties: Literal["half", "strict", "below"] = "half"
 
     @property
     def tie_weight(self) -> float:
-        return 0.5 if self.ties == "half" else 0.0
+        """How much of a tie counts as below the estimate."""
+        return {"strict": 0.0, "half": 0.5, "below": 1.0}[self.ties]
 
 
 class Bc(CountsTies):
@@ -31,10 +32,12 @@ class Bc(CountsTies):
     def acceleration(self, evidence: Evidence) -> Floats:
         return np.zeros_like(evidence.estimate)
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+    def bias_correction(self, evidence: Evidence) -> Floats:
         below, tied, _ = evidence.tally
-        z0 = special.ndtri((below + self.tie_weight * tied) / evidence.defined)
-        c = self.acceleration(evidence)
+        return special.ndtri((below + self.tie_weight * tied) / evidence.defined)
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        z0, c = self.bias_correction(evidence), self.acceleration(evidence)
         z = z0 + special.ndtri(both_tails(levels))
         # Past the pole the formula turns back on itself; its limit there is the extreme replicate.
         p = np.where(1 - c * z > 0, special.ndtr(z0 + z / (1 - c * z)), z > 0)

@@ -1,7 +1,6 @@
 """A user's function as the method. It is handed whatever it names."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -181,9 +180,10 @@ def as_callable(evidence: Evidence) -> Callable[..., Any]:
     def compute(*data: Any, axis: int = -1) -> Any:
         if len(data) == 1 and len(example.columns) > 1:
             data = tuple(usercode.as_columns(data[0]).values())
-        moved = [np.moveaxis(np.asarray(x), axis, -1) for x in data]
+        moved = [np.asarray(x) if axis == -1 else np.moveaxis(x, axis, -1) for x in data]
         return _on_arrays(statistic, example, moved)
 
+    compute.takes_columns = True  # type: ignore[attr-defined]
     return compute
 
 
@@ -193,5 +193,5 @@ def _on_arrays(statistic: Statistic, example: Samples, data: list[Any]) -> Any:
         for (name, like), x in zip(example.columns.items(), data, strict=True)
     }
     with np.errstate(all="ignore"):
-        values = statistic.compute(replace(example, columns=columns)).T.reshape(-1, *data[0].shape[:-1])
+        values = statistic.compute(Samples(columns, example.streams, example.design)).T.reshape(-1, *data[0].shape[:-1])
     return values[0] if len(values) == 1 else values

@@ -156,6 +156,8 @@ def measure(
         fourth.add(np.square(np.square(_errors(scores) - bias.value) / bias.variance), weights)
 
     columns = _shares(events, count, series.weights is not None)
+    for name in ("coverage_unbiased", "coverage_unbiased_mcse"):
+        columns[name] = np.where(np.isnan(bias.value), np.nan, columns[name])
     for name in ("width", "interval_score", "bias", "mse", "bootstrap_bias"):
         columns |= {name: means[name].value, f"{name}_mcse": means[name].mcse}
     weights = None if series.weights is None else np.concatenate([series.weights[p.start : p.stop] for p in blocks()])

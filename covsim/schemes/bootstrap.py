@@ -11,10 +11,12 @@ from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Tile
 from covsim.statistics.fit import Fit, Inner, by_term
 from covsim.streams import digest
+from covsim.usercode import as_user_samples
 
 STORED_TILE = 2**17  # values in a tile whose resamples are held in memory: about a core's cache
 STREAMED_TILE = 2**24  # where they are not: some hundredths of a second, so that Ctrl-C is heard
 INNER_BATCH = 2**20  # inner replicates held at once
+_PROBE = Tile(slice(0, 1), range(1))
 
 
 @dataclass(frozen=True)
@@ -64,21 +66,33 @@ class Bootstrap:
     def tiles(self, request: Request, count: int) -> Iterator[Tile]:
         """Spans start at places that depend on n alone, since NumPy's generators are seeded by them."""
         n, experiments = self.fit.samples.n, len(self.fit.samples)
-        probe = Tile(slice(0, 1), range(1))
         if request.what == "jackknife":
             # With nothing to draw, a jackknife that stores no resamples takes one pass.
-            budget = n * max(n, STORED_TILE) if self.fit.never_stores(self._leave_out(probe)) else STORED_TILE
+            budget = n * max(n, STORED_TILE) if self.fit.never_stores(self._leave_out(_PROBE)) else STORED_TILE
         elif request.inner.count:
             budget = STORED_TILE * (4 if self.scheme.yields == "rows" else 1)
         else:
-            streamed = self.scheme.yields == "rows" and self.fit.never_stores(self.resamples(probe))
-            budget = STREAMED_TILE if streamed else STORED_TILE
+            budget = STREAMED_TILE if self._is_streamed() else STORED_TILE
         length = max(budget // n, 4)
         length -= length % (64 if length >= 64 else 4)
         together = max(1, budget // (n * min(length, count)))
         for first in range(0, experiments, together):
             for start in range(0, count, length):
                 yield Tile(slice(first, first + together), range(start, min(start + length, count)))
+
+    def one_resample(self, number: int) -> Any:
+        """The first experiment's resample of that number, as user code would see it; or its weights."""
+        tile = next(tile for tile in self.tiles(Request("replicates"), number + 1) if number in tile.span)
+        # Routes that store nothing have long spans, and can start anywhere.
+        span = range(number, number + 1) if self._is_streamed() else tile.span
+        resamples = self.resamples(Tile(slice(0, 1), span))
+        if self.scheme.yields == "weights":
+            return resamples.weights()[0, -1]
+        places, samples = next(batch for batch in resamples.batches() if len(span) - 1 in batch[0])
+        return as_user_samples(samples[places == len(span) - 1].columns)(0)
+
+    def _is_streamed(self) -> bool:
+        return self.scheme.yields == "rows" and self.fit.never_stores(self.resamples(_PROBE))
 
     def _leave_out(self, tile: Tile) -> Resamples:
         return self.scheme.leave_out(self.fit.samples, tile)

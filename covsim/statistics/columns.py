@@ -34,6 +34,10 @@ class OnColumns(Statistic):
             require(example.columns[name].dtype.kind == "f", f"column {name!r} holds text")
         return self.model_copy(update=named)
 
+    def columns_needed(self) -> dict[str, list[str]]:
+        named = [getattr(self, role) or (None if self.by_position else role) for role in self.roles]
+        return {"column": named} if all(named) else {}  # type: ignore[dict-item]
+
     @property
     def names(self) -> list[str]:
         return [getattr(self, role) for role in self.roles]

@@ -87,6 +87,10 @@ class Fit:
         """[E, K, B] the double bootstrap's u by a quick route, or None for the plain one."""
         return None
 
+    def predictive_check(self) -> Any:
+        """For a fitted model: how the first sample compares with data simulated from the fit."""
+        return None
+
     def _on_each(self, resamples: Resamples, compute: Any) -> Floats:
         values = np.empty((resamples.shape[0] * resamples.shape[1], len(self.statistic.terms)))
         for places, samples in resamples.batches():

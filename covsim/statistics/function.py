@@ -112,6 +112,7 @@ class Function(Statistic):
                 data = tuple(np.asarray(data[0][name]) for name in self._arguments)
             return call(*data, **keywords)
 
+        on_sample.takes_columns = self._style == "columns"  # type: ignore[attr-defined]
         return update_wrapper(on_sample, call)
 
     def values(self, result: Any) -> Any:

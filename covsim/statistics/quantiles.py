@@ -30,7 +30,11 @@ class OfSorted(Location):
         """[E, B] from the sorted samples [E, n] and the share of weight up to each value [E, B, n]."""
 
     def compute(self, samples: Samples) -> Floats:
-        return self.bind(samples).estimate
+        return self.unless_missing(np.sort(samples.columns[self.names[0]], axis=-1))
+
+    def unless_missing(self, ordered: Floats) -> Floats:
+        """NaN sorts last, and would otherwise pass for the largest value."""
+        return np.where(np.isnan(ordered[:, -1]), np.nan, self.of_sorted(ordered))[:, None]
 
     def bind(self, samples: Samples) -> Fit:
         return SortedFit(self, samples)
@@ -50,8 +54,7 @@ class SortedFit(Fit):
 
     @cached_property
     def estimate(self) -> Floats:
-        # NaN sorts last, and would otherwise pass for the largest value.
-        return np.where(np.isnan(self.ordered[:, -1:]), np.nan, self.statistic.of_sorted(self.ordered)[:, None])
+        return self.statistic.unless_missing(self.ordered)
 
     @cached_property
     def rounding(self) -> Floats:

@@ -11,7 +11,7 @@ from covsim.study import compose, entries
 from covsim.study.catalogue import GROUPS
 from covsim.study.entries import Entries
 from covsim.study.overrides import Override, parse
-from covsim.study.settings import Axes, Settings, checked
+from covsim.study.settings import Axes, Model, Settings, checked
 
 KEYS = (*GROUPS, *Axes.model_fields, *Settings.model_fields, "scenarios")
 
@@ -33,7 +33,10 @@ class Config:
 
 def configure(study: Any, overrides: Iterable[str] = (), keywords: Mapping[str, Any] | None = None) -> Config:
     """`study` is a shipped study's name, a path, a mapping or DictConfig, or None."""
-    changes = changes_of(overrides, keywords or {})
+    return with_changes(study, changes_of(overrides, keywords or {}))
+
+
+def with_changes(study: Any, changes: Iterable[Override]) -> Config:
     layers = _Layers(_values(study))
     # Choices first, so that parameters can be given on either side of them.
     for change in sorted(changes, key=lambda change: len(change.path) > 1 and change.action != "~"):
@@ -41,13 +44,30 @@ def configure(study: Any, overrides: Iterable[str] = (), keywords: Mapping[str, 
     return layers.config()
 
 
+def take(changes: list[Override], model: type[Model]) -> tuple[Model, list[Override]]:
+    """A command's own keys, checked, and the changes that are left for the study."""
+    own: dict[str, Any] = {}
+    for change in changes:
+        if change.path[0] in model.model_fields:
+            set_in(own, change, change.path)
+        elif change.path[0] not in KEYS:
+            raise unknown("key", change.path[0], {*model.model_fields, *KEYS})
+    return checked(model, own), [change for change in changes if change.path[0] not in model.model_fields]
+
+
+def refuse(changes: Iterable[Override], keys: Iterable[str], command: str) -> None:
+    """Keys of a study that would have no effect on this command."""
+    for key in {change.path[0] for change in changes} & set(keys):
+        raise InputError(f"{key} has no meaning for {command}. Leave it out.")
+
+
 def changes_of(overrides: Iterable[str], keywords: Mapping[str, Any]) -> list[Override]:
     """Keywords, then overrides, with their paths and modules taken from the current folder."""
     given = [Override("", tuple(key.split(".")), value) for key, value in keywords.items() if value is not None]
-    return [change._replace(value=_here(change.value, change.path[-1])) for change in [*given, *parse(overrides)]]
+    return [change._replace(value=anchored_here(change.value, change.path[-1])) for change in [*given, *parse(overrides)]]
 
 
-def _here(value: Any, key: str = "") -> Any:
+def anchored_here(value: Any, key: str = "") -> Any:
     if type(value).__module__.startswith("omegaconf"):
         value = compose.as_data(value)
     return compose.anchored(os.fspath(value) if isinstance(value, os.PathLike) else value, lambda _: Path.cwd(), key)
@@ -61,7 +81,7 @@ def _values(study: Any) -> dict[str, Any]:
         return {"name": path.stem} | compose.read(path)
     if not isinstance(study, Mapping):
         raise InputError(f"A study is a name, a path or a mapping, not {type(study).__name__}.")
-    return {key: value for key, value in dict(_here(study)).items() if key != "hydra"}
+    return {key: value for key, value in dict(anchored_here(study)).items() if key != "hydra"}
 
 
 def set_in(mapping: dict[str, Any], change: Override, path: tuple[str, ...]) -> None:

@@ -123,4 +123,4 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str = "", also
     if first["type"] == "less_than_equal" and first["ctx"]["le"] >= MOST_WORKERS:
         reason = f"the limit is {first['ctx']['le']:,}"
     shown = f"={str(first['input'])[:80]} is not valid" if path else ""
-    raise InputError(f"{key}{shown}: {reason.rstrip('.')}.")
+    raise InputError(f"{key}{shown}: {reason.rstrip('.')}.".removeprefix(": "))

@@ -31,16 +31,18 @@ class Truths:
     """Finds truths, and sees that one given number is not taken for several different things."""
 
     given: Any  # the study's own `truth`
+    rough: bool = False  # a value near the truth will do, as when two methods are only compared
     _served: dict[Any, list[Any]] = field(default_factory=lambda: defaultdict(list))
     _exact: dict[Any, Truth | None] = field(default_factory=dict)
 
     def find(self, population: Choice[Population], statistic: Choice[Statistic], bound: Statistic, n: int) -> Truth:
         """`bound` is the statistic as prepared for this population."""
-        key = (population, statistic, bound.terms)
+        key = (population.identity, population.label, statistic.identity, statistic.label, bound.terms)
         if key not in self._exact:
             self._exact[key] = self._from_user(population, statistic, bound, n) or bound.truth(population.component)
         try:
-            return self._exact[key] or _Simulation(population.component, bound, n).truth()
+            simulation = _Simulation(population.component, bound, n)
+            return self._exact[key] or (simulation.rough() if self.rough else simulation.truth())
         except _CannotSimulate as reason:
             raise InputError(
                 f"The truth of {statistic.label} for {population.label} is not known, and {reason}. Give it as "
@@ -199,9 +201,12 @@ class _Simulation:
             value, mcse = self._mean(size, count)
         return Truth(value, mcse)
 
+    def rough(self) -> Truth:
+        return Truth(*self._mean(200 * self.n, 20))
+
     def contradicts(self, truth: Truth) -> bool:
         try:
-            value, mcse = self._mean(200 * self.n, 20)
+            rough = self.rough()
         except _CannotSimulate:
             return True
-        return bool((np.abs(value - truth.values) > 8 * mcse + 1e-9 * np.abs(value)).any())
+        return bool((np.abs(rough.values - truth.values) > 8 * rough.mcse + 1e-9 * np.abs(rough.values)).any())

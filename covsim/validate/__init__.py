@@ -1,0 +1,1 @@
+"""Checking other people's interval code: audits, sequential tests, baselines, other languages."""

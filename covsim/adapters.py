@@ -1,0 +1,58 @@
+"""Other libraries' intervals as covsim methods. Each imports its library only when it is called."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Statistic = Callable[..., Any]
+
+
+def _columns(sample: Any) -> list[Any]:
+    return [sample[name].to_numpy() for name in sample] if hasattr(sample, "columns") else [sample]
+
+
+def _on_columns(statistic: Statistic, sample: Any) -> Statistic:
+    """The libraries pass one array for each column; a user's statistic may want them as one DataFrame."""
+    if not hasattr(sample, "columns") or getattr(statistic, "takes_columns", False):
+        return statistic
+    return lambda *columns: statistic(type(sample)(dict(zip(sample.columns, columns, strict=True))))
+
+
+def scipy(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, method: str = "BCa") -> Any:
+    """`scipy.stats.bootstrap`; `method` is percentile, basic or BCa."""
+    from scipy import stats
+
+    columns = _columns(sample)
+    options = {"confidence_level": level, "n_resamples": B, "method": method, "paired": len(columns) > 1}
+    return stats.bootstrap(columns, _on_columns(statistic, sample), rng=rng, **options).confidence_interval
+
+
+def arch(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, method: str = "bca") -> Any:
+    """arch's `IIDBootstrap.conf_int`; `method` is norm, basic, percentile, bc or bca."""
+    from arch.bootstrap import IIDBootstrap
+
+    bootstrap, function = IIDBootstrap(*_columns(sample), seed=rng), _on_columns(statistic, sample)
+    return bootstrap.conf_int(lambda *columns: np.atleast_1d(function(*columns)), B, method, level)
+
+
+def resample(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, method: str = "bca") -> Any:
+    """`resample.bootstrap.confidence_interval`; `method` is percentile or bca."""
+    from resample.bootstrap import confidence_interval
+
+    function = _on_columns(statistic, sample)
+    return confidence_interval(function, *_columns(sample), cl=level, ci_method=method, size=B, random_state=rng)
+
+
+def statsmodels_mean(sample: Any, level: float, method: str = "t") -> Any:
+    """statsmodels' interval for a mean; `method` is t or z."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
+    return getattr(DescrStatsW(sample), f"{method}confint_mean")(1 - level)
+
+
+def statsmodels_proportion(sample: Any, level: float, method: str = "wilson") -> Any:
+    """statsmodels' `proportion_confint`, with any of its methods."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    return proportion_confint(int(sample.sum()), len(sample), 1 - level, method)

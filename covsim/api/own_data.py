@@ -1,0 +1,96 @@
+"""Turning a call of `interval` into a study whose one sample is the user's data."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from covsim.errors import InputError
+from covsim.populations import Data, File
+from covsim.populations.tables import Table
+from covsim.study import entries
+from covsim.study.components import Family
+from covsim.study.config import Config, changes_of, refuse, take, with_changes
+from covsim.study.settings import Checked, Number, checked
+
+# Every method that is cheap for any statistic; those that do not suit are left out.
+FORMULAS = ["t", "wilson", "clopper_pearson", "order_statistic", "fisher_z", "oe_normal", "oe_log", "poisson_exact"]
+USUAL_METHODS = [*FORMULAS, "normal", "basic", "percentile", "expanded", "bc", "bca", "studentized"]
+
+
+class Options(Checked):
+    """The keys of `interval` that a study does not have."""
+
+    column: Any = None
+    group: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    missing: Any = None
+    encoding: str | None = None
+    decimal: Any = None
+    sheet: str | None = None
+    low: float | None = None
+    high: float | None = None
+    calibrate: bool = False
+    screen: bool = False
+    reruns: Annotated[int, Number, Field(ge=2, le=10**6)] | None = None
+    out: str | None = None
+
+
+def configure(data: Any, overrides: Iterable[str], keys: Mapping[str, Any]) -> tuple[Config, Options, Table]:
+    options, changes = take(changes_of(overrides, keys), Options)
+    refuse(changes, ("population", "n", "truth", "null_value", "exact", "precision", "resume", "scenarios"), "interval")
+    if not options.calibrate:
+        refuse(changes, ["experiments"], "interval without calibrate=true")
+    defaults = {"population": "normal", "statistic": "mean", "method": USUAL_METHODS, "n": 2, "experiments": 2000}
+    config = with_changes(defaults, changes)
+    grid = config.grids[None]
+    statistics, schemes = (
+        [choice.component for name, entry in grid.components[group].items() for choice in Family(group, name, entry)]
+        for group in ("statistic", "scheme")
+    )
+    if not any(change.path[:1] == ("scheme",) and len(change.path) == 1 for change in changes):
+        # Naming the clusters or strata and then resampling across them is never what was meant.
+        usual = {statistic.usual_scheme for statistic in statistics}
+        implied = "cluster" if options.cluster else "stratified" if options.strata else usual.pop()
+        if implied != "case":
+            return configure(data, overrides, {**keys, "scheme": implied})
+    table = _table(data, options, statistics, schemes)
+    grid.components["population"] = {"data": {"_target_": type(table), "_built_": table}}
+    grid.axes = grid.axes.model_copy(update={"n": [table.rows.n]})
+    unasked = []
+    if not all(s.has_se and s.se_suits(scheme, table.rows) for s in statistics for scheme in schemes):
+        unasked.append("studentized")  # it would take a hundred bootstraps
+    if any(scheme.for_dependent_rows for scheme in schemes):
+        unasked += FORMULAS  # they are for independent rows
+    named = config.asked.get("method", set()) | {c.path[1] for c in changes if c.path[0] == "method" and c.path[1:]}
+    for name in set(unasked) - named:
+        grid.components["method"].pop(name, None)
+    return replace(config, settings=config.settings.model_copy(update={"name": "interval"})), options, table
+
+
+def _table(data: Any, options: Options, statistics: list[Any], schemes: list[Any]) -> Table:
+    values = options.model_dump(exclude={"calibrate", "screen", "reruns", "out"}, exclude_none=True)
+    if entries.is_sweep(options.column):
+        values["column"] = options.column["sweep"]
+    if isinstance(options.column, Mapping) and not entries.is_sweep(options.column):
+        # Roles that were not mapped keep their own names.
+        roles = [role for s in statistics for role in s.columns_needed().get("column", [])]
+        values["column"] = {role: role for role in roles} | dict(options.column)
+    needed: dict[str, list[str]] = {}
+    for statistic in statistics:
+        for kind, names in statistic.columns_needed().items():
+            needed[kind] = list(dict.fromkeys([*needed.get(kind, []), *names]))
+    values = {kind: names for kind, names in needed.items() if names} | values
+    for scheme in schemes:
+        if by := getattr(scheme, "by", None):
+            values.setdefault("cluster" if scheme.for_dependent_rows else "strata", by)
+    if isinstance(data, str | os.PathLike):
+        return checked(File, {"path": os.fspath(data), **values})
+    if not hasattr(data, "__len__"):
+        raise InputError(f"The data must be an array, a DataFrame or a file's path, not {type(data).__name__}.")
+    return checked(Data, {"data": data, **values})
+
+

@@ -1,0 +1,55 @@
+"""Sharing the resamples of a single large bootstrap among workers. The numbers stay the same."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from covsim.contracts import Floats, Samples, Scheme, Statistic, Tile
+from covsim.runner.driver import Driver
+from covsim.runner.schedule import TASK_SECONDS
+from covsim.schemes.bootstrap import Bootstrap, Request
+
+
+@dataclass
+class _Recipe:
+    """Smaller to send than a fit, which each worker makes once for itself."""
+
+    statistic: Statistic
+    scheme: Scheme
+    samples: Samples
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.statistic.bind(self.samples), self.scheme)
+
+
+def _on_tiles(recipe: _Recipe, request: Request, tiles: list[Tile]) -> tuple[list[Floats], dict[int, str]]:
+    with np.errstate(all="ignore"):
+        return [recipe.bootstrap.on_tile(request, tile) for tile in tiles], recipe.bootstrap.fit.incidents.warnings
+
+
+class AmongWorkers:
+    def __init__(self, driver: Driver) -> None:
+        self.driver = driver
+
+    def __call__(self, bootstrap: Bootstrap, request: Request, tiles: list[Tile]) -> Iterator[Any]:
+        seconds = 0.0
+        for tile in tiles[:2]:  # the second is the one to time: the first may have loaded a kernel
+            started = time.perf_counter()
+            yield bootstrap.on_tile(request, tile)
+            seconds = max(time.perf_counter() - started, 1e-6)
+        rest, engine = tiles[2:], self.driver.engine
+        engine.expect(seconds * len(rest))
+        if engine.capacity == 1:
+            yield from (bootstrap.on_tile(request, tile) for tile in rest)
+            return
+        step = max(1, min(int(TASK_SECONDS / seconds), len(rest) // (4 * engine.workers)))
+        recipe = _Recipe(bootstrap.fit.statistic, bootstrap.scheme, bootstrap.fit.samples)
+        calls = [(request, rest[at : at + step]) for at in range(0, len(rest), step)]
+        for parts, warnings in self.driver.map(_on_tiles, recipe, calls):
+            bootstrap.fit.incidents.warnings = warnings | bootstrap.fit.incidents.warnings
+            yield from parts

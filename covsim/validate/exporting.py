@@ -1,0 +1,105 @@
+"""`covsim.export`: a study's samples, for intervals computed in another language."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from covsim.api.result import Result
+from covsim.errors import InputError
+from covsim.files import Reading, read_table
+from covsim.report import formats
+from covsim.report.output import write
+from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
+from covsim.results.manifest import Manifest
+from covsim.results.store import Store
+from covsim.runner.task import Piece
+from covsim.streams import digest
+from covsim.study.config import changes_of, take, with_changes
+from covsim.study.grid import build
+from covsim.study.plan import Series, Source, Study
+from covsim.study.settings import MOST_CELLS, Checked, Level, checked
+
+DESIGN = "design.json"
+MOST_ROWS = 10**8
+IDS = ("sample", "population", "n", "experiment")
+
+
+class _Export(Checked):
+    format: Literal["csv", "parquet"] = "csv"
+    out: str | None = None
+
+
+def _placeholder(estimate: float, level: float) -> tuple[float, float]:
+    """Stands in for the method that will run elsewhere."""
+    return estimate, estimate
+
+
+def export(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -> Path:
+    """Write the study's samples, the very ones that `run` sees, as one long table; and their truths."""
+    options, changes = take(changes_of(overrides, keys), _Export)
+    changes += changes_of((), {"method": _placeholder, "exact": False})
+    config = with_changes(study, [change for change in changes if change.path[0] != "method"] + changes[-2:])
+    config.asked.pop("scheme", None)
+    built = build(config)
+    out = Path(options.out or Path("outputs", f"{Path(built.settings.name).name}_samples"))
+    sources = _numbered(built)
+    if (rows := sum(source.n * count for source, _, _, count in sources)) > MOST_ROWS:
+        raise InputError(f"The samples have {rows:,} rows, over the limit of {MOST_ROWS:,}. Lower experiments=.")
+    path = out / f"samples.{options.format}"
+    with claim(out, "samples"):
+        (out / DESIGN).unlink(missing_ok=True)  # written last, so that it never describes other samples
+        names = dict.fromkeys(name for source, *_ in sources for name in source.samples(range(1)).columns)
+        if clash := set(names) & set(IDS):
+            raise InputError(f"The population has a column {clash.pop()!r}, which the exported table needs for itself.")
+        _write_samples(path, sources)
+        truths = [{**s.labels, "term": t, "truth": x} for s in built.series for t, x in zip(s.terms, s.truth, strict=True)]
+        write(out / "truths.csv", formats.as_csv(pd.DataFrame(truths)[["population", "n", "statistic", "term", "truth"]].drop_duplicates()))
+        firsts = {f"{label}\t{source.n}": [first, count] for source, label, first, count in sources}
+        write_atomically(out / DESIGN, Manifest(built.config | {"samples": firsts}, built.series).to_json())
+    return path
+
+
+def _numbered(study: Study) -> list[tuple[Source, str, int, int]]:
+    """Each population and n once: its source, label, first sample's number, and count."""
+    source_of, found = {key: source for source in study.sources for key in source.jobs}, dict[Any, Any]()
+    for series in study.series:
+        key, source = (series.labels["population"], series.labels["n"]), source_of[series.key]
+        known, count = found.get(key, (source, 0))
+        if known is not source:
+            raise InputError(f"Two scenarios give the label {key[0]!r} to different populations. Rename one.")
+        found[key] = (source, max(count, series.experiments))
+    firsts = np.cumsum([1, *(count for _, count in found.values())]).tolist()
+    return [(source, key[0], first, count) for (key, (source, count)), first in zip(found.items(), firsts, strict=False)]
+
+
+def _frames(sources: list[tuple[Source, str, int, int]]) -> Iterator[pd.DataFrame]:
+    for source, label, first, count in sources:
+        step = max(1, 2**18 // source.n)
+        for start in range(0, count, step):
+            some = range(start, min(start + step, count))
+            numbers = np.repeat(some, source.n)
+            ids = {"sample": first + numbers, "population": label, "n": source.n, "experiment": numbers}
+            yield pd.DataFrame(ids | {name: column.ravel() for name, column in source.samples(some).columns.items()})
+
+
+def _write_samples(path: Path, sources: list[tuple[Source, str, int, int]]) -> None:
+    every = pd.concat([frame.head(1) for frame in _frames([(*source[:3], 1) for source in sources])])
+    schema = pa.Schema.from_pandas(every, preserve_index=False)
+    frames = (frame.reindex(columns=every.columns).astype(every.dtypes) for frame in _frames(sources))
+    if path.suffix == ".parquet":
+        with pq.ParquetWriter(path, schema) as writer:
+            for frame in frames:
+                writer.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False))
+        return
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for number, frame in enumerate(frames):
+            file.write(formats.as_csv(frame).partition("\n")[2] if number else formats.as_csv(frame))
+
+

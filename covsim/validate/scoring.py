@@ -1,0 +1,178 @@
+"""`covsim.score`: the measures and the report, for limits that were computed elsewhere."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from covsim.api.result import Result
+from covsim.errors import InputError
+from covsim.files import Reading, read_table
+from covsim.report import formats
+from covsim.report.output import write
+from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
+from covsim.results.manifest import Manifest
+from covsim.results.store import Store
+from covsim.runner.task import Piece
+from covsim.streams import digest
+from covsim.study.config import changes_of, take, with_changes
+from covsim.study.grid import build
+from covsim.study.plan import Series, Source, Study
+from covsim.study.settings import MOST_CELLS, Checked, Level, checked
+from covsim.validate.exporting import DESIGN
+
+
+class _Score(Checked):
+    samples: str | None = None
+    level: Level | None = None
+    truth: float | None = None
+    null_value: float | None = None
+    name: str = "scored"
+    out: str | None = None
+    encoding: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    sheet: str | None = None
+
+
+NUMBERS = ("low", "high", "truth", "estimate", "level", "sample", "experiment", "n", "B")
+TEXTS = ("method", "population", "statistic", "term", "scheme")
+CELL = ("population", "statistic", "n", "scheme", "B", "method", "level", "term")
+
+
+def score(limits: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Result:
+    """Measure limits that were computed elsewhere, from a file or a DataFrame with `low` and `high`.
+
+    With `samples`, the folder that `export` wrote, rows name their `sample`; else they hold their `truth`.
+    """
+    options = checked(_Score, {change.path[0]: change.value for change in changes_of(overrides, keys)})
+    rows, origin = _read(limits, options)
+    design = None
+    if options.samples:
+        if not Path(options.samples, DESIGN).is_file():
+            raise InputError(f"{options.samples} is not a folder that `covsim export` wrote: it has no {DESIGN}.")
+        design = Manifest.read(Path(options.samples, DESIGN))
+    rows, notes = _completed(rows, options, design, origin), list[str]()
+    groups = rows.groupby(list(CELL), dropna=False, sort=False)
+    if groups.ngroups > MOST_CELLS:
+        raise InputError(f"{origin} has {groups.ngroups:,} cells, over the limit of {MOST_CELLS:,}.")
+    found = [_as_series(some, design, origin, notes) for _, some in groups]
+    config = {"name": options.name, "scored": os.path.basename(origin), "null_value": options.null_value}
+    manifest = Manifest(config, [series for series, _ in found], notes=list(dict.fromkeys(notes)))
+    with ExitStack() as stack:
+        if options.out:
+            stack.enter_context(claim(Path(options.out), "scores"))
+        store = Folder(Path(options.out)) if options.out else Store()
+        store.add(piece for series, piece in found if store.missing(series.key, series.experiments))
+        store.flush()
+        result = Result(manifest, store)
+        if result.out:
+            write_atomically(result.out / MANIFEST, manifest.to_json())
+            result.report()
+    return result
+
+
+def _read(limits: Any, options: _Score) -> tuple[pd.DataFrame, str]:
+    if isinstance(limits, str | os.PathLike):
+        reading = Reading(options.encoding, options.decimal, options.sheet)
+        table = read_table(Path(limits), NUMBERS, TEXTS, (), reading, optional=(*NUMBERS[2:], *TEXTS))
+        return pd.DataFrame(table.columns, table.rows).replace("", None), os.fspath(limits)
+    rows = pd.DataFrame(limits).reset_index(drop=True)
+    for name in ("low", "high"):
+        if name not in rows:
+            raise InputError(f"The limits need a column {name!r}; they have {', '.join(map(str, rows.columns))}.")
+    try:
+        numbers = {name: rows[name].to_numpy(float, na_value=np.nan) for name in NUMBERS if name in rows}
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The limits hold something that is not a number: {error}.") from None
+    return pd.DataFrame(numbers | {n: rows[n].map(str, na_action="ignore") for n in TEXTS if n in rows}), "the table"
+
+
+def _require(good: Any, rows: pd.DataFrame, origin: str, problem: str) -> None:
+    if not np.all(good):
+        raise InputError(f"{origin}, row {rows.index[np.argmin(np.asarray(good))]}: {problem}.")
+
+
+def _completed(rows: pd.DataFrame, options: _Score, design: Manifest | None, origin: str) -> pd.DataFrame:
+    """With every column of a cell filled in."""
+    if rows.empty:
+        raise InputError(f"{origin} has no rows.")
+    for name, value in (("level", options.level), ("truth", options.truth)):
+        if value is not None and name in rows:
+            raise InputError(f"{origin} has a column {name!r}, so leave out {name}=.")
+    defaults: dict[str, Any] = {"method": "yours", "population": "unknown", "statistic": "unknown", "term": "value"}
+    defaults |= {"level": options.level or 0.95, "n": np.nan, "B": np.nan, "scheme": None, "estimate": np.nan}
+    if design:
+        rows = _with_samples(rows, design, origin)
+        for name in ("statistic", "level"):
+            values = {series.labels[name] for series in design.series}
+            if len(values) > 1 and name not in rows and not (name == "level" and options.level):
+                raise InputError(f"The study has several values of {name}, so {origin} needs a column {name!r}.")
+            defaults[name] = options.level if name == "level" and options.level else values.pop()
+    elif "truth" not in rows and options.truth is None:
+        raise InputError(f"{origin} has no column 'truth'. Add one, or give truth=, or the exported samples=DIR.")
+    rows = rows.assign(**{name: x for name, x in (defaults | {"truth": options.truth}).items() if name not in rows})
+    _require((rows.level > 0) & (rows.level < 1), rows, origin, "the level must lie between 0 and 1, as 0.95 does")
+    _require(rows[list(TEXTS[:4])].notna().all(axis=1), rows, origin, "a label is missing")
+    if not design:
+        _require(np.isfinite(rows.truth.astype(float)), rows, origin, "the truth is missing")
+    return rows
+
+
+def _with_samples(rows: pd.DataFrame, design: Manifest, origin: str) -> pd.DataFrame:
+    places = [(*key.rsplit("\t", 1), first, count) for key, (first, count) in design.config["samples"].items()]
+    known = pd.DataFrame(places, columns=["population", "n", "first", "count"]).astype({"n": float})
+    if "sample" in rows:
+        which = known.iloc[np.searchsorted(known["first"], rows["sample"], "right") - 1].set_axis(rows.index)
+        rows = rows.assign(population=which.population, n=which.n, experiment=rows["sample"] - which["first"])
+    elif "experiment" not in rows:
+        raise InputError(f"{origin} needs a column 'sample', with the numbers from the exported samples.")
+    for name in ("population", "n"):
+        if name not in rows and known[name].nunique() > 1:
+            raise InputError(f"{origin} needs a column 'sample', or else a column {name!r}.")
+        rows = rows if name in rows else rows.assign(**{name: known[name].iloc[0]})
+    counts = rows[["population", "n"]].merge(known, how="left")["count"].to_numpy()
+    exported = (rows.experiment >= 0) & (rows.experiment < counts) & (rows.experiment % 1 == 0)
+    _require(exported, rows, origin, "this is none of the exported samples")
+    return rows.assign(count=counts)
+
+
+def _as_series(rows: pd.DataFrame, design: Manifest | None, origin: str, notes: list[str]) -> tuple[Series, Piece]:
+    first = rows.iloc[0]
+    labels: dict[str, Any] = {name: None if pd.isna(first[name]) else first[name] for name in CELL[:-1]}
+    labels |= {name: labels[name] and int(labels[name]) for name in ("n", "B")} | {"level": float(first.level), "scenario": None}
+    key = next((name for name in ("experiment", "sample") if name in rows), None)
+    if key:
+        _require(~rows[key].duplicated(), rows, origin, f"this {key} has come before, for the same method and level")
+        rows = rows.sort_values(key)
+    values, bounds = rows[["estimate", "low", "high"]].to_numpy(float), [[None], [None]]
+    given = np.ones(len(rows), dtype=bool)
+    if design:
+        same = [s for s in design.series if all(s.labels[name] == labels[name] for name in CELL[:3]) and first.term in s.terms]
+        _require(bool(same), rows, origin, f"the study has no statistic {first.statistic!r} with a term {first.term!r}")
+        k = same[0].terms.index(first.term)
+        truth, bounds = same[0].truth[k], [side[k : k + 1] for side in same[0].bounds]  # type: ignore[misc]
+        # An experiment that the other program left out is a failure, not one fewer.
+        given = np.isin(np.arange(int(first["count"])), rows.experiment)
+        values = np.full((len(given), 3), np.nan)
+        values[given] = rows[["estimate", "low", "high"]].to_numpy(float)
+    else:
+        truth = float(first.truth)
+    # Other programs write 15 digits, so that is what "equal up to rounding" can mean here.
+    rounding = 1e-14 * np.abs(np.nan_to_num(values[:, 1:], posinf=0, neginf=0)).max(axis=1, keepdims=True)
+    if not design and rows.truth.nunique() > 1:
+        values, truth = values - rows[["truth"]].to_numpy(float), 0.0
+        notes.append("Where the truth differs from row to row, estimates and limits are taken relative to it.")
+    estimate, low, high = (values[:, [column]] for column in range(3))
+    failure = np.full(low.shape, None)
+    failure[low - high > rounding], failure[np.isnan(low) | np.isnan(high)] = "the limits are reversed", "a limit is NaN"
+    failure[~given] = "the file has no row for it"
+    low[failure.astype(bool)] = high[failure.astype(bool)] = np.nan
+    name = digest(labels, first.term, values.tobytes().hex(), given.tobytes().hex(), rounding.sum())
+    series = Series(name, labels, {}, [first.term], [truth], [0.0], bounds, len(low), [])  # type: ignore[arg-type]
+    return series, Piece(name, 0, estimate, low, high, rounding, failure=failure if failure.any() else None)
