@@ -179,9 +179,13 @@ class Population(Component):
         """What the user should be told about how it was made."""
         return []
 
+    def rows_in(self, n: int) -> int:
+        """For a population whose n counts subjects, not rows."""
+        return n
+
     def block(self, n: int) -> int:
         """How many experiments one call of `draw` makes. It depends on n alone, so tasks cannot move it."""
-        return max(1, min(256, 2**15 // n))
+        return max(1, min(256, 2**15 // self.rows_in(n)))
 
     def stream_name(self) -> Any:
         """JSON that names this population's random stream; None for its kind and parameters."""
@@ -213,6 +217,8 @@ class Statistic(Component):
     needs_counts: ClassVar[bool] = False  # it would mean nothing with noise added to the data
     uses_groups: ClassVar[bool] = False
     usual_scheme: ClassVar[str] = "case"  # for `interval`, when none is chosen
+    usual_level: ClassVar[float] = 0.95
+    error_kinds: ClassVar[tuple[str, ...]] = ()  # where its standard error comes in several kinds
 
     @abstractmethod
     def compute(self, samples: Samples) -> Floats:
@@ -240,8 +246,8 @@ class Statistic(Component):
         """The range outside which a limit is illegal: two numbers, or two [K] arrays."""
         return UNBOUNDED
 
-    def columns_needed(self) -> dict[str, list[str]]:
-        """What it reads from a file when told of no column: names under `column`, `covariates` or `gaps`."""
+    def columns_needed(self) -> dict[str, Any]:
+        """What `interval` must read for it, as parameters of `covsim.populations.File`."""
         return {}
 
     def traits(self, population: Population, n: int) -> dict[str, list[Any]]:
@@ -285,9 +291,9 @@ class Scheme(Component):
         """The samples without each unit of the tile's span."""
         raise NotImplementedError
 
-    def unit_strata(self, samples: Samples) -> NDArray[Any] | None:
-        """[E, units] the stratum of each of the jackknife's units."""
-        return self.strata(samples)
+    def usual_errors(self, samples: Samples) -> str:
+        """The kind of a regression's standard error that matches this way of resampling."""
+        return "cluster" if self.for_dependent_rows else "model" if self.yields == "values" else "hc3"
 
     def rescale(self, n: int) -> float:
         """What t* - t must be multiplied by to stand for the estimate's error."""
@@ -296,6 +302,8 @@ class Scheme(Component):
 
 class Method(Component):
     """Turns evidence about an estimate into limits."""
+
+    constant_is_point: ClassVar[bool] = True  # where all replicates are equal, so are the limits
 
     @property
     def uses_scheme(self) -> bool:

@@ -15,6 +15,7 @@ from covsim.api import own_data
 from covsim.api.execution import execute
 from covsim.api.limit_errors import limit_errors, settling
 from covsim.api.result import Result
+from covsim.api.screening import Screening, add_screening
 from covsim.errors import InputError, RunError
 from covsim.methods.evidence import Evidence
 from covsim.report import formats, intervals, output
@@ -44,7 +45,7 @@ class Analysis:
     study: Study
     evidence: dict[tuple[str, str], Evidence]  # by statistic and scheme, at the largest B
     notes: list[str]
-    screenings: list[Any] = field(default_factory=list)
+    screenings: list[Screening] = field(default_factory=list)
     calibration: Result | None = None
     out: Path | None = None
 
@@ -97,15 +98,13 @@ def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Anal
             reason = finished[0][0].failure.flat[0]  # type: ignore[union-attr]
             raise RunError(f"No method gave an interval: {reason}.\n{finished[0][2].traceback}".rstrip())
         errors = limit_errors(source, done)
-        rows = pd.concat([_rows(s, *done[s.key], errors[s.key]) for s in study.series], ignore_index=True)
+        rows = pd.concat([_rows(s, *done[s.key], errors[s.key], getattr(source.jobs[s.key].method, "errors", None)) for s in study.series], ignore_index=True)
         resampled = sorted((s for s in study.series if source.jobs[s.key].method.uses_replicates), key=lambda s: s.labels["B"])
         widest = {(s.labels["statistic"], s.labels["scheme"]): done[s.key][1] for s in resampled}
         notes = [note.removeprefix("data: ") for note in study.notes] + _warnings(finished)
         analysis = Analysis(rows.astype({"B": "Int64"}), study, widest, notes, out=out)
         reruns = _add_reruns(analysis, config, options.reruns) if options.reruns else None
         if options.screen:
-            from covsim.api.screening import add_screening
-
             add_screening(analysis, done)
         if options.calibrate:
             _add_calibration(analysis, config)
@@ -116,10 +115,10 @@ def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Anal
     return analysis
 
 
-def _rows(series: Series, piece: Piece, evidence: Evidence, errors: Any) -> pd.DataFrame:
+def _rows(series: Series, piece: Piece, evidence: Evidence, errors: Any, errors_kind: str | None) -> pd.DataFrame:
     labels, resampled = series.labels, piece.bootstrap_se is not None
     blank = np.full(len(series.terms), np.nan)
-    se = evidence.se[0] if evidence.fit.statistic.has_se and not labels["B"] else blank
+    se = evidence.se_of(errors_kind)[0] if evidence.fit.statistic.has_se and not labels["B"] else blank
     columns = {
         "term": series.terms,
         **{name: labels[name] for name in ("method", "level")},

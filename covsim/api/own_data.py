@@ -10,6 +10,7 @@ from pydantic import Field
 from covsim.errors import InputError
 from covsim.populations import Data, File
 from covsim.populations.tables import Table
+from covsim.statistics import LeagueTable
 from covsim.study import entries
 from covsim.study.components import Family
 from covsim.study.config import Config, changes_of, refuse, take, with_changes
@@ -17,7 +18,7 @@ from covsim.study.settings import Checked, Number, checked
 
 # Every method that is cheap for any statistic; those that do not suit are left out.
 FORMULAS = ["t", "wilson", "clopper_pearson", "order_statistic", "fisher_z", "oe_normal", "oe_log", "poisson_exact"]
-USUAL_METHODS = [*FORMULAS, "normal", "basic", "percentile", "expanded", "bc", "bca", "studentized"]
+USUAL_METHODS = [*FORMULAS, "normal", "basic", "percentile", "expanded", "bc", "bca", "studentized", "simultaneous"]
 
 
 class Options(Checked):
@@ -54,16 +55,18 @@ def configure(data: Any, overrides: Iterable[str], keys: Mapping[str, Any]) -> t
     if not any(change.path[:1] == ("scheme",) and len(change.path) == 1 for change in changes):
         # Naming the clusters or strata and then resampling across them is never what was meant.
         usual = {statistic.usual_scheme for statistic in statistics}
-        implied = "cluster" if options.cluster else "stratified" if options.strata else usual.pop()
+        implied = "cluster" if options.cluster else "stratified" if options.strata else min(usual)
         if implied != "case":
             return configure(data, overrides, {**keys, "scheme": implied})
+    if not any(change.path == ("level",) for change in changes):
+        grid.axes = grid.axes.model_copy(update={"level": [statistics[0].usual_level]})
     table = _table(data, options, statistics, schemes)
     grid.components["population"] = {"data": {"_target_": type(table), "_built_": table}}
     grid.axes = grid.axes.model_copy(update={"n": [table.rows.n]})
-    unasked = []
+    unasked = [] if any(isinstance(statistic, LeagueTable) for statistic in statistics) else ["simultaneous"]
     if not all(s.has_se and s.se_suits(scheme, table.rows) for s in statistics for scheme in schemes):
         unasked.append("studentized")  # it would take a hundred bootstraps
-    if any(scheme.for_dependent_rows for scheme in schemes):
+    if any(scheme.for_dependent_rows for scheme in schemes) and not all(s.error_kinds for s in statistics):
         unasked += FORMULAS  # they are for independent rows
     named = config.asked.get("method", set()) | {c.path[1] for c in changes if c.path[0] == "method" and c.path[1:]}
     for name in set(unasked) - named:
@@ -79,10 +82,10 @@ def _table(data: Any, options: Options, statistics: list[Any], schemes: list[Any
         # Roles that were not mapped keep their own names.
         roles = [role for s in statistics for role in s.columns_needed().get("column", [])]
         values["column"] = {role: role for role in roles} | dict(options.column)
-    needed: dict[str, list[str]] = {}
+    needed: dict[str, Any] = {}
     for statistic in statistics:
         for kind, names in statistic.columns_needed().items():
-            needed[kind] = list(dict.fromkeys([*needed.get(kind, []), *names]))
+            needed[kind] = names if isinstance(names, str) else list(dict.fromkeys([*needed.get(kind, []), *names]))
     values = {kind: names for kind, names in needed.items() if names} | values
     for scheme in schemes:
         if by := getattr(scheme, "by", None):

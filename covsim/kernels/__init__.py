@@ -9,9 +9,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from covsim.kernels import draws, reductions
+    from covsim.kernels import algebra, draws, kinetics, likelihoods, reductions
 
-__all__ = ["draws", "reductions"]
+__all__ = ["algebra", "draws", "kinetics", "likelihoods", "reductions"]
 
 
 def __getattr__(name: str) -> ModuleType:

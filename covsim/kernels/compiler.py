@@ -1,6 +1,8 @@
 """How kernels are compiled, and the two operations that numba has no spelling for."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -10,9 +12,13 @@ from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
 
 def kernel(function: F, **options: Any) -> F:
     """Compile once and keep the result on disk, where there is a folder to keep it in."""
+    # numba notices edits only in a kernel's own file. The cache is filed by name, so this makes it notice all.
+    function.__qualname__ += f"_{_SOURCES:08x}"
     options = {"nogil": True, "error_model": "numpy", **options}
     try:
         return numba.njit(cache=True, **options)(function)
@@ -26,7 +32,7 @@ def summing_kernel(function: F) -> F:
 
 
 def step(function: F) -> F:
-    """A part of other kernels. numba's cache watches only their file, so keep it in that file."""
+    """A part of other kernels, compiled into them."""
     return numba.njit(error_model="numpy", no_cpython_wrapper=True, forceinline=True)(function)
 
 

@@ -155,3 +155,16 @@ def between_ranks(ordered: Floats, lower: Indices, upper: Indices, weight: float
             low, high = values[np.uint32(lower[pair])], values[np.uint32(upper[pair])]
             out[e, b] = low if weight == 0 else high if weight == 1 else low + weight * (high - low)
     return out
+
+
+@kernel
+def largest_differences(errors: Floats, inverse_se: Floats) -> Floats:
+    """[B, H] for each unit, the largest error of its differences from the others, in standard errors."""
+    out = np.zeros(errors.shape)
+    for b in range(len(errors)):
+        row, largest = errors[b], out[b]
+        for k in range(len(row)):
+            for j in range(len(row)):
+                size = abs(row[j] - row[k]) * inverse_se[k, j]
+                largest[j] = size if size > largest[j] else largest[j]
+    return out

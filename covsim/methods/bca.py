@@ -60,9 +60,9 @@ class Bca(Bc):
         return evidence.fit.remember(("acceleration", evidence.bootstrap.scheme), lambda: self._skewness(evidence))
 
     def _skewness(self, evidence: Evidence) -> Floats:
-        strata = evidence.bootstrap.scheme.unit_strata(evidence.samples)
+        strata = evidence.bootstrap.scheme.strata(evidence.samples)
         jackknife = evidence.jackknife - evidence.estimate[..., None]
-        if strata is None:
+        if strata is None or jackknife.shape[-1] < evidence.samples.n:  # groups of rows are already balanced
             d = jackknife.mean(axis=-1, keepdims=True) - jackknife
         else:
             d = _centred_within(jackknife, strata)

@@ -1,5 +1,7 @@
 """Intervals from a standard error or from normal theory."""
 
+from typing import Literal
+
 import numpy as np
 from scipy import special, stats
 
@@ -10,8 +12,21 @@ from covsim.statistics import Correlation, Sd, Variance
 from covsim.statistics.quantiles import OneQuantile, QuantileFit
 
 
-class _FromSe(Method):
+class ChoosesErrors(Method):
+    errors: Literal["model", "hc3", "cluster"] | None = None  # for a regression
+
     def check(self, setting: Setting) -> None:
+        kinds, design, scheme = setting.statistic.error_kinds, setting.example.design, setting.scheme
+        require(self.errors in (None, *kinds), f"{self.errors} errors are for a regression")
+        if self.errors == "cluster":
+            require(design.cluster, "cluster-robust errors need a population with clusters")
+            kept = scheme is None or scheme.shared_column(setting.example) == design.cluster
+            require(kept, "cluster-robust errors need a scheme that keeps the clusters whole")
+
+
+class _FromSe(ChoosesErrors):
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
         require(setting.statistic.has_se, f"{self.kind} needs an analytic standard error, and this statistic has none")
 
 
@@ -24,14 +39,15 @@ class Z(_FromSe):
     """The estimate plus and minus z standard errors."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        return Limits(*(evidence.estimate + special.ndtri(both_tails(levels)) * evidence.se))
+        return Limits(*(evidence.estimate + special.ndtri(both_tails(levels)) * evidence.se_of(self.errors)))
 
 
 class T(_FromSe):
     """The estimate plus and minus t standard errors; Welch's for two groups."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        margin = -special.stdtrit(evidence.fit.degrees_of_freedom, tail(levels)) * evidence.se
+        freedom = evidence.fit.with_errors(self.errors).degrees_of_freedom
+        margin = -special.stdtrit(freedom, tail(levels)) * evidence.se_of(self.errors)
         return Limits(evidence.estimate - margin, evidence.estimate + margin)
 
 
@@ -39,7 +55,7 @@ class LogZ(_FromSe):
     """The z interval for the logarithm of a positive statistic, transformed back."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        return on_log_scale(evidence, evidence.se, levels)
+        return on_log_scale(evidence, evidence.se_of(self.errors), levels)
 
 
 class Oracle(Method):

@@ -65,7 +65,11 @@ class Evidence:
     @cached_property
     def se(self) -> Floats:
         """[E, K] the analytic standard error."""
-        return np.where(self.fit.se <= self.rounding, 0, self.fit.se)
+        return self.se_of(None)
+
+    def se_of(self, errors: str | None) -> Floats:
+        se = self.fit.with_errors(errors).se
+        return np.where(se <= self.rounding, 0, se)
 
     @cached_property
     def replicates(self) -> Floats:
@@ -114,10 +118,11 @@ class Evidence:
         """Whether the statistic's own standard error suits the scheme."""
         return self.fit.statistic.has_se and self.fit.statistic.se_suits(self.bootstrap.scheme, self.samples)
 
-    def standard_errors(self, inner: int | None) -> tuple[Floats, Floats]:
+    def standard_errors(self, inner: int | None, errors: str | None = None) -> tuple[Floats, Floats]:
         """The estimate's [E, K] and each replicate's [E, K, B]: analytic, or from `inner` resamples."""
         if inner is None:
-            return self.se, self._computed(Request("se"), self.B)
+            errors = errors or self.bootstrap.scheme.usual_errors(self.samples)
+            return self.se_of(errors), self._computed(Request("se", errors=errors), self.B)
         return self.bootstrap_se, self._computed(Request("inner_se", Inner(inner, 0.0, 0)), self.B)
 
     def inner_shares(self, inner: Inner) -> Floats:
@@ -137,4 +142,4 @@ class Evidence:
     @cached_property
     def jackknife(self) -> Floats:
         """[E, K, units] the statistic without each of the things that the scheme resamples."""
-        return self._computed(Request("jackknife"), self.bootstrap.scheme.units(self.samples))
+        return self._computed(Request("jackknife"), self.bootstrap.jackknife_units)

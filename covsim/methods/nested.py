@@ -9,6 +9,7 @@ from covsim import ranks
 from covsim.contracts import Floats, Limits, Setting, require
 from covsim.methods.bca import CountsTies
 from covsim.methods.bootstrap import FromQuantiles, scheme_of
+from covsim.methods.classical import ChoosesErrors
 from covsim.methods.evidence import Evidence
 from covsim.methods.rules import both_tails, tail
 from covsim.statistics.fit import Inner
@@ -26,18 +27,19 @@ def _quantiles(values: Floats, p: Floats, rule: ranks.QuantileRule) -> tuple[Flo
     return ranks.quantile(np.sort(values, axis=-1), defined, p, rule), 2 * defined < values.shape[-1]
 
 
-class Studentized(FromQuantiles):
+class Studentized(FromQuantiles, ChoosesErrors):
     """The bootstrap-t. Errors are analytic where there are any, unless `se: inner`; else from `inner` resamples."""
 
     inner: int = Field(99, ge=2, le=MOST_INNER)
     se: Literal["auto", "inner"] = "auto"
 
     def check(self, setting: Setting) -> None:
+        super().check(setting)
         require_nesting(setting, "studentized")
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        analytic = self.se == "auto" and evidence.has_analytic_se
-        se, replicate_se = evidence.standard_errors(None if analytic else self.inner)
+        analytic = self.se == "auto" and (self.errors is not None or evidence.has_analytic_se)
+        se, replicate_se = evidence.standard_errors(None if analytic else self.inner, self.errors)
         error = evidence.replicates - evidence.estimate[..., None]
         ratios = np.where((error == 0) & (replicate_se == 0), 0, error / replicate_se)
         (low, high), too_few = _quantiles(ratios, both_tails(levels), self.quantile_rule)

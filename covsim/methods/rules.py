@@ -38,7 +38,7 @@ def judge(method: Method, evidence: Evidence, levels: Floats) -> Verdict:
     before = [(~np.isfinite(evidence.estimate), "the estimate is undefined")]
     if method.uses_replicates:
         before.append((2 * evidence.defined < evidence.B, "fewer than half of the replicates are defined"))
-        point = evidence.constant
+        point = evidence.constant & method.constant_is_point
         low, high = (np.where(point, evidence.ordered[..., 0], limit) for limit in (low, high))
     own = [(mask, reason) for reason, mask in limits.reasons.items()]
     own.append((np.isnan(low) | np.isnan(high), "a limit is NaN"))

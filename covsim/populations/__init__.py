@@ -20,3 +20,6 @@ from covsim.populations.function import Function
 from covsim.populations.mortality import Mortality
 from covsim.populations.tables import Data, File
 from covsim.populations.structured import Ar1, BivariateNormal, Clustered, TwoGroups
+from covsim.populations.hospitals import Hospitals
+from covsim.populations.regression import CurveModel, LinearModel, LogisticModel, PoissonModel
+from covsim.populations.trial import PkTrial

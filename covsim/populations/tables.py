@@ -21,7 +21,7 @@ class Table(Finite):
 
     column: str | list[str] | dict[str, str] | None = None
     covariates: list[str] = []  # further columns, of numbers or of text
-    gaps: list[str] = []  # columns of numbers in which a missing value is allowed to stay
+    gaps: list[str] = []  # columns of numbers in which a missing value is allowed to stay; "*" for all others
     group: str | None = None
     cluster: str | None = None
     strata: str | None = None
@@ -46,14 +46,16 @@ class Table(Finite):
         chosen = [self.column] if isinstance(self.column, str) else self.column or []
         roles = chosen if isinstance(chosen, dict) else {name: name for name in chosen}
         labels = [name for name in self.design if name and name not in roles.values()]
-        either = self.covariates if roles or self.covariates or self.gaps else None
-        columns, rows = self.read([*roles.values(), *self.gaps], labels, either)
+        either = self.covariates if (roles or self.covariates or self.gaps) and self.gaps != ["*"] else None
+        columns, rows = self.read([*roles.values(), *(name for name in self.gaps if name != "*")], labels, either)
+        whole = (*roles.values(), *labels, *self.covariates)
+        may_lack = [name for name in columns if name not in whole] if self.gaps == ["*"] else self.gaps
         for name, column in columns.items():
             if column.dtype.kind == "f" and np.isinf(column).any():
                 raise ValueError(f"column {name!r} of {self.origin} holds an infinite value")
         gaps = {name: np.isnan(x) if x.dtype.kind == "f" else x == "" for name, x in columns.items()}
         kept = np.ones(len(rows), dtype=bool)
-        for name in (name for name in gaps if name not in self.gaps):
+        for name in (name for name in gaps if name not in may_lack):
             kept &= ~gaps[name]
             if self.missing == "refuse" and (count := int(gaps[name].sum())):
                 raise ValueError(

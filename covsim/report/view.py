@@ -28,14 +28,12 @@ def verdicts(cells: pd.DataFrame) -> pd.Series:
     """For each cell: holds, unclear, or how it misses."""
     allowed, count = 1 - cells.level, cells.experiments
     z = special.ndtri(1 - 0.025 / max(len(cells), 1))  # Bonferroni, so that a large grid shows no misses by chance
-    pooled = cells.get("members", 1) > 1
     exact = cells["exact"].astype(bool) if "exact" in cells else False
     with np.errstate(all="ignore"):
-        best = np.where(pooled | exact, cells.coverage + z * cells.coverage_mcse, wilson(cells.coverage, count, z)[1])
+        best = np.where(exact, cells.coverage, wilson(cells.coverage, cells.get("effective", count), z)[1])
     near = cells.coverage >= cells.level - allowed / 5 - 1e-12
     lean = cells.too_low - cells.too_high
-    noise = 2 * np.sqrt((cells.too_low + cells.too_high) / count) * np.logical_not(exact)
-    lopsided = lean.abs() > np.maximum(noise, (cells.too_low + cells.too_high) / 3)
+    lopsided = lean.abs() > (cells.too_low + cells.too_high) / 3
     side = np.where(lopsided, np.where(lean > 0, "misses: too low", "misses: too high"), "misses: both sides")
     side = np.where(cells.failed / count >= (cells.level - cells.coverage) / 2, "misses: fails", side)
     holds = near & (cells.coverage_low >= cells.level - allowed / 2)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covsim.results.measures import Z95, Mean, Scores
+from covsim.results.measures import Mean, Scores, wilson
 from covsim.results.store import Store
 from covsim.results.stored import Stored
+from covsim.results.tables import MEASURES
 from covsim.study.plan import Series
 
-MANY_TERMS = 12  # more than this are summarised rather than listed
+MANY_TERMS = 20  # more than this are summarised rather than listed
 POOLED = ("coverage", "too_low", "too_high", "illegal", "degenerate", "width", "failed")
 
 
@@ -48,25 +49,27 @@ def pool(series: Series, store: Store, families: Mapping[Any, Sequence[int]]) ->
                 mean.add(np.column_stack(pooled), None)
         columns = {name + end: x for name, mean in means.items() for end, x in (("", mean.value), ("_mcse", mean.mcse))}
     table = pd.DataFrame(columns, index=list(families)).drop(columns="failed_mcse")
-    margin = Z95 * table.coverage_mcse
-    limits = {"coverage_low": (table.coverage - margin).clip(0), "coverage_high": (table.coverage + margin).clip(None, 1)}
-    return table.assign(failed=table.failed * count, experiments=count, **limits)
+    # As many independent trials as would give this error; without a measure of it, one for each experiment.
+    effective = table.coverage * (1 - table.coverage) / table.coverage_mcse**2
+    effective = effective.where((table.coverage_mcse > 1e-12) & (count >= 10), count)
+    low, high = wilson(table.coverage, effective)
+    return table.assign(failed=table.failed * count, experiments=count, coverage_low=low, coverage_high=high, effective=effective)
 
 
 def overview(stored: Stored) -> pd.DataFrame:
     """The summary with large families pooled. `cell` is a row's first cell, and `members` counts its terms."""
-    summary = stored.summary.assign(cell=np.arange(len(stored.summary)), members=1)
+    summary = stored.summary.assign(cell=np.arange(len(stored.summary)), members=1, effective=stored.summary.experiments * 1.0)
     if all(len(series.terms) <= MANY_TERMS for series in stored.manifest.series):
         return summary
     parts, first = [], 0
-    own = summary.columns[summary.columns.get_loc("truth") : summary.columns.get_loc("truth_mcse") + 1]
+    own = [name for name in (*MEASURES, "effective") if name in summary and name != "experiments"]
     for series in stored.manifest.series:
         families = families_of(series.terms)
         rows = summary.iloc[[first + members[0] for members in families.values()]].set_axis(list(families))
         rows = rows.astype({"failed": float})
         if large := {name: members for name, members in families.items() if len(members) > 1}:
             pooled = pool(series, stored.store, large)
-            rows.loc[list(large), own.drop("experiments")] = pooled.reindex(columns=own.drop("experiments"))
+            rows.loc[list(large), own] = pooled.reindex(columns=own)
         parts.append(rows.assign(term=list(families), members=[len(members) for members in families.values()]))
         first += len(series.terms)
     return pd.concat(parts, ignore_index=True)

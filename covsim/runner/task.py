@@ -74,9 +74,10 @@ def run_task(source: Source, keys: Sequence[str], experiments: range) -> tuple[l
     """A piece for each key, and the seconds it all took."""
     _keep_freed_memory()
     started, jobs = time.perf_counter(), [source.jobs[key] for key in keys]
-    widest = max(max(job.B or 1, source.n) * len(job.statistic.terms) for job in jobs)
+    rows = source.population.rows_in(source.n)
+    widest = max(max(job.B or 1, rows) * len(job.statistic.terms) for job in jobs)
     step, block = max(1, CHUNK // widest), source.population.block(source.n)
-    drawn = max(1, max(step, 2**16 // source.n) // block) * block
+    drawn = max(1, max(step, 2**16 // rows) // block) * block
     parts: dict[str, list[Piece]] = {key: [] for key in keys}
     for first in range(experiments.start - experiments.start % block, experiments.stop, drawn):
         some = range(max(first, experiments.start), min(first + drawn, experiments.stop))

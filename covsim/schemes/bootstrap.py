@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Tile
+from covsim.resamples import Weights
 from covsim.statistics.fit import Fit, Inner, by_term
 from covsim.streams import digest
 from covsim.usercode import as_user_samples
@@ -25,6 +26,7 @@ class Request:
 
     what: Literal["replicates", "se", "jackknife", "inner_se", "inner_shares"]
     inner: Inner = Inner(0, 0.0, 0)  # noqa: RUF009
+    errors: str | None = None
 
 
 Spread = Callable[["Bootstrap", Request, list[Tile]], Iterable[Floats]]
@@ -95,7 +97,25 @@ class Bootstrap:
         return self.scheme.yields == "rows" and self.fit.never_stores(self.resamples(_PROBE))
 
     def _leave_out(self, tile: Tile) -> Resamples:
-        return self.scheme.leave_out(self.fit.samples, tile)
+        samples = self.fit.samples
+        if self.jackknife_units == self.scheme.units(samples):
+            return self.scheme.leave_out(samples, tile)
+        kept = self._jackknife_groups[tile.experiments, None] != np.array(tile.span)[:, None]
+        return Weights(samples, tile, kept.astype(float))
+
+    @cached_property
+    def jackknife_units(self) -> int:
+        """Fewer than the scheme's, for a statistic too slow to refit without every single row."""
+        units, groups = self.scheme.units(self.fit.samples), getattr(self.fit.statistic, "jackknife_groups", None)
+        return min(units, groups or units)
+
+    @cached_property
+    def _jackknife_groups(self) -> Any:
+        """[E, n] rows dealt out at random, stratum by stratum, so that each group holds its share of each."""
+        samples = self.fit.samples
+        shuffled = np.array([rng.random(samples.n) for rng in self.streams.child("jackknife").generators()])
+        strata = self.scheme.strata(samples)
+        return np.argsort(np.argsort(shuffled + (0 if strata is None else strata), axis=1), axis=1) % self.jackknife_units
 
     def on_tile(self, request: Request, tile: Tile) -> Floats:
         if request.what == "jackknife":
@@ -104,7 +124,7 @@ class Bootstrap:
         if request.what == "replicates":
             return self.fit.evaluate(resamples)
         if request.what == "se":
-            return self.fit.evaluate_se(resamples)
+            return self.fit.with_errors(request.errors).evaluate_se(resamples)
         quick = self.fit.inner_shares(resamples, request.inner) if request.what == "inner_shares" else None
         return self.nested(request, resamples) if quick is None else quick
 

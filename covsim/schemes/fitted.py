@@ -12,6 +12,7 @@ from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
 from covsim.resamples import Replaced
 from covsim.statistics import Fit
+from covsim.statistics.models.regression import RESPONSE, Regression, RegressionFit
 from covsim.streams import Streams
 
 
@@ -120,11 +121,20 @@ _FAMILIES: dict[str, tuple[Callable[[Floats, Streams, range], Floats], Callable[
 
 
 class Parametric(_Fitted):
-    """Fits `family` by maximum likelihood and draws from the fit."""
+    """Fits `family` by maximum likelihood and draws from the fit; for a regression, draws from its own model."""
 
     family: Literal["normal", "lognormal", "exponential", "gamma", "poisson", "bernoulli"] = "normal"
 
+    def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
+        if not isinstance(fit, RegressionFit):
+            return super().draw(fit, streams, tile)
+        first = tile.experiments.start
+        y = fill(streams, tile.span, (fit.samples.n,), lambda rng, e, out: fit.simulated(rng, first + e, out))
+        return Replaced(fit.samples, tile, {RESPONSE: y})
+
     def check(self, setting: Setting) -> None:
+        if isinstance(setting.statistic, Regression):
+            return require(self.family == "normal", "a regression draws from its own model, so `family` does not apply")
         names, possible = setting.example.measured, _FAMILIES[self.family][1]
         joint = self.family in ("normal", "lognormal")
         require(joint or len(names) == 1, f"the {self.family} family is for one column")

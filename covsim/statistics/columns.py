@@ -34,9 +34,9 @@ class OnColumns(Statistic):
             require(example.columns[name].dtype.kind == "f", f"column {name!r} holds text")
         return self.model_copy(update=named)
 
-    def columns_needed(self) -> dict[str, list[str]]:
+    def columns_needed(self) -> dict[str, Any]:
         named = [getattr(self, role) or (None if self.by_position else role) for role in self.roles]
-        return {"column": named} if all(named) else {}  # type: ignore[dict-item]
+        return {"column": named} if all(named) else {}
 
     @property
     def names(self) -> list[str]:

@@ -63,6 +63,10 @@ class Fit:
         """[E, K] the analytic standard error, where the statistic `has_se`."""
         raise NotImplementedError
 
+    def with_errors(self, kind: str | None) -> "Fit":
+        """The same fit with standard errors of one of the statistic's `error_kinds`."""
+        return self
+
     @property
     def degrees_of_freedom(self) -> Any:
         return self.samples.n - 1

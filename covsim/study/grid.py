@@ -113,6 +113,7 @@ class _Builder:
         schemes = []
         for scheme in choices["scheme"] if any(m.component.uses_scheme for m in choices["method"]) else []:
             try:
+                setting.statistic.check(replace(setting, scheme=scheme.component))
                 scheme.component.check(setting)
                 schemes.append(scheme)
             except Unsuitable as reason:
@@ -170,7 +171,7 @@ class _Builder:
             "truth": truth.values.tolist(),
             "truth_mcse": np.broadcast_to(truth.mcse, terms).tolist(),
             "bounds": [[x if math.isfinite(x) else None for x in side] for side in bounds],
-            "traits": prepared.traits(population.component, n),
+            "traits": {k: v for k, v in prepared.traits(population.component, n).items() if any(v)},
         }
         base = digest(ALGORITHM, drawn.stream, population.identity, _fingerprint(setting.example), statistic.identity)
         true_se = prepared.true_se(population.component, n)

@@ -52,7 +52,7 @@ class Source:
         self.population.check(setting)
 
     def _checked(self, columns: Columns, size: int) -> Columns:
-        if not isinstance(columns, dict) or any(np.shape(x) != (size, self.n) for x in columns.values()):
+        if not isinstance(columns, dict) or any(np.shape(x) != (size, self.population.rows_in(self.n)) for x in columns.values()):
             raise RunError(f"{type(self.population).__name__}.draw must return a dict of [experiments, n] arrays.")
         return {name: x.astype(float, copy=False) if x.dtype.kind in "biuf" else x for name, x in columns.items()}
 

@@ -1,0 +1,2 @@
+simultaneous:
+  _target_: covsim.methods.Simultaneous

@@ -1,0 +1,2 @@
+curve_model:
+  _target_: covsim.populations.CurveModel

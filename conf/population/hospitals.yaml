@@ -1,0 +1,2 @@
+hospitals:
+  _target_: covsim.populations.Hospitals

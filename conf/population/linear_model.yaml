@@ -1,0 +1,2 @@
+linear_model:
+  _target_: covsim.populations.LinearModel

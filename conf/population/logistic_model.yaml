@@ -1,0 +1,2 @@
+logistic_model:
+  _target_: covsim.populations.LogisticModel

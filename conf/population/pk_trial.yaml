@@ -1,0 +1,2 @@
+pk_trial:
+  _target_: covsim.populations.PkTrial

@@ -1,0 +1,2 @@
+poisson_model:
+  _target_: covsim.populations.PoissonModel

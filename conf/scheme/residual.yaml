@@ -1,0 +1,2 @@
+residual:
+  _target_: covsim.schemes.Residual

@@ -1,0 +1,2 @@
+wild:
+  _target_: covsim.schemes.Wild

@@ -1,0 +1,2 @@
+league_table:
+  _target_: covsim.statistics.LeagueTable

@@ -1,0 +1,2 @@
+logistic:
+  _target_: covsim.statistics.Logistic

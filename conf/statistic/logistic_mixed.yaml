@@ -1,0 +1,2 @@
+logistic_mixed:
+  _target_: covsim.statistics.LogisticMixed

@@ -1,0 +1,2 @@
+nonlinear:
+  _target_: covsim.statistics.Nonlinear

@@ -1,0 +1,2 @@
+ols:
+  _target_: covsim.statistics.Ols

@@ -1,0 +1,2 @@
+poisson_regression:
+  _target_: covsim.statistics.PoissonRegression

@@ -1,0 +1,2 @@
+population_pk:
+  _target_: covsim.statistics.PopulationPk

@@ -1,0 +1,77 @@
+"""A national audit: hospitals whose true effects are fixed, and patients who are drawn anew."""
+
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from scipy import special
+
+from covsim.contracts import Columns, Design, Floats, Population, Statistic, Truth, require
+from covsim.league import league_terms
+
+COVARIATES = ("age", "severity")
+
+
+class _Truths(NamedTuple):
+    shares: Floats  # of the patients, by hospital
+    coefficients: Floats  # [indicators, intercept and covariates]
+    effects: Floats  # [hospitals, indicators]
+    applies: Floats  # the chance that a patient has each indicator
+
+
+class Hospitals(Population):
+    """n patients in `hospitals` of unequal size, with standardised `age` and `severity` and binary indicators y1, y2, ..."""
+
+    independent_rows: ClassVar[bool] = False
+    hospitals: int = Field(203, ge=3, le=1000)
+    indicators: int = Field(26, ge=1, le=200)
+    sd: NonNegativeFloat = 0.7  # of the hospitals' effects on the log odds
+    correlation: float = Field(0.4, ge=0, le=1)  # of those effects between indicators
+    lacking: float = Field(0.2, ge=0, lt=0.5)  # the mean share of patients to whom an indicator does not apply
+    structure: NonNegativeInt = 1  # picks the hospitals; unlike `seed`, it changes the truth
+
+    @cached_property
+    def truths(self) -> _Truths:
+        rng, shape = np.random.default_rng(self.structure), (self.hospitals, self.indicators)
+        shares = rng.lognormal(0, 0.5, self.hospitals)
+        effects = np.sqrt(self.correlation) * rng.standard_normal((self.hospitals, 1))
+        effects = self.sd * (effects + np.sqrt(1 - self.correlation) * rng.standard_normal(shape))
+        coefficients = rng.normal([0.5, -0.1, -0.2], [0.9, 0.2, 0.3], (self.indicators, 3))
+        applies = 1 - rng.uniform(0, 2 * self.lacking, self.indicators)
+        return _Truths(shares / shares.sum(), coefficients, effects - effects.mean(axis=0), applies)
+
+    @property
+    def design(self) -> Design:
+        return Design(strata="hospital")
+
+    def group_sizes(self, n: int) -> NDArray[np.intp]:
+        """One patient each, and the rest by the hospitals' shares."""
+        require(n >= self.hospitals, "there must be at least one patient for each hospital")
+        return 1 + np.diff(np.rint((n - self.hospitals) * np.cumsum(self.truths.shares)), prepend=0).astype(np.intp)
+
+    def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        truths, hospital = self.truths, np.repeat(np.arange(self.hospitals), self.group_sizes(n))
+        x = rng.standard_normal((len(COVARIATES), experiments, n))
+        columns = {"hospital": np.broadcast_to(hospital + 1.0, (experiments, n)), **dict(zip(COVARIATES, x, strict=True))}
+        for j, (intercept, *slopes) in enumerate(truths.coefficients):
+            chance = special.expit(intercept + np.tensordot(slopes, x, 1) + truths.effects[hospital, j])
+            met, applies = rng.random((2, experiments, n))
+            columns[f"y{j + 1}"] = np.where(applies < truths.applies[j], met < chance, np.nan)
+        return columns
+
+    def known(self, statistic: Statistic) -> Truth | None:
+        model: Any = statistic
+        if statistic.kind not in ("league_table", "logistic_mixed"):
+            return None
+        names = model.indicators if statistic.kind == "league_table" else [model.design.response]
+        numbers = {f"y{j + 1}": j for j in range(self.indicators)}
+        require(model.group == "hospital" and set(names) <= set(numbers), "the truth is known for the indicators by hospital")
+        effects = self.truths.effects[:, [numbers[name] for name in names]]
+        if statistic.kind == "league_table":
+            require(self.sd > 0, "with no differences between hospitals there is no true league table")
+            return Truth(league_terms(effects[None])[0])
+        values = dict(zip(("Intercept", *COVARIATES), self.truths.coefficients[numbers[names[0]]], strict=True))
+        require(set(model.design.terms) == set(values), "the truth is known for the covariates age + severity")
+        return Truth(np.array([*(values[term] for term in model.design.terms), effects.std(), *effects[:, 0]]))

@@ -1,0 +1,1 @@
+"""Statistics that fit a model. Their terms are its coefficients."""

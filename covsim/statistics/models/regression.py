@@ -1,0 +1,199 @@
+"""What linear, generalised linear and nonlinear fits share: refitting, and three kinds of standard error."""
+
+from abc import abstractmethod
+from copy import copy
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covsim import kernels
+from covsim.contracts import ROUNDING, Floats, Resamples, Samples, Scheme, Setting, Statistic, require
+from covsim.resamples import Clusters, Replaced
+from covsim.statistics.fit import Fit, by_term
+
+RESPONSE = "(response)"  # the column in which a scheme puts new responses, on the scale that the model fits
+
+
+class Regression(Statistic):
+    has_se: ClassVar[bool] = True
+    takes_weights: ClassVar[bool] = True
+    uses_groups: ClassVar[bool] = True
+    error_kinds: ClassVar[tuple[str, ...]] = ("model", "hc3", "cluster")
+    additive: ClassVar[bool] = True  # the response is the fit plus an error that can be moved about
+
+    def compute(self, samples: Samples) -> Floats:
+        return self.bind(samples).estimate
+
+    def check(self, setting: Setting) -> None:
+        require(setting.example.n > len(self.terms), f"{len(self.terms)} coefficients need more rows than that")
+
+    def se_suits(self, scheme: Scheme, samples: Samples) -> bool:
+        if scheme.for_dependent_rows:
+            return samples.design.cluster is not None and scheme.shared_column(samples) == samples.design.cluster
+        return True
+
+
+class Problems(NamedTuple):
+    """Weighted fits: the experiment that each belongs to, and its [R, n] responses and weights."""
+
+    owners: NDArray[np.intp]
+    y: Floats
+    weights: Floats
+
+
+class Local(NamedTuple):
+    """A fit's derivatives [R, n, P], and each row's mean and variance, the latter up to a dispersion."""
+
+    slopes: Floats
+    mean: Floats
+    variance: Floats
+
+
+class RegressionFit(Fit):
+    """Subclasses work in coordinates of their choice; `back[E, P, P]` takes those to the terms."""
+
+    statistic: Regression
+    y: Floats
+    back: Floats
+    accuracy = 0.0  # of an iterated fit, in standard errors
+    errors: str | None = None
+
+    @abstractmethod
+    def first_guess(self) -> Floats: ...
+
+    @abstractmethod
+    def solve(self, problems: Problems, start: Floats) -> Floats: ...
+
+    @abstractmethod
+    def local(self, owners: NDArray[np.intp], at: Floats) -> Local: ...
+
+    def simulated(self, rng: np.random.Generator, experiment: int, out: Floats) -> None:
+        """Fill `out[B, n]` with responses from the fitted model."""
+        rng.standard_normal(out=out)
+        out *= np.sqrt(np.square(self.residuals[experiment]).sum() / (self.samples.n - self.back.shape[1]))
+        out += self.fitted.mean[experiment]
+
+    @cached_property
+    def own(self) -> Problems:
+        return Problems(np.arange(len(self.y)), self.y, np.ones(self.y.shape))
+
+    @cached_property
+    def solution(self) -> Floats:
+        usable = np.isfinite(self.back).all(axis=(1, 2)) & np.isfinite(self.y).all(axis=1)
+        return self.solve(self.own, np.where(usable[:, None], self.first_guess(), np.nan))
+
+    @cached_property
+    def estimate(self) -> Floats:
+        return (self.back @ self.solution[..., None])[..., 0]
+
+    @cached_property
+    def fitted(self) -> Local:
+        return self.local(self.own.owners, self.solution)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.y - self.fitted.mean
+
+    @cached_property
+    def adjusted_residuals(self) -> Floats:
+        """Divided by sqrt(1 - leverage), which gives each the variance of its error."""
+        room = 1 - _leverages(self.fitted, _inverse_information(self.fitted, self.own.weights))
+        return np.where(room > 1e-10, self.residuals / np.sqrt(room), 0)
+
+    @cached_property
+    def rounding(self) -> Floats:
+        inverse = self.back @ _inverse_information(self.fitted, self.own.weights)
+        reach = np.abs(self.fitted.slopes @ inverse.swapaxes(1, 2)).sum(axis=1)
+        of_data = ROUNDING * np.abs(self.y).max(axis=1, keepdims=True) * reach
+        of_sums = ROUNDING * (np.abs(self.back) @ np.abs(self.solution[..., None]))[..., 0]
+        return of_data + of_sums + (self.accuracy and self.accuracy * self._errors("model", self.own, self.solution))
+
+    def problems(self, resamples: Resamples) -> Problems:
+        owners = np.repeat(self.own.owners[resamples.tile.experiments], resamples.shape[1])
+        if isinstance(resamples, Replaced):
+            y = resamples.replaced[RESPONSE].reshape(len(owners), -1)
+            return Problems(owners, y, np.ones(y.shape))
+        return Problems(owners, self.y[owners], np.ascontiguousarray(resamples.weights()).reshape(len(owners), -1))
+
+    def refit(self, resamples: Resamples) -> Floats:
+        """[E x B, P] each started from its sample's own fit."""
+        problems = self.problems(resamples)
+        return self.solve(problems, self.solution[problems.owners])
+
+    def evaluate(self, resamples: Resamples) -> Floats:
+        if isinstance(resamples, Replaced) and RESPONSE not in resamples.replaced:
+            return super().evaluate(resamples)
+        return self.back[resamples.tile.experiments] @ by_term(self.refit(resamples), resamples)
+
+    def with_errors(self, kind: str | None) -> Fit:
+        def variant() -> Fit:
+            _ = self.solution  # so that the copy need not fit again
+            other = copy(self)
+            other.errors = kind
+            vars(other).pop("se", None)
+            return other
+
+        return self.remember(("errors", kind), variant)
+
+    @property
+    def _kind(self) -> str:
+        return self.errors or ("cluster" if self.samples.design.cluster else "model")
+
+    @cached_property
+    def _clusters(self) -> NDArray[np.intp]:
+        labels = self.samples.columns[self.samples.design.cluster or ""]
+        return np.array([np.unique(row, return_inverse=True)[1] for row in labels])
+
+    @cached_property
+    def se(self) -> Floats:
+        return self._errors(self._kind, self.own, self.solution)
+
+    @property
+    def degrees_of_freedom(self) -> Any:
+        return self._clusters.max(axis=1, keepdims=True) if self._kind == "cluster" else self.samples.n - self.back.shape[1]
+
+    def evaluate_se(self, resamples: Resamples) -> Floats:
+        if isinstance(resamples, Replaced) and RESPONSE not in resamples.replaced:
+            return self._on_each(resamples, lambda samples: self.statistic.bind(samples).with_errors(self.errors).se)
+        assert self._kind != "cluster" or isinstance(resamples, Clusters | Replaced)
+        return by_term(self._errors(self._kind, self.problems(resamples), self.refit(resamples)), resamples)
+
+    def _errors(self, kind: str, problems: Problems, at: Floats) -> Floats:
+        """[R, P]. A weight counts copies of a row, or of a whole cluster."""
+        local, weights = self.local(problems.owners, at), problems.weights
+        inverse, residuals = _inverse_information(local, weights), problems.y - local.mean
+        to_terms, rows = self.back[problems.owners] @ inverse, weights.sum(axis=1, keepdims=True)
+        freedom = rows - at.shape[1]
+        if kind == "model":
+            dispersion = (weights * residuals**2).sum(axis=1, keepdims=True) / freedom if self.statistic.additive else 1
+            return np.sqrt(dispersion * (to_terms * self.back[problems.owners]).sum(axis=2))
+        influence = local.slopes @ to_terms.swapaxes(1, 2)
+        if kind == "hc3":
+            room = 1 - _leverages(local, inverse)
+            # A row that alone fixes a coefficient has no residual to judge it by.
+            squares = np.where(weights > 0, weights * (residuals / np.where(room > 1e-10, room, np.nan)) ** 2, 0)
+            return np.sqrt((squares[:, None] @ np.square(influence))[:, 0])
+        clusters = self._clusters[problems.owners]
+        width = clusters.max() + 1
+        cells = (clusters + width * np.arange(len(at))[:, None]).ravel()
+
+        def by_cluster(values: Floats) -> Floats:
+            return np.bincount(cells, np.broadcast_to(values, clusters.shape).ravel(), len(at) * width).reshape(-1, width)
+
+        copies = by_cluster(weights) / np.maximum(by_cluster(np.ones(1)), 1)
+        squares = [(copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in np.moveaxis(influence, 2, 0)]
+        count = copies.sum(axis=1, keepdims=True)
+        return np.sqrt(np.column_stack(squares) * count / (count - 1) * (rows - 1) / freedom)
+
+
+def _inverse_information(local: Local, weights: Floats) -> Floats:
+    information = (local.slopes * (weights * local.variance)[..., None]).swapaxes(1, 2) @ local.slopes
+    count, size, _ = information.shape
+    triangle = np.ascontiguousarray(information[:, *np.tril_indices(size)])
+    return np.stack([kernels.algebra.solve(triangle, np.tile(unit, (count, 1)), 0.0) for unit in np.eye(size)], axis=1)
+
+
+def _leverages(local: Local, inverse: Floats) -> Floats:
+    return local.variance * np.einsum("rnp,rnp->rn", local.slopes @ inverse, local.slopes)
