@@ -157,7 +157,7 @@ class Component(BaseModel, ABC):
         """Whether the numbers depend on code that covsim cannot see change."""
         return not type(self).__module__.startswith("covsim.")
 
-    def check(self, setting: Setting) -> None:  # noqa: B027
+    def check(self, setting: Setting) -> None:
         """Raise `Unsuitable`, with the reason, where this component makes no sense."""
 
 

@@ -30,7 +30,9 @@ def coverage_baseline(request: pytest.FixtureRequest) -> Callable[..., Any]:
         keys.setdefault("baseline", request.path.parent / "baselines" / f"{name}.tsv")
         update = request.config.getoption("--covsim-update")
         if not update and not (request.config.invocation_params.dir / keys["baseline"]).exists():
-            pytest.fail(f"There is no baseline {keys['baseline']}. Write it with: pytest --covsim-update", pytrace=False)
+            pytest.fail(
+                f"There is no baseline {keys['baseline']}. Write it with: pytest --covsim-update", pytrace=False
+            )
         verdict = covsim.check(study, update=update, **keys)
         if not verdict.passed:
             raise AssertionError(f"{verdict}\nIf the change is meant, run: pytest --covsim-update")

@@ -110,9 +110,7 @@ class LeaveOneOut(Rows):
 class Clusters(Resamples):
     """Whole clusters. `membership[n]` numbers each row's cluster, and `drawn[E, B, G]` picks clusters."""
 
-    def __init__(
-        self, samples: Samples, tile: Tile, column: str, membership: NDArray[np.intp], drawn: Indices
-    ) -> None:
+    def __init__(self, samples: Samples, tile: Tile, column: str, membership: NDArray[np.intp], drawn: Indices) -> None:
         super().__init__(samples, tile)
         self.column, self.membership, self.drawn = column, membership, np.ascontiguousarray(drawn)
         self.sizes = np.bincount(membership)

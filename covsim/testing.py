@@ -73,7 +73,15 @@ def assert_coverage(
     """
     __tracebackhide__ = True
     own = {"expected": expected, "like": like, "tolerance": tolerance, "detect": detect, "at_least": at_least}
-    given = {"population": population, "statistic": statistic, "n": n, "level": level, "B": B, "truth": truth, "seed": seed}
+    given = {
+        "population": population,
+        "statistic": statistic,
+        "n": n,
+        "level": level,
+        "B": B,
+        "truth": truth,
+        "seed": seed,
+    }
     options, changes = take(changes_of(overrides, own | given | keys), _Options)
     refuse(changes, ("experiments", "precision", "exact", "out", "resume", "engine"), "assert_coverage")
     name, subject = entry_of(function)
@@ -120,7 +128,11 @@ def _outcome(scores: Scores, k: int) -> Outcome:
 def _message(name: str, scores: Scores, k: int, expected: float, options: _Options) -> str:
     seen, labels, terms = _outcome(scores, k), scores.series.labels, scores.series.terms
     error = np.sqrt(seen.coverage * (1 - seen.coverage) / seen.experiments)
-    wanted = f"covsim's {entry_of(options.like)[0]} covers {expected:.1%} of the same samples" if options.like else f"expected {expected:.1%}"
+    wanted = (
+        f"covsim's {entry_of(options.like)[0]} covers {expected:.1%} of the same samples"
+        if options.like
+        else f"expected {expected:.1%}"
+    )
     term = f" {terms[k]}" * (len(terms) > 1)
     lines = [
         f"{name}: coverage {with_error(seen.coverage, error, 100)}% in {seen.experiments:,} experiments; "

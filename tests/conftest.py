@@ -20,3 +20,25 @@ def here(tmp_path, monkeypatch):
     """An empty current folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """For tests of the store, which need not wait for figures."""
+    monkeypatch.setattr("covsim.api.result.Result.bring_up_to_date", lambda self: None)
+
+
+@pytest.fixture
+def eager_workers(monkeypatch):
+    """Start workers however little work there is; gives the pools that were started."""
+    from covsim.runner.engines import Local
+
+    pools, expect = [], Local.expect
+
+    def eagerly(self, seconds):
+        expect(self, 1e9)
+        if self.pool and self.pool not in pools:
+            pools.append(self.pool)
+
+    monkeypatch.setattr(Local, "expect", eagerly)
+    return pools

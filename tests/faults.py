@@ -27,7 +27,9 @@ def bootstrap(sample, statistic, level, B, rng, method="bca", fault=None):
     if method == "bca":
         kept = np.arange(n - 1) + (np.arange(n - 1) >= np.arange(n)[:, None])
         jackknife = np.atleast_2d(statistic(*(x[kept] for x in columns), axis=-1))
-        d = (jackknife.mean() if fault == "jackknife centred over all terms" else jackknife.mean(1, keepdims=True)) - jackknife
+        d = (
+            jackknife.mean() if fault == "jackknife centred over all terms" else jackknife.mean(1, keepdims=True)
+        ) - jackknife
         c = (d**3).sum(1) / (6 * (d**2).sum(1) ** 1.5)
         c = c if fault == "NaN acceleration as smallest" else np.nan_to_num(c)
         c *= {"flipped acceleration": -1, "no acceleration": 0, "acceleration without the 6": 6}.get(fault, 1)
@@ -78,5 +80,5 @@ PLANTED = [
     ("clipped at zero", "percentile", "mean", "limit"),
     ("reversed", "percentile", "mean", "upper limit first"),
     ("own generator", "percentile", "mean", "instead of using `rng`"),
-    ("B ignored", "percentile", "mean", "stray"),
+    ("B ignored", "percentile", "mean", "limit"),
 ]

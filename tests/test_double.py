@@ -45,7 +45,12 @@ def test_chance_of_an_inner_quantile_below_against_enumeration(x, q, rng):
 @pytest.mark.parametrize("tie_weight", [0, 0.5])
 @pytest.mark.parametrize(
     ("statistic", "n"),
-    [(statistics.Median(), 8), (statistics.Quantile(q=0.05), 32), (statistics.Median(), 200), (statistics.Proportion(), 20)],
+    [
+        (statistics.Median(), 8),
+        (statistics.Quantile(q=0.05), 32),
+        (statistics.Median(), 200),
+        (statistics.Proportion(), 20),
+    ],
 )
 def test_shares_from_the_exact_law_match_nested_resampling(statistic, n, tie_weight, rng):
     x = (np.arange(n) < 6) * 1.0 if isinstance(statistic, statistics.Proportion) else rng.normal(size=n)

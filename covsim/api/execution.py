@@ -12,6 +12,7 @@ import numpy as np
 from covsim.api import portraits
 from covsim.api.progress import Progress
 from covsim.api.result import Result
+from covsim.contracts import Floats
 from covsim.errors import RunError
 from covsim.report.study import as_yaml
 from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
@@ -146,13 +147,14 @@ class _Rounds:
             groups[source_of[series.key]].append(series)
         looks = {source: FIRST_LOOK if group[0].chances is None else math.inf for source, group in groups.items()}
         while looks:
-            self._compute([(s, int(min(look, s.experiments))) for source, look in looks.items() for s in groups[source]])
+            self._compute(
+                [(s, int(min(look, s.experiments))) for source, look in looks.items() for s in groups[source]]
+            )
             for source, look in list(looks.items()):
                 going = [series for series in groups[source] if series.experiments > look]
-                needed = max((self._needed(series, int(look), precision) for series in going), default=0)
-                if needed > look:
-                    # At most doubling: an early, noisy coverage must not commit the run to far too many.
-                    looks[source] = max(min(needed, 2 * look), math.ceil(1.05 * look))
+                hits = [self._covered(series, int(look)) for series in going]
+                if hits and (further := next_look(np.concatenate(hits), int(look), precision)) > look:
+                    looks[source] = further
                 else:
                     del looks[source]
                     for series in going:
@@ -160,12 +162,16 @@ class _Rounds:
         if isinstance(self.store, Folder):
             write_atomically(self.store.path / MANIFEST, self.manifest.to_json())
 
-    def _needed(self, series: Series, count: int, precision: float) -> int:
-        covered = sum(Scores(block, series).covered.sum(axis=0) for block in self.store.blocks(series.key, count))
-        return experiments_needed(np.asarray(covered), count, precision)
+    def _covered(self, series: Series, count: int) -> Floats:
+        return np.sum(
+            [Scores(block, series).covered.sum(axis=0) for block in self.store.blocks(series.key, count)], axis=0
+        )
 
 
-def experiments_needed(covered: np.ndarray, count: int, precision: float) -> int:
-    """Two added hits and misses keep a lucky run without misses from looking exact."""
+def next_look(covered: Floats, count: int, precision: float) -> int:
+    """How many experiments to have before looking again; `count` itself if that is enough."""
+    # Two added hits and misses keep a lucky run without misses from looking exact.
     share = (covered + 2) / (count + 4)
-    return math.ceil(np.max(share * (1 - share)) / precision**2)
+    needed = math.ceil(np.max(share * (1 - share)) / precision**2)
+    # At most doubling: an early, noisy coverage must not commit the run to far too many.
+    return count if needed <= count else max(min(needed, 2 * count), math.ceil(1.05 * count))

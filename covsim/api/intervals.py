@@ -98,8 +98,16 @@ def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Anal
             reason = finished[0][0].failure.flat[0]  # type: ignore[union-attr]
             raise RunError(f"No method gave an interval: {reason}.\n{finished[0][2].traceback}".rstrip())
         errors = limit_errors(source, done)
-        rows = pd.concat([_rows(s, *done[s.key], errors[s.key], getattr(source.jobs[s.key].method, "errors", None)) for s in study.series], ignore_index=True)
-        resampled = sorted((s for s in study.series if source.jobs[s.key].method.uses_replicates), key=lambda s: s.labels["B"])
+        rows = pd.concat(
+            [
+                _rows(s, *done[s.key], errors[s.key], getattr(source.jobs[s.key].method, "errors", None))
+                for s in study.series
+            ],
+            ignore_index=True,
+        )
+        resampled = sorted(
+            (s for s in study.series if source.jobs[s.key].method.uses_replicates), key=lambda s: s.labels["B"]
+        )
         widest = {(s.labels["statistic"], s.labels["scheme"]): done[s.key][1] for s in resampled}
         notes = [note.removeprefix("data: ") for note in study.notes] + _warnings(finished)
         analysis = Analysis(rows.astype({"B": "Int64"}), study, widest, notes, out=out)

@@ -59,7 +59,9 @@ def limit_errors(source: Source, done: Done) -> dict[str, Floats]:
 
 def settling(source: Source, series: list[Series], done: Done, spread: Spread, is_slow: bool) -> pd.DataFrame:
     """The limits from ever more resamples, in five reruns; a slow bootstrap is cut in five instead."""
-    shown = [s for s in series if (method := source.jobs[s.key].method).uses_replicates and not isinstance(method, Double)]
+    shown = [
+        s for s in series if (method := source.jobs[s.key].method).uses_replicates and not isinstance(method, Double)
+    ]
     same = ("statistic", "scheme", "level")
     shown = [s for s in shown if all(s.labels[name] == shown[0].labels[name] for name in same)]
     shown = [s for s in shown if s.labels["B"] == max(other.labels["B"] for other in shown)]

@@ -95,5 +95,3 @@ def _table(data: Any, options: Options, statistics: list[Any], schemes: list[Any
     if not hasattr(data, "__len__"):
         raise InputError(f"The data must be an array, a DataFrame or a file's path, not {type(data).__name__}.")
     return checked(Data, {"data": data, **values})
-
-

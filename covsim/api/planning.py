@@ -40,7 +40,9 @@ class Plan:
         skips = tables.skips(study.skips)
         notes = [*study.notes, *(f"Skipped {what}: {why}." for what, why in (skips.rows if skips else []))]
         most = "At most about" if study.settings.precision else "About"
-        cost = f"{most} {duration(self.seconds)} on {self.workers} workers, and {number(self.bytes / 1e6, 2)} MB on disk."
+        cost = (
+            f"{most} {duration(self.seconds)} on {self.workers} workers, and {number(self.bytes / 1e6, 2)} MB on disk."
+        )
         config = {key: value for key, value in study.config.items() if key != "reference"}
         parts = [printable(as_yaml(config)).rstrip(), formats.as_text(table.head(60, "a run's summary.csv"))]
         return "\n\n".join([*parts, "\n".join(formats.wrapped(line, "  ") for line in [*notes, cost])])
@@ -65,5 +67,8 @@ def plan(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) ->
             if not schedule.untimed or (time.monotonic() - started > PATIENCE and schedule.seconds_left):
                 break
     workers = built.settings.workers or cpu_count()
-    floats = {series.key: (6 if series.labels["scheme"] else 4) * len(series.terms) * series.experiments for series in built.series}
+    floats = {
+        series.key: (6 if series.labels["scheme"] else 4) * len(series.terms) * series.experiments
+        for series in built.series
+    }
     return Plan(built, schedule.seconds_left / workers, 8 * sum(floats.values()), workers)

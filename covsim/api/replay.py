@@ -38,7 +38,10 @@ class Replay:
     def __str__(self) -> str:
         numbers = {name: np.ravel(getattr(self, name)) for name in ("estimate", "low", "high", "truth", "covered")}
         table = pd.DataFrame(numbers, index=getattr(self.low, "index", [""]))
-        parts = [f"Experiment {self.experiment} of {phrase(self.cell)}", table.to_string(max_rows=40, float_format="{:.10g}".format)]
+        parts = [
+            f"Experiment {self.experiment} of {phrase(self.cell)}",
+            table.to_string(max_rows=40, float_format="{:.10g}".format),
+        ]
         with np.printoptions(threshold=250, edgeitems=10, linewidth=110, precision=8):
             parts.append(f"Sample:\n{self.sample}")
             parts += [f"Replicates:\n{self.replicates}"] * (self.replicates is not None)
@@ -49,7 +52,11 @@ class Replay:
         """Write `sample.csv` and `replicates.csv`, with every digit."""
         with claim(Path(out), "replay"):
             for name, values in (("sample", self.sample), ("replicates", self.replicates)):
-                frame = values if isinstance(values, pd.DataFrame) else pd.DataFrame({"x": [] if values is None else values})
+                frame = (
+                    values
+                    if isinstance(values, pd.DataFrame)
+                    else pd.DataFrame({"x": [] if values is None else values})
+                )
                 write(Path(out, f"{name}.csv"), as_csv(frame))
 
 
@@ -66,7 +73,9 @@ def rebuild(source: Source, series: Series, experiment: int) -> Replay:
 
     replicates = None
     if job.method.uses_replicates:
-        replicates = evidence.replicates[0, 0] if single else pd.DataFrame(evidence.replicates[0].T, columns=series.terms)
+        replicates = (
+            evidence.replicates[0, 0] if single else pd.DataFrame(evidence.replicates[0].T, columns=series.terms)
+        )
     numbers = (piece.estimate, piece.low, piece.high, series.truth, Scores(piece, series).covered)
     cell = {name: value for name, value in series.labels.items() if value is not None}
     sample = usercode.as_user_samples(samples.columns)(0)

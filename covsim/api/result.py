@@ -19,11 +19,11 @@ from covsim.report import study as study_report
 from covsim.report.blocks import Bullets, Page
 from covsim.report.findings import Findings
 from covsim.report.view import View
-from covsim.streams import digest
 from covsim.results.folder import MANIFEST, Folder, claim
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
 from covsim.results.stored import Stored
+from covsim.streams import digest
 from covsim.study.plan import Series, Study
 
 if TYPE_CHECKING:
@@ -43,7 +43,9 @@ class Result(Stored):
         For a loaded result this imports and runs the study's code, as running it did.
         """
         if cell is not None and not (isinstance(cell, int | np.integer) and 0 <= cell < len(self.cell_series)):
-            raise InputError(f"cell={cell} is not a row of the summary, which has rows 0 to {len(self.cell_series) - 1}.")
+            raise InputError(
+                f"cell={cell} is not a row of the summary, which has rows 0 to {len(self.cell_series) - 1}."
+            )
         matches = self.manifest.series if cell is None else [self.cell_series[cell][0]]
         for name, value in labels.items():
             if name not in matches[0].labels:
@@ -140,7 +142,11 @@ class Result(Stored):
 
     def _repr_html_(self) -> str:
         view = self._view
-        blocks = [*study_report.unfinished(view), Bullets(Findings(view).sentences()), tables.main(view).head(60, "summary")]
+        blocks = [
+            *study_report.unfinished(view),
+            Bullets(Findings(view).sentences()),
+            tables.main(view).head(60, "summary"),
+        ]
         return output.as_html(Page(self.config.get("title") or self.name, {"": blocks}), {}, "notebook.html")
 
 

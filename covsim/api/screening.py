@@ -72,11 +72,15 @@ def add_screening(analysis: Analysis, done: Done) -> None:
     (source,), by_bootstrap = analysis.study.sources, {}
     for (statistic, scheme), evidence in analysis.evidence.items():
         if len(evidence.fit.statistic.terms) > 1:
-            found = by_bootstrap[evidence.bootstrap] = screen(evidence.replicates[0].T, phrase({"statistic": statistic, "scheme": scheme}))
+            found = by_bootstrap[evidence.bootstrap] = screen(
+                evidence.replicates[0].T, phrase({"statistic": statistic, "scheme": scheme})
+            )
             numbers = np.flatnonzero(found.flagged).tolist()
             which = f": {', '.join(map(str, numbers[:20]))}{', ...' * (len(numbers) > 20)}" * bool(numbers)
             analysis.screenings.append(found)
-            analysis.notes.append(f"Screening flagged {len(numbers)} of {evidence.B:,} replicates of {found.title}{which}. None was dropped.")
+            analysis.notes.append(
+                f"Screening flagged {len(numbers)} of {evidence.B:,} replicates of {found.title}{which}. None was dropped."
+            )
     if not by_bootstrap:
         raise InputError("screen=true needs a statistic with several terms, and a method that resamples.")
     limits = []

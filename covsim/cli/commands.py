@@ -85,7 +85,10 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
     config = configure(*_split(words))
     settings = config.settings
     folder = "".join(c if c.isalnum() or c in "-_ " else "_" for c in settings.name)[:100].strip() or "study"
-    defaults = {"out": settings.out or str(Path("outputs", folder).absolute()), "progress": settings.progress is not False}
+    defaults = {
+        "out": settings.out or str(Path("outputs", folder).absolute()),
+        "progress": settings.progress is not False,
+    }
     from covsim.study.grid import build
 
     study = build(replace(config, settings=settings.model_copy(update=defaults)))

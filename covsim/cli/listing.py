@@ -44,4 +44,6 @@ def listing(only: str | None) -> str:
     wanted = [group for group in groups if only in (None, group, f"{group}s", group.replace("dy", "dies"))]
     if not wanted:
         raise unknown("group", only, groups)
-    return "\n\n".join("\n".join([group, *(_studies() if group == "study" else _components(group))]) for group in wanted)
+    return "\n\n".join(
+        "\n".join([group, *(_studies() if group == "study" else _components(group))]) for group in wanted
+    )

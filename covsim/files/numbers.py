@@ -86,4 +86,6 @@ def as_numbers(cells: Sequence[Any], convention: Convention) -> NDArray[np.float
     shown = _shown_by(convention.others)
     if len(shown) == 1 and not (points_only and shown == {","} and throughout):
         return whole[shown.pop()]
-    raise Unreadable(int(differing[0]), "could hold decimals or thousands; say which with decimal=point or decimal=comma")
+    raise Unreadable(
+        int(differing[0]), "could hold decimals or thousands; say which with decimal=point or decimal=comma"
+    )

@@ -111,12 +111,16 @@ def _from_workbook(path: Path, wanted: Sequence[str], name: str | None) -> Sheet
         raise InputError(f"{path} has {len(fitting)} sheets that could be meant. {which}")
     cells = sheets[fitting[0]]
     # pandas reads an error such as #DIV/0! as NaN, which must not pass for an empty cell.
-    return _under_header(cells.set_axis(range(1, len(cells) + 1)).iloc[found[fitting[0]][0] :].fillna("#ERROR"), path, "")
+    return _under_header(
+        cells.set_axis(range(1, len(cells) + 1)).iloc[found[fitting[0]][0] :].fillna("#ERROR"), path, ""
+    )
 
 
 def _under_header(cells: pd.DataFrame, path: Path, separator: str) -> Sheet:
     header, cells = [str(name).strip() for name in cells.iloc[0]], cells.iloc[1:]
-    filled = pd.DataFrame({c: [x != "" and not str(x).isspace() for x in cells[c].to_numpy()] for c in cells}, cells.index)
+    filled = pd.DataFrame(
+        {c: [x != "" and not str(x).isspace() for x in cells[c].to_numpy()] for c in cells}, cells.index
+    )
     last = max(at for at, name in enumerate(header) if name)
     spilled = filled.iloc[:, last + 1 :].any(axis=1)
     if separator and spilled.any():

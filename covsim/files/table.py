@@ -98,5 +98,3 @@ def _refuse_summary_row(sheet: Sheet, columns: dict[str, NDArray[Any]], path: Pa
         adds_up = "" in row and any(np.isclose(x[-back], np.nansum(x[:-back]), rtol=1e-6, atol=0) for x in sums)
         if named or adds_up:
             raise InputError(f"{path}, row {sheet.cells.index[-back]} looks like a total or mean, not data. Remove it.")
-
-

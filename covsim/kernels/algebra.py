@@ -66,7 +66,9 @@ def solve(triangles: Floats, vectors: Floats, least: float) -> Floats:
 
 
 @summing_kernel
-def accumulate(slopes: Floats, scores: Floats, curvatures: Floats, count: int, gradient: Floats, triangle: Floats) -> None:
+def accumulate(
+    slopes: Floats, scores: Floats, curvatures: Floats, count: int, gradient: Floats, triangle: Floats
+) -> None:
     """Write J's and J'CJ, for the first `count` columns of `slopes[P, n]`."""
     at = 0
     for i in range(len(gradient)):

@@ -68,8 +68,15 @@ def curve(logs: Floats, times: Floats, dose: float, values: Floats, slopes: Floa
             slopes[i, 3] = (1 - share) * lag * gain * (k * out - ka * into) * (t > 0)
         if size > 4:
             t = max(times[i], 0.0)
-            passing, gain, mean = np.exp(-chain * t) * (chain * t) ** STAGES / _FACTORIAL, level * ka2 / (ka2 - k), STAGES / chain
-            (out, out_longer), (into, into_longer) = _after_chain(k, chain, t, passing), _after_chain(ka2, chain, t, passing)
+            passing, gain, mean = (
+                np.exp(-chain * t) * (chain * t) ** STAGES / _FACTORIAL,
+                level * ka2 / (ka2 - k),
+                STAGES / chain,
+            )
+            (out, out_longer), (into, into_longer) = (
+                _after_chain(k, chain, t, passing),
+                _after_chain(ka2, chain, t, passing),
+            )
             delayed = gain * (out - into)
             values[i] += share * delayed
             slopes[i, 0] += share * k * (delayed / (ka2 - k) + gain * (mean * out_longer - t * out))
@@ -148,8 +155,19 @@ def conditional(
     longest = max(ends[0], np.max(ends[1:] - ends[:-1])) if len(ends) > 1 else ends[0]
     space = np.empty((longest + 3, max(longest, size)))
     own, slope, other = np.empty(size), np.empty(size + 2), np.empty(size + 2)
-    information, changed, lower, spare = np.empty((size, size)), np.empty((size, size)), np.empty((size, size)), np.empty((size, size))
-    z, trial, move, by_log, bend = np.empty(effects), np.empty(effects), np.empty(effects), np.empty(size + 2), np.empty((size + 2, size))
+    information, changed, lower, spare = (
+        np.empty((size, size)),
+        np.empty((size, size)),
+        np.empty((size, size)),
+        np.empty((size, size)),
+    )
+    z, trial, move, by_log, bend = (
+        np.empty(effects),
+        np.empty(effects),
+        np.empty(effects),
+        np.empty(size + 2),
+        np.empty((size + 2, size)),
+    )
     for r, problem in enumerate(problems):
         typical, omega, additive, proportional = at[r, :size], at[r, size:-2], at[r, -2], at[r, -1]
         for subject in range(len(ends)):
@@ -225,7 +243,9 @@ def conditional(
                 for j in range(size):
                     known[r, i, j] += weight * information[max(i, j), min(i, j)]
                     for a in range(effects):
-                        known[r, i, j] -= weight * other[a] * omega[a] * information[max(j, random[a]), min(j, random[a])]
+                        known[r, i, j] -= (
+                            weight * other[a] * omega[a] * information[max(j, random[a]), min(j, random[a])]
+                        )
                 for a in range(effects):
                     if random[a] == i:
                         modes[problem, subject, a] = z[a] + move[a]

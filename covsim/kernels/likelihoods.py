@@ -40,7 +40,10 @@ def glm(
                 odds, side = np.exp(-abs(eta)), 1.0 * (eta > 0)
                 rarer = odds / (1 + odds)
                 total += weight * (np.log(1 + odds) + (side - own[row]) * eta)
-                scores[row], curvatures[row] = weight * (side - own[row] + (1 - 2 * side) * rarer), weight * rarer * (1 - rarer)
+                scores[row], curvatures[row] = (
+                    weight * (side - own[row] + (1 - 2 * side) * rarer),
+                    weight * rarer * (1 - rarer),
+                )
             else:
                 mean = np.exp(eta)
                 total += weight * (mean - own[row] * eta)
@@ -69,7 +72,9 @@ def _log_sum(odds: Floats, weights: Floats, first: int, last: int, factor: float
         term, weight = 1 + odds[row] * factor, weights[row]
         whole, square = np.int32(weight), term * term
         usual &= (whole == weight) & (whole < 8)
-        product *= (term if whole & 1 else 1.0) * (square if whole & 2 else 1.0) * (square * square if whole & 4 else 1.0)
+        product *= (
+            (term if whole & 1 else 1.0) * (square if whole & 2 else 1.0) * (square * square if whole & 4 else 1.0)
+        )
     if usual and product < 1e300:
         return np.log(product)
     total = 0.0
@@ -95,14 +100,20 @@ def _mode(odds: Floats, weights: Floats, first: int, last: int, events: float, s
 
 
 @kernel
-def drawn_rows(design: Floats, y: Floats, ends: Numbers, order: Numbers, weights: Floats) -> tuple[Floats, Floats, Numbers, Floats]:
+def drawn_rows(
+    design: Floats, y: Floats, ends: Numbers, order: Numbers, weights: Floats
+) -> tuple[Floats, Floats, Numbers, Floats]:
     """For each resample, only its rows, group by group: design, weights, where groups end, and totals of y.
 
     The totals are each group's events, then the sum of y times each column of the design.
     """
     count, (size, n), groups = len(weights), design.shape, len(ends)
     designs, kept = np.empty((count, size, n + 1)), np.empty((count, n + 1))
-    stops, totals, rows = np.empty((count, groups), dtype=np.intp), np.zeros((count, groups + size)), np.empty(n + 1, dtype=np.uint32)
+    stops, totals, rows = (
+        np.empty((count, groups), dtype=np.intp),
+        np.zeros((count, groups + size)),
+        np.empty(n + 1, dtype=np.uint32),
+    )
     for r in range(count):
         drawn = first = 0
         for group in range(groups):
@@ -176,7 +187,9 @@ def random_intercept(
                     place += 1
             for i in range(size):
                 triangle[r, place + i] += 2 * sd * score * cross[i] / spread**2
-            triangle[r, place + size] += (variance * (2 - spread) - score * score * (4 - 3 * spread) / spread) / spread**2
+            triangle[r, place + size] += (
+                variance * (2 - spread) - score * score * (4 - 3 * spread) / spread
+            ) / spread**2
             first = last
         accumulate(design, scores, curvatures, first, own_gradient, own_triangle)
         for i in range(size):
@@ -190,7 +203,14 @@ def random_intercept(
 
 @kernel
 def predicted_effects(
-    designs: Floats, weights: Floats, stops: Numbers, totals: Floats, modes: Floats, at: Floats, nodes: Floats, masses: Floats
+    designs: Floats,
+    weights: Floats,
+    stops: Numbers,
+    totals: Floats,
+    modes: Floats,
+    at: Floats,
+    nodes: Floats,
+    masses: Floats,
 ) -> Floats:
     """[R, groups] posterior means by adaptive Gauss-Hermite quadrature; with one node, the modes."""
     size, odds, out = at.shape[1] - 1, np.empty(weights.shape[1]), np.empty(modes.shape)

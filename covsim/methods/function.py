@@ -135,7 +135,11 @@ class Function(Method):
             if what == "replicate_se":
                 values = evidence.standard_errors(inner)[1]
             else:
-                values = evidence.bootstrap_se if inner else evidence.se_of(evidence.bootstrap.scheme.usual_errors(evidence.samples))
+                values = (
+                    evidence.bootstrap_se
+                    if inner
+                    else evidence.se_of(evidence.bootstrap.scheme.usual_errors(evidence.samples))
+                )
         else:
             values = getattr(evidence, what)
         if values.ndim == 2:

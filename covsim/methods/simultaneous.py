@@ -53,7 +53,9 @@ class Simultaneous(FromQuantiles):
                     continue
                 if read is members:
                     se = errors.std(axis=0, ddof=1)
-                    margin = se * self._critical(np.where(se > 0, np.abs(errors) / se, 0).max(axis=1, keepdims=True), levels)
+                    margin = se * self._critical(
+                        np.where(se > 0, np.abs(errors) / se, 0).max(axis=1, keepdims=True), levels
+                    )
                     low[:, e, members], high[:, e, members] = estimate[members] - margin, estimate[members] + margin
                 else:
                     # Rank 1 may be the highest score or the lowest.

@@ -17,9 +17,9 @@ from covsim.populations.distributions import (
 )
 from covsim.populations.finite import Expenditure
 from covsim.populations.function import Function
-from covsim.populations.mortality import Mortality
-from covsim.populations.tables import Data, File
-from covsim.populations.structured import Ar1, BivariateNormal, Clustered, TwoGroups
 from covsim.populations.hospitals import Hospitals
+from covsim.populations.mortality import Mortality
 from covsim.populations.regression import CurveModel, LinearModel, LogisticModel, PoissonModel
+from covsim.populations.structured import Ar1, BivariateNormal, Clustered, TwoGroups
+from covsim.populations.tables import Data, File
 from covsim.populations.trial import PkTrial

@@ -2,20 +2,18 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PrivateAttr, model_validator
+from pydantic import PrivateAttr
 from scipy import stats
 
 from covsim import kernels
-from covsim.contracts import Bounds, Columns, Design, Samples, Setting, require
-from covsim.errors import unknown
+from covsim.contracts import Bounds, Columns, Samples, Setting, require
 from covsim.populations.laws import Atoms, Law
 from covsim.populations.structured import Grouped
 from covsim.streams import Streams, digest
-from covsim.usercode import as_columns
 
 
 class Finite(Grouped):

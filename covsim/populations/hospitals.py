@@ -54,7 +54,10 @@ class Hospitals(Population):
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
         truths, hospital = self.truths, np.repeat(np.arange(self.hospitals), self.group_sizes(n))
         x = rng.standard_normal((len(COVARIATES), experiments, n))
-        columns = {"hospital": np.broadcast_to(hospital + 1.0, (experiments, n)), **dict(zip(COVARIATES, x, strict=True))}
+        columns = {
+            "hospital": np.broadcast_to(hospital + 1.0, (experiments, n)),
+            **dict(zip(COVARIATES, x, strict=True)),
+        }
         for j, (intercept, *slopes) in enumerate(truths.coefficients):
             chance = special.expit(intercept + np.tensordot(slopes, x, 1) + truths.effects[hospital, j])
             met, applies = rng.random((2, experiments, n))
@@ -67,7 +70,10 @@ class Hospitals(Population):
             return None
         names = model.indicators if statistic.kind == "league_table" else [model.design.response]
         numbers = {f"y{j + 1}": j for j in range(self.indicators)}
-        require(model.group == "hospital" and set(names) <= set(numbers), "the truth is known for the indicators by hospital")
+        require(
+            model.group == "hospital" and set(names) <= set(numbers),
+            "the truth is known for the indicators by hospital",
+        )
         effects = self.truths.effects[:, [numbers[name] for name in names]]
         if statistic.kind == "league_table":
             require(self.sd > 0, "with no differences between hospitals there is no true league table")

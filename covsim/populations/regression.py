@@ -52,7 +52,11 @@ class _Linear(Population):
 
     def known(self, statistic: Statistic) -> Truth | None:
         response = getattr(getattr(statistic, "design", None), "response", None)
-        if statistic.kind != self.fitted_by or response != "y" or not {"Intercept", *self.names} <= set(statistic.terms):
+        if (
+            statistic.kind != self.fitted_by
+            or response != "y"
+            or not {"Intercept", *self.names} <= set(statistic.terms)
+        ):
             return None
         # The model is right, so whatever else the formula adds has no effect, unless it is made from y.
         if any(re.search(r"\by\b", term) for term in statistic.terms):

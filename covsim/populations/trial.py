@@ -44,7 +44,9 @@ class PkTrial(Population):
         from_cv = {name: float(np.sqrt(np.log1p(cv**2))) for name, cv in dosing.SUMATRIPTAN_CV.items()}
         omega = (from_cv if transit else _SIMPLE_OMEGA) | self.omega
         proportional = (0.21 if transit else 0.1) if self.proportional is None else self.proportional
-        values = {name: typical[name] for name in self.parameters} | {f"omega_{n}": omega.get(n, 0.0) for n in self.parameters}
+        values = {name: typical[name] for name in self.parameters} | {
+            f"omega_{n}": omega.get(n, 0.0) for n in self.parameters
+        }
         return values | {"sigma_additive": self.additive, "sigma_proportional": proportional}
 
     @property
@@ -60,7 +62,11 @@ class PkTrial(Population):
         effects = rng.standard_normal((experiments, n, 1, len(names))) * [values[f"omega_{name}"] for name in names]
         logs, sds = np.log([values[name] for name in names]) + effects, [self.additive, values["sigma_proportional"]]
         y = dosing.observed(rng, names, logs, times, np.array(dose), sds).reshape(experiments, -1)
-        fixed = {"subject": np.repeat(np.arange(1.0, n + 1), len(times)), "time": np.tile(times, n), "dose": np.full(y.shape[1], dose)}
+        fixed = {
+            "subject": np.repeat(np.arange(1.0, n + 1), len(times)),
+            "time": np.tile(times, n),
+            "dose": np.full(y.shape[1], dose),
+        }
         return {name: np.broadcast_to(column, y.shape) for name, column in fixed.items()} | {"concentration": y}
 
     def known(self, statistic: Statistic) -> Truth | None:

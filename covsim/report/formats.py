@@ -49,7 +49,9 @@ def markdown_text(text: str) -> str:
 def as_markdown(table: Table) -> str:
     rule = ["---:" if name in table.numeric else "---" for name in table.columns]
     head, *body = ([markdown_text(cell) for cell in row] for row in (table.columns, *table.rows))
-    return "\n".join([markdown_text(table.caption), "", *(f"| {' | '.join(row)} |" for row in (head, rule, *body))]) + "\n"
+    return (
+        "\n".join([markdown_text(table.caption), "", *(f"| {' | '.join(row)} |" for row in (head, rule, *body))]) + "\n"
+    )
 
 
 def as_latex(table: Table) -> str:
@@ -66,7 +68,9 @@ def as_latex(table: Table) -> str:
 
 def wrapped(text: str, indent: str = "") -> str:
     width = min(shutil.get_terminal_size((110, 0)).columns, 110)
-    return textwrap.fill(one_line(text), width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(
+        one_line(text), width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def as_text(table: Table) -> str:

@@ -40,13 +40,17 @@ def table_of(rows: pd.DataFrame, n: int) -> Table:
     for side in ("low", "high"):
         triples = zip(rows[side].tolist(), rows[f"{side}_mcse"].tolist(), _precise(rows[side], rows), strict=True)
         numbers[side] = [with_error(x, error) if error > 1e-12 * abs(x) else plain for x, error, plain in triples]
-    numbers |= {name: [number(x, 3) for x in rows[name].tolist()] for name in ("bias", "se") if rows[name].notna().any()}
+    numbers |= {
+        name: [number(x, 3) for x in rows[name].tolist()] for name in ("bias", "se") if rows[name].notna().any()
+    }
     if (rows.defined < 1).any() or rows.term.nunique() > rows.statistic.nunique():
         numbers["median"] = _precise(rows["median"], rows)
         numbers["defined %"] = [number(100 * share) for share in rows.defined.tolist()]
     for name in ("low_mean", "low_sd", "high_mean", "high_sd", "low_screened", "high_screened"):
         if name in rows:
-            numbers[name.replace("_", " ")] = [number(x, 2) for x in rows[name].tolist()] if "sd" in name else _precise(rows[name], rows)
+            numbers[name.replace("_", " ")] = (
+                [number(x, 2) for x in rows[name].tolist()] if "sd" in name else _precise(rows[name], rows)
+            )
     if "coverage" in rows:
         numbers["coverage %"] = tables.measured(rows, "coverage")
     words = [name for name in ("verdict", "failure") if name in rows and rows[name].notna().any()]
@@ -56,7 +60,9 @@ def table_of(rows: pd.DataFrame, n: int) -> Table:
     rows = rows.assign(place=rows.groupby(["statistic", "term"], sort=False).ngroup())
     order = np.argsort(rows.place.to_numpy(), kind="stable")
     columns = tables.labels(rows, [*varying, "method"]) | numbers | tables.labels(rows, words)
-    return Table("intervals", caption, {k: [v[at] for at in order] for k, v in columns.items()}, frozenset([*numbers, "B"]))
+    return Table(
+        "intervals", caption, {k: [v[at] for at in order] for k, v in columns.items()}, frozenset([*numbers, "B"])
+    )
 
 
 def advice(rows: pd.DataFrame) -> list[str]:
@@ -65,10 +71,15 @@ def advice(rows: pd.DataFrame) -> list[str]:
         return []
     lines, keys = [], [name for name in _varying(rows) if name not in ("scheme", "B")]
     for _, some in list(rows.groupby(keys, sort=False) if keys else [(None, rows)])[:12]:
-        names = pd.Series([phrase(row) for row in some[["method", *(set(_varying(rows)) - set(keys))]].to_dict("records")], some.index)
+        names = pd.Series(
+            [phrase(row) for row in some[["method", *(set(_varying(rows)) - set(keys))]].to_dict("records")], some.index
+        )
         holds, unclear = some.verdict == HOLDS, some.verdict == UNCLEAR
         parts = [f"Trust {listed(names[holds].tolist())}." if holds.any() else "No method is shown to hold its level."]
-        for words, which in (("Too close to call:", unclear), ("Do not trust", ~holds & ~unclear & some.verdict.notna())):
+        for words, which in (
+            ("Too close to call:", unclear),
+            ("Do not trust", ~holds & ~unclear & some.verdict.notna()),
+        ):
             parts += [f"{words} {listed(names[which].tolist())}."] * bool(which.any())
         about = phrase({name: some[name].iloc[0] for name in keys})
         lines.append(f"{about}: " * bool(about) + " ".join(parts))
@@ -85,7 +96,10 @@ def page(analysis: Analysis, origin: str, paths: pd.DataFrame, reruns: pd.DataFr
 
     rows, study = analysis.table, analysis.study
     methods = list(dict.fromkeys(rows.method))
-    answer: list[Block] = [*[Bullets(advice(rows))] * ("verdict" in rows), *(Paragraph(note, True) for note in analysis.notes)]
+    answer: list[Block] = [
+        *[Bullets(advice(rows))] * ("verdict" in rows),
+        *(Paragraph(note, True) for note in analysis.notes),
+    ]
     figures: list[Block] = list(own_data.pictures(analysis, methods))
     if len(paths):
         about = phrase({name: paths[name].iloc[0] for name in ("statistic", "term", "level")})
@@ -99,6 +113,10 @@ def page(analysis: Analysis, origin: str, paths: pd.DataFrame, reruns: pd.DataFr
         view = View(analysis.calibration)
         wanted = [picture for picture in gallery.pictures(view) if picture.name in ("coverage", "tails")]
         sections["Calibration"] = [tables.main(view), Paragraph(RULE), *wanted]
-    described = [f"{name}: {text.replace('`', '')}" for group in ("statistic", "scheme", "method") for name, text in study.descriptions[group].items()]
+    described = [
+        f"{name}: {text.replace('`', '')}"
+        for group in ("statistic", "scheme", "method")
+        for name, text in study.descriptions[group].items()
+    ]
     sections["What was computed"] = [Bullets(described), Paragraph(f"The seed was {study.settings.seed}.")]
     return Page(f"Intervals for {origin}", {name: blocks for name, blocks in sections.items() if blocks})

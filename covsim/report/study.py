@@ -48,7 +48,9 @@ def page(view: View) -> Page:
         "Failures and skips": problems or [Paragraph("No experiment failed, and nothing was skipped.")],
         "How to rerun": _rerun(view),
     }
-    return Page(stored.config.get("title") or stored.name, {name: blocks for name, blocks in sections.items() if blocks})
+    return Page(
+        stored.config.get("title") or stored.name, {name: blocks for name, blocks in sections.items() if blocks}
+    )
 
 
 def _values(view: View, name: str) -> str:
@@ -60,7 +62,12 @@ def _design(view: View) -> list[Block]:
     config, described = view.stored.config, view.stored.manifest.descriptions
     aims = config.get("aims") or "To measure how often each method's interval holds the truth, and how wide it is."
     blocks: list[Block] = [Paragraph(f"Aims. {aims}")]
-    for heading, group in (("Populations", "population"), ("Estimands", "statistic"), ("Schemes", "scheme"), ("Methods", "method")):
+    for heading, group in (
+        ("Populations", "population"),
+        ("Estimands", "statistic"),
+        ("Schemes", "scheme"),
+        ("Methods", "method"),
+    ):
         if values := _values(view, group):
             blocks.append(Paragraph(f"{heading}: {values}."))
             items = [f"{name}: {text.replace('`', '')}" for name, text in described.get(group, {}).items() if text]

@@ -12,7 +12,16 @@ from covsim.report.findings import listed
 from covsim.report.numbers import number, with_error
 from covsim.report.view import PROCEDURE, SETTING, View, phrase, shown
 
-SHARES = ("coverage", "too_low", "too_high", "illegal", "degenerate", "rejection", "coverage_if_ok", "coverage_unbiased")
+SHARES = (
+    "coverage",
+    "too_low",
+    "too_high",
+    "illegal",
+    "degenerate",
+    "rejection",
+    "coverage_if_ok",
+    "coverage_unbiased",
+)
 AXES = (*SETTING, *PROCEDURE[1:])
 
 
@@ -102,7 +111,9 @@ def against_source(view: View) -> Table | None:
         where = {key: x for key, x in figure.items() if key not in ("measure", "value", "experiments")}
         if not {*where, measure, f"{measure}_mcse"} <= set(summary):
             continue
-        chosen = np.logical_and.reduce([(summary[k] == x).fillna(False) for k, x in where.items()] + [summary.experiments > 0])
+        chosen = np.logical_and.reduce(
+            [(summary[k] == x).fillna(False) for k, x in where.items()] + [summary.experiments > 0]
+        )
         for _, cell in summary[chosen].iterrows():
             scale, ours, error = 100 if measure in SHARES else 1, cell[measure], cell[f"{measure}_mcse"]
             theirs = np.sqrt(value * (1 - value) / count) if count and measure in SHARES else 0.0
@@ -110,7 +121,11 @@ def against_source(view: View) -> Table | None:
             last_digit = 10.0 ** -len(f"{value:.12g}".partition(".")[2])
             z = (ours - value) / np.hypot(error, theirs) if error or theirs else np.nan
             agrees = abs(z) <= 3 or abs(ours - value) <= last_digit / 2
-            texts = (with_error(value, theirs, scale), with_error(ours, error, scale), "" if np.isnan(z) else f"{z:.1f}")
+            texts = (
+                with_error(value, theirs, scale),
+                with_error(ours, error, scale),
+                "" if np.isnan(z) else f"{z:.1f}",
+            )
             rows.append((phrase(where), measure + " %" * (scale > 1), *texts, "agrees" if agrees else "differs"))
     if not rows:
         return None

@@ -95,7 +95,11 @@ def compare(manifest: Manifest, store: Store, baseline: str) -> pd.DataFrame:
         for other in baselines[tuple(series.labels[name] for name in SAME_SAMPLES)]:
             if _fits(series, other, series.labels["method"] == baseline):
                 columns = {k: np.broadcast_to(v, len(series.terms)) for k, v in paired(store, series, other).items()}
-                against = {"baseline": baseline, "baseline_scheme": other.labels["scheme"], "baseline_B": other.labels["B"]}
+                against = {
+                    "baseline": baseline,
+                    "baseline_scheme": other.labels["scheme"],
+                    "baseline_B": other.labels["B"],
+                }
                 for k, term in enumerate(series.terms):
                     rows.append({**series.labels, "term": term, **against, **{n: v[k] for n, v in columns.items()}})
     if not rows:

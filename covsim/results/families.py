@@ -53,12 +53,16 @@ def pool(series: Series, store: Store, families: Mapping[Any, Sequence[int]]) ->
     effective = table.coverage * (1 - table.coverage) / table.coverage_mcse**2
     effective = effective.where((table.coverage_mcse > 1e-12) & (count >= 10), count)
     low, high = wilson(table.coverage, effective)
-    return table.assign(failed=table.failed * count, experiments=count, coverage_low=low, coverage_high=high, effective=effective)
+    return table.assign(
+        failed=table.failed * count, experiments=count, coverage_low=low, coverage_high=high, effective=effective
+    )
 
 
 def overview(stored: Stored) -> pd.DataFrame:
     """The summary with large families pooled. `cell` is a row's first cell, and `members` counts its terms."""
-    summary = stored.summary.assign(cell=np.arange(len(stored.summary)), members=1, effective=stored.summary.experiments * 1.0)
+    summary = stored.summary.assign(
+        cell=np.arange(len(stored.summary)), members=1, effective=stored.summary.experiments * 1.0
+    )
     if all(len(series.terms) <= MANY_TERMS for series in stored.manifest.series):
         return summary
     parts, first = [], 0

@@ -161,7 +161,9 @@ def measure(
     for name in ("width", "interval_score", "bias", "mse", "bootstrap_bias"):
         columns |= {name: means[name].value, f"{name}_mcse": means[name].mcse}
     weights = None if series.weights is None else np.concatenate([series.weights[p.start : p.stop] for p in blocks()])
-    columns["width_median"], columns["width_median_mcse"] = _median(widths, None if weights is None else weights[:, None])
+    columns["width_median"], columns["width_median_mcse"] = _median(
+        widths, None if weights is None else weights[:, None]
+    )
     sd, R = np.sqrt(bias.variance), bias.weight
     spread_of_variance = 0 if bias.exact else np.sqrt(np.maximum(fourth.value - (R - 3) / (R - 1), 0) / R)
     columns |= {"empirical_se": sd, "empirical_se_mcse": np.where(sd == 0, 0, sd * spread_of_variance / 2)}

@@ -13,7 +13,9 @@ from covsim.results.store import Store
 from covsim.study.plan import Series
 
 CELL = ["population", "statistic", "term", "n", "scheme", "B", "method", "level"]
-FIRST = "truth experiments failed coverage coverage_mcse too_low too_high width width_mcse width_median illegal degenerate"
+FIRST = (
+    "truth experiments failed coverage coverage_mcse too_low too_high width width_mcse width_median illegal degenerate"
+)
 REST = (
     "too_low_mcse too_high_mcse width_median_mcse illegal_mcse degenerate_mcse rejection rejection_mcse "
     "coverage_low coverage_high coverage_if_ok coverage_if_ok_mcse coverage_unbiased coverage_unbiased_mcse "
@@ -45,7 +47,9 @@ def cells(manifest: Manifest) -> tuple[pd.DataFrame, pd.DataFrame]:
         after[name] = [series.traits[name][k] if name in series.traits else None for series, k, _ in rows]
     if manifest.config.get("exact"):
         after["exact"] = [series.chances is not None for series, _, _ in rows]
-    return before.astype({"n": "Int64" if before.n.isna().any() else int, "B": "Int64"}), pd.DataFrame(after, before.index)
+    return before.astype({"n": "Int64" if before.n.isna().any() else int, "B": "Int64"}), pd.DataFrame(
+        after, before.index
+    )
 
 
 def summarise(manifest: Manifest, store: Store) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -94,6 +98,9 @@ def all_experiments(manifest: Manifest, store: Store) -> pd.DataFrame:
     frame = labels.take(np.repeat(np.arange(len(labels)), lengths)).reset_index(drop=True)
     frame = frame.assign(**{name: np.concatenate([part[name].T.ravel() for part in parts]) for name in parts[0]})
     if manifest.config.get("exact"):
-        chances = [s.weights[p["experiment"]] if s.chances else p["low"] * np.nan for s, p in zip(manifest.series, parts, strict=True)]  # type: ignore[index]
+        chances = [
+            s.weights[p["experiment"]] if s.chances else p["low"] * np.nan
+            for s, p in zip(manifest.series, parts, strict=True)
+        ]  # type: ignore[index]
         frame["chance"] = np.concatenate([chance.T.ravel() for chance in chances])
     return frame

@@ -5,6 +5,7 @@ import sys
 import sysconfig
 import time
 from collections.abc import Callable, Collection
+from concurrent.futures import CancelledError
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -108,10 +109,11 @@ class Dask(Engine):
 
     def wait(self, pending: Collection[Any]) -> Collection[Any]:
         try:
-            distributed.wait(list(pending), timeout=0.5, return_when="FIRST_COMPLETED")
+            with self.client.as_current():
+                distributed.wait(list(pending), timeout=0.5, return_when="FIRST_COMPLETED")
         except TimeoutError:
             pass
-        except distributed.CancelledError:
+        except CancelledError:
             raise RunError("The Dask scheduler went away.") from None
         return [future for future in pending if future.done()]
 
@@ -120,7 +122,7 @@ class Dask(Engine):
             return self._unless_refused(future.result())
         except distributed.KilledWorker as error:
             raise WorkerLost(describe(error)) from None
-        except distributed.CancelledError:
+        except CancelledError:
             raise RunError("The Dask scheduler went away.") from None
 
     def close(self, pending: Collection[Any]) -> None:

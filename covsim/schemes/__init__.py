@@ -2,5 +2,5 @@
 
 from covsim.schemes.blocks import CircularBlock, Stationary
 from covsim.schemes.fitted import Parametric, Smoothed
-from covsim.schemes.rows import Bayesian, Case, Cluster, MOutOfN, Stratified
 from covsim.schemes.residuals import Residual, Wild
+from covsim.schemes.rows import Bayesian, Case, Cluster, MOutOfN, Stratified

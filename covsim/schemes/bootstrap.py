@@ -115,7 +115,9 @@ class Bootstrap:
         samples = self.fit.samples
         shuffled = np.array([rng.random(samples.n) for rng in self.streams.child("jackknife").generators()])
         strata = self.scheme.strata(samples)
-        return np.argsort(np.argsort(shuffled + (0 if strata is None else strata), axis=1), axis=1) % self.jackknife_units
+        return (
+            np.argsort(np.argsort(shuffled + (0 if strata is None else strata), axis=1), axis=1) % self.jackknife_units
+        )
 
     def on_tile(self, request: Request, tile: Tile) -> Floats:
         if request.what == "jackknife":

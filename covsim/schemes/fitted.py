@@ -16,7 +16,6 @@ from covsim.statistics.models.regression import RESPONSE, Regression, Regression
 from covsim.streams import Streams
 
 
-
 class _Fitted(Scheme):
     """Replaces the measured columns, with one fit for each group."""
 

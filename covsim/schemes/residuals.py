@@ -26,7 +26,11 @@ class _AroundFit(Scheme):
         """[E, B, n]"""
 
     def _own_model(self, samples: Samples) -> Ols:
-        rows = Data(data={name: column.ravel() for name, column in samples.columns.items()}, gaps=samples.measured, covariates=list(samples.columns))
+        rows = Data(
+            data={name: column.ravel() for name, column in samples.columns.items()},
+            gaps=samples.measured,
+            covariates=list(samples.columns),
+        )
         return Ols(formula=self.formula or "").prepared(rows, samples)
 
     def check(self, setting: Setting) -> None:

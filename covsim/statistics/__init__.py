@@ -2,12 +2,12 @@
 
 from covsim.statistics.fit import Fit
 from covsim.statistics.function import Function
+from covsim.statistics.models.linear import Logistic, Ols, PoissonRegression
+from covsim.statistics.models.mixed import LeagueTable, LogisticMixed
+from covsim.statistics.models.nonlinear import Nonlinear
+from covsim.statistics.models.population_pk import PopulationPk
 from covsim.statistics.moments import Mean, MeanOverSd, Sd, Skewness, Variance
 from covsim.statistics.pairs import Correlation, MeanDifference, OeRatio, RatioOfMeans
 from covsim.statistics.proportion import Proportion
 from covsim.statistics.quantiles import Median, Quantile, TrimmedMean
 from covsim.statistics.smooth import Smooth
-from covsim.statistics.models.linear import Logistic, Ols, PoissonRegression
-from covsim.statistics.models.mixed import LeagueTable, LogisticMixed
-from covsim.statistics.models.nonlinear import Nonlinear
-from covsim.statistics.models.population_pk import PopulationPk

@@ -86,17 +86,17 @@ class Function(Statistic):
     def bounds(self, population: Population) -> tuple[Any, Any]:
         return (-np.inf if self.low is None else self.low, np.inf if self.high is None else self.high)
 
-    def caller(self, columns: Columns, **keywords: Any) -> Callable[[Any], Any]:
+    def caller(self, columns: Columns) -> Callable[[Any], Any]:
         """A function of a row number that calls the user's with that sample."""
-        call, keywords = self.call, keywords | (self.model_extra or {})
+        call, keywords = self.call, dict(self.model_extra or {})
+        if self.takes_axis and self._style != "indices" and (self._style == "columns" or len(columns) == 1):
+            keywords["axis"] = -1
         if self._style == "columns":
             chosen = [columns[name] for name in self._arguments]
             return lambda row: call(*[column[row].copy() for column in chosen], **keywords)
         sample, n = usercode.as_user_samples(columns), next(iter(columns.values())).shape[-1]
         if self._style == "indices":
             return lambda row: call(sample(row), np.arange(n), **keywords)
-        if self.takes_axis and len(columns) == 1:
-            keywords = keywords | {"axis": -1}
         return lambda row: call(sample(row), **keywords)
 
     def as_written(self) -> Callable[..., Any]:

@@ -50,7 +50,9 @@ def _load(path: Path) -> Any:
     if not isinstance(config, DictConfig):
         raise InputError(f"{path} must hold keys and values, as in `n: 25`.")
     if "hydra" in config:
-        raise InputError(f"`hydra` in {path} has no effect: covsim uses Hydra only to compose. For the folder, use out.")
+        raise InputError(
+            f"`hydra` in {path} has no effect: covsim uses Hydra only to compose. For the folder, use out."
+        )
     return config
 
 
@@ -156,6 +158,8 @@ def _own_files(used: list[str], folder: Path, ours: list[Path]) -> list[Path]:
     files = [(name, folder / f"{name}.yaml") for name in used if (folder / f"{name}.yaml").is_file()]
     for name, file in files:
         if folder not in ours and any((built_in / f"{name}.yaml").is_file() for built_in in ours):
-            raise InputError(f"{file} has the name of the built-in {name!r}, so `defaults` could mean either. Rename it.")
+            raise InputError(
+                f"{file} has the name of the built-in {name!r}, so `defaults` could mean either. Rename it."
+            )
         _load(file)
     return [file for name, file in files if name.split("/")[0] not in catalogue.GROUPS]

@@ -64,7 +64,9 @@ def refuse(changes: Iterable[Override], keys: Iterable[str], command: str) -> No
 def changes_of(overrides: Iterable[str], keywords: Mapping[str, Any]) -> list[Override]:
     """Keywords, then overrides, with their paths and modules taken from the current folder."""
     given = [Override("", tuple(key.split(".")), value) for key, value in keywords.items() if value is not None]
-    return [change._replace(value=anchored_here(change.value, change.path[-1])) for change in [*given, *parse(overrides)]]
+    return [
+        change._replace(value=anchored_here(change.value, change.path[-1])) for change in [*given, *parse(overrides)]
+    ]
 
 
 def anchored_here(value: Any, key: str = "") -> Any:
@@ -90,7 +92,9 @@ def set_in(mapping: dict[str, Any], change: Override, path: tuple[str, ...]) -> 
         inner = mapping.get(path[0])
         if hasattr(inner, "model_fields_set"):
             inner = {"_target_": type(inner), **entries.parameters_of(inner, only_set=True)}
-        mapping[path[0]] = {"use": inner} if isinstance(inner, str) else dict(inner) if isinstance(inner, Mapping) else {}
+        mapping[path[0]] = (
+            {"use": inner} if isinstance(inner, str) else dict(inner) if isinstance(inner, Mapping) else {}
+        )
         set_in(mapping[path[0]], change, path[1:])
     elif change.action != "~":
         mapping[path[0]] = change.value

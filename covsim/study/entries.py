@@ -78,7 +78,9 @@ def _describe(group: str, one: Any) -> tuple[str, Entry]:
 
 def parameters_of(component: Any, only_set: bool = False) -> dict[str, Any]:
     """A component's parameters under the names that a study uses."""
-    values = {name: value for name, value in component if not only_set or name in component.model_fields_set}
+    # By field, since iterating over the component would also yield whatever it has cached.
+    names = [name for name in type(component).model_fields if not only_set or name in component.model_fields_set]
+    values = {name: getattr(component, name) for name in names} | (component.model_extra or {})
     return {"truth" if name == "given_truth" else name: value for name, value in values.items()}
 
 

@@ -127,7 +127,9 @@ class _Builder:
                     labels = {"scheme": scheme and scheme.label, "method": method.label}
                     self.skips.append({**where, **labels, "reason": str(reason)})
 
-    def _levels(self, method: Choice[Method], statistic: Choice[Statistic], choices: Choices, axes: Axes) -> list[float]:
+    def _levels(
+        self, method: Choice[Method], statistic: Choice[Statistic], choices: Choices, axes: Axes
+    ) -> list[float]:
         """The levels at which the method serves this statistic. A function that cannot tell must be told."""
         function = method.component
         if not isinstance(function, FunctionMethod):
@@ -196,7 +198,13 @@ class _Builder:
                     key = digest(base, scheme and scheme.identity, B, method.identity, level, bool(chances))
                     job = Job(key, prepared, method.component, level, scheme and scheme.component, B, true_se)
                     source.jobs.setdefault(key, job)
-                    labels = {**where, "scheme": scheme and scheme.label, "B": B, "method": method.label, "level": level}
+                    labels = {
+                        **where,
+                        "scheme": scheme and scheme.label,
+                        "B": B,
+                        "method": method.label,
+                        "level": level,
+                    }
                     experiments = len(chances) if chances else axes.experiments
                     self.series.append(
                         Series(key, labels, swept, **facts, experiments=experiments, user_code=own, chances=chances)  # type: ignore[arg-type]

@@ -52,7 +52,9 @@ class Source:
         self.population.check(setting)
 
     def _checked(self, columns: Columns, size: int) -> Columns:
-        if not isinstance(columns, dict) or any(np.shape(x) != (size, self.population.rows_in(self.n)) for x in columns.values()):
+        if not isinstance(columns, dict) or any(
+            np.shape(x) != (size, self.population.rows_in(self.n)) for x in columns.values()
+        ):
             raise RunError(f"{type(self.population).__name__}.draw must return a dict of [experiments, n] arrays.")
         return {name: x.astype(float, copy=False) if x.dtype.kind in "biuf" else x for name, x in columns.items()}
 
@@ -82,7 +84,9 @@ class Given(Source):
     def samples(self, experiments: range) -> Samples:
         assert isinstance(self.population, Finite)
         rows = self.population.rows
-        columns = {name: x.repeat(len(experiments), 0) if len(experiments) > 1 else x for name, x in rows.columns.items()}
+        columns = {
+            name: x.repeat(len(experiments), 0) if len(experiments) > 1 else x for name, x in rows.columns.items()
+        }
         return Samples(columns, Streams.named(self.stream, experiments), rows.design)
 
     def check(self, setting: Setting) -> None:

@@ -77,7 +77,9 @@ class Truths:
             statistics = {use[1].label for use in uses if not use[5] or use[1].name != uses[0][1].name}
             if len(statistics | {uses[0][1].label}) > 1:
                 named = ", ".join(sorted({use[1].label for use in uses}))
-                raise InputError(f"{where} is one value, but would serve {named}. Give a mapping from each to its truth.")
+                raise InputError(
+                    f"{where} is one value, but would serve {named}. Give a mapping from each to its truth."
+                )
             if len({use[0].label for use in uses}) > 1:
                 for population, statistic, bound, n, truth, follows_parameters in uses:
                     if not follows_parameters and _Simulation(population.component, bound, n).contradicts(truth):

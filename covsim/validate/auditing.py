@@ -35,9 +35,13 @@ from covsim.validate.verdict import Audit, Finding, sized
 EXACT_SLACK = 0.004  # standard errors: 1.96 may stand for the normal quantile
 STATED = re.compile(r"raised (ValueError|RuntimeError|\w*Degenerate\w*)")
 PATTERNS = {
-    frozenset({battery.TINY, "scale"}): "it depends on the data's units, as rounded limits or an absolute tolerance would",
+    frozenset(
+        {battery.TINY, "scale"}
+    ): "it depends on the data's units, as rounded limits or an absolute tolerance would",
     frozenset({battery.OFFSET, "shift"}): "it depends on where the data lie, as clipped limits or lost digits would",
-    frozenset({battery.TIED, "degenerate data", "missing value"}): "it mishandles ties or undefined values, as a NaN turned into a replicate would",
+    frozenset(
+        {battery.TIED, "degenerate data", "missing value"}
+    ): "it mishandles ties or undefined values, as a NaN turned into a replicate would",
     frozenset({"repeatability"}): "it makes a generator of its own instead of using `rng`",
 }
 
@@ -55,7 +59,11 @@ def audit(function: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Au
     """
     options, changes = take(changes_of(overrides, keys), _Options)
     refuse(changes, ("method", "scenarios", "precision", "exact", "resume", "null_value"), "audit")
-    with claim(Path(options.out), "audit") if options.out else nullcontext(), np.errstate(all="ignore"), one_blas_thread():
+    with (
+        claim(Path(options.out), "audit") if options.out else nullcontext(),
+        np.errstate(all="ignore"),
+        one_blas_thread(),
+    ):
         verdict = _Auditor(function, options, changes).audit()
         if options.out:
             verdict.write(Path(options.out))
@@ -87,7 +95,10 @@ class _Auditor:
         defaults |= {"n": [10, 40], "experiments": 400} if options.like else {"n": [40, 120], "experiments": 2000}
         self.config = with_changes(defaults, changes)
         self.grid = self.config.grids[None]
-        for name, count in (*((g, len(self.grid.components[g])) for g in ("statistic", "scheme")), ("B", len(self.grid.axes.B))):
+        for name, count in (
+            *((g, len(self.grid.components[g])) for g in ("statistic", "scheme")),
+            ("B", len(self.grid.axes.B)),
+        ):
             if count > 1:
                 raise InputError(f"An audit takes one {name}, not {count}.")
         if self.grid.axes.experiments < 100:
@@ -106,11 +117,17 @@ class _Auditor:
 
     def _first_study(self) -> Any:
         """The subject alone, on the first battery that suits the statistic."""
-        tried = [(self.grid.components["population"], 1)] if "population" in self.given else battery.batteries(self.statistic)
+        tried = (
+            [(self.grid.components["population"], 1)]
+            if "population" in self.given
+            else battery.batteries(self.statistic)
+        )
         sizes = self.grid.axes.n
         for at, (populations, factor) in enumerate(tried):
             self.grid.components["population"] = populations
-            self.grid.axes = self.grid.axes.model_copy(update={"n": [n * (1 if "n" in self.given else factor) for n in sizes]})
+            self.grid.axes = self.grid.axes.model_copy(
+                update={"n": [n * (1 if "n" in self.given else factor) for n in sizes]}
+            )
             try:
                 study = build(self._config({SUBJECT: self.subject}), self.truths)
                 build(self._config({self.like_name: self.like}), self.truths)
@@ -127,10 +144,21 @@ class _Auditor:
         source = self.study.sources[0]
         own = next(iter(source.jobs.values()))
         example = source.samples(range(1))
-        statistic = own.statistic if convention.statistic is self.statistic else convention.statistic.prepared(source.population, example)
+        statistic = (
+            own.statistic
+            if convention.statistic is self.statistic
+            else convention.statistic.prepared(source.population, example)
+        )
         scheme = own.scheme or _only("scheme", *next(iter(self.grid.components["scheme"].items())))
         others = [
-            Job(f"variant {name}", statistic, method, own.level, *((scheme, self.grid.axes.B[0]) if method.uses_B else (None, None)), own.true_se)
+            Job(
+                f"variant {name}",
+                statistic,
+                method,
+                own.level,
+                *((scheme, self.grid.axes.B[0]) if method.uses_B else (None, None)),
+                own.true_se,
+            )
             for name, method in convention.variants.items()
         ]
         return Probes([own, *others], source.samples(range(SAMPLES)))
@@ -151,30 +179,53 @@ class _Auditor:
             self.findings += probes.invariances(kinds)
             self.findings += [] if self.statistic.needs_counts else probes.missing_value()
             cells, causes = [c.cell for c in comparisons], []
-            against, table, checked = f"covsim's {self.like_name}", self._table(cells, comparisons), f"limits and tails ({scope})"
+            against, table, checked = (
+                f"covsim's {self.like_name}",
+                self._table(cells, comparisons),
+                f"limits and tails ({scope})",
+            )
         self.findings += [*probes.repeatability(), *probes.constant(bool(self.options.like))]
         self.findings += probes.nesting(axes.level) if len(axes.level) > 1 else []
         if self.options.like and any(finding.fails for finding in self.findings):
             causes = self._causes(yours, comparisons)
         findings = sorted(self.findings, key=lambda finding: (not finding.fails, finding.check != "failures"))
-        return Audit(self.name, f"{against} for {self.statistic_name}", _varied(findings), causes, [checked, *probes.checked], table)
+        return Audit(
+            self.name,
+            f"{against} for {self.statistic_name}",
+            _varied(findings),
+            causes,
+            [checked, *probes.checked],
+            table,
+        )
 
-    def _against_reference(self, yours: Result, conventions: list[references.Convention]) -> tuple[Probes, list[Comparison]]:
+    def _against_reference(
+        self, yours: Result, conventions: list[references.Convention]
+    ) -> tuple[Probes, list[Comparison]]:
         """The first convention that the function follows in every cell, or else covsim's own."""
         probes = self._probes(conventions[0])
         sizes = self.grid.axes.B
         if not self.subject.uses_B and self.like.uses_B:
             # It keeps its B to itself, but its noise gives it away.
             guess = sizes[0] * (probes.noises[1] / probes.noises[0]) ** 2 if probes.noises[0] else None
-            sizes = sorted({int(np.clip(B, 99, 4999)) for B in ((guess / 2, guess * 2) if guess else (499, 4999))}, reverse=True)
+            sizes = sorted(
+                {int(np.clip(B, 99, 4999)) for B in ((guess / 2, guess * 2) if guess else (499, 4999))}, reverse=True
+            )
         is_exact = not self.like.is_random and probes.noises[0] == 0
         margin = EXACT_SLACK if is_exact else SLACK + probes.is_stuck * probes.noises[1] / 2
         first = None
         for convention in conventions:
             names = {f"{REFERENCE} {name}": method for name, method in convention.variants.items()}
-            cells = [c for c in cells_of(yours, self._run(names, convention.statistic, B=sizes)) if c.arms[SUBJECT] and c.arms[f"{REFERENCE} "]]
+            cells = [
+                c
+                for c in cells_of(yours, self._run(names, convention.statistic, B=sizes))
+                if c.arms[SUBJECT] and c.arms[f"{REFERENCE} "]
+            ]
             comparisons, z = [Comparison(cell, SUBJECT, list(names)) for cell in cells], critical(2 * len(cells))
-            found = [f for c in comparisons for f in (*c.limit_findings(z, margin, is_exact), *c.tail_findings(2 * len(cells)))]
+            found = [
+                f
+                for c in comparisons
+                for f in (*c.limit_findings(z, margin, is_exact), *c.tail_findings(2 * len(cells)))
+            ]
             first = first or (found, comparisons)
             if not found:
                 self.findings += [Finding("convention", False, convention.note)] * bool(convention.note)
@@ -209,7 +260,14 @@ class _Auditor:
             text = f"it {what} {count:,} of {total:,} samples, the first from {c.cell.name}: {c.yours.column('failure')[at]}"
             size = 100 * count / total
             error = float(np.sqrt(size * (100 - size) / total))
-            yield Finding("failures" if is_fault else "degenerate data", is_fault, text, size, error, c.cell.example(at, c.yours, c.reference))
+            yield Finding(
+                "failures" if is_fault else "degenerate data",
+                is_fault,
+                text,
+                size,
+                error,
+                c.cell.example(at, c.yours, c.reference),
+            )
 
     def _causes(self, yours: Result, comparisons: list[Comparison]) -> list[str]:
         faults = [finding for finding in self.findings if finding.fails]
@@ -223,27 +281,39 @@ class _Auditor:
         causes = ["some rows count for more than others, as when the last is never drawn"] * ("row order" in places)
         suspects = references.suspects(self.like, self.statistic, self.grid.axes.level)
         cells = cells_of(yours, self._run({REFERENCE: self.like, **suspects}))
-        cells = [cell for cell in cells if cell.labels["population"] != battery.TIED and cell.arms[REFERENCE] and cell.arms[SUBJECT]]
+        cells = [
+            cell
+            for cell in cells
+            if cell.labels["population"] != battery.TIED and cell.arms[REFERENCE] and cell.arms[SUBJECT]
+        ]
         usable = [REFERENCE, *(name for name in suspects if all(cell.arms[name] for cell in cells))]
         distances = np.sum([Comparison(cell, SUBJECT, usable).distances() for cell in cells], axis=0)
         best = int(np.argmin(distances))
         if best and distances[best] < 0.12 * distances[0]:
             words = usable[best]
             return [words if words.startswith(("its ", "resamples hold")) else f"it {words}", *causes]
-        ratios = np.array([np.nanmedian(np.diff(c.yours.limits, axis=0) / np.diff(c.reference.limits, axis=0)) for c in comparisons])
+        ratios = np.array(
+            [np.nanmedian(np.diff(c.yours.limits, axis=0) / np.diff(c.reference.limits, axis=0)) for c in comparisons]
+        )
         ratio, level = float(np.nanmedian(ratios)), max(self.grid.axes.level)
         if not causes and abs(ratio - 1) > 0.03 and np.mean(np.abs(ratios - ratio) < 0.3 * abs(ratio - 1)) > 0.7:
             acts_as = 2 * special.ndtr(ratio * special.ndtri((1 + level) / 2)) - 1
             size = "; resamples of the wrong size would do that" * self.like.uses_replicates
-            causes.append(f"it is {ratio:.2f} times as wide as it should be, and behaves like a {acts_as:.1%} interval when asked for {level:.0%}{size}")
+            causes.append(
+                f"it is {ratio:.2f} times as wide as it should be, and behaves like a {acts_as:.1%} interval when asked for {level:.0%}{size}"
+            )
         return causes
 
     def _table(self, cells: list[Cell], comparisons: list[Comparison] | None) -> Table:
         columns = {"cell": [cell.name for cell in cells]}
-        arms = {"yours": [cell.arms[SUBJECT][0] for cell in cells]} | ({self.like_name: [c.reference for c in comparisons]} if comparisons else {})
+        arms = {"yours": [cell.arms[SUBJECT][0] for cell in cells]} | (
+            {self.like_name: [c.reference for c in comparisons]} if comparisons else {}
+        )
         for name, own in arms.items():
             for measure, words in (("covered", "covers"), ("too_low", "too low"), ("too_high", "too high")):
-                columns[f"{name}: {words} %"] = [f"{100 * getattr(arm.scores, measure)[:, arm.k].mean():.1f}" for arm in own]
+                columns[f"{name}: {words} %"] = [
+                    f"{100 * getattr(arm.scores, measure)[:, arm.k].mean():.1f}" for arm in own
+                ]
         for side, name in enumerate(("lower limit", "upper limit") if comparisons else ()):
             columns[name] = [sized(*mean_and_error(c.gaps[0][side])) for c in comparisons or []]
         caption = "Each cell." + " The last columns are yours less covsim's, in standard errors." * bool(comparisons)

@@ -121,11 +121,15 @@ def read(path: Path, heading_only: bool = False) -> Cells:
         try:
             values = {name: float(row[name]) for name in VALUES}
             key = tuple(row[name] or "" for name in LABELS)
-            valid = key not in cells and 0 <= values["experiments"] < np.inf and all(0 <= values[s] <= 1 for s in SHARES)
+            valid = (
+                key not in cells and 0 <= values["experiments"] < np.inf and all(0 <= values[s] <= 1 for s in SHARES)
+            )
         except (KeyError, TypeError, ValueError):
             valid = False
         if not valid:
-            raise InputError(f"{path}, line {rows.line_num + 1} is damaged. Restore the file, or write it with update=true.")
+            raise InputError(
+                f"{path}, line {rows.line_num + 1} is damaged. Restore the file, or write it with update=true."
+            )
         cells[key] = values
     return cells
 
@@ -170,8 +174,14 @@ def compare(before: Cells, now: Cells) -> Verdict:
         moved = [name for name, p in p_values(before[key], now[key]) if p <= alpha]
         if moved:
             changes.append(f"{_name(key)}: {'; '.join(_change(name, before[key], now[key]) for name in moved)}.")
-    outcome = f"FAIL: {len(changes):,} of {len(before | now):,} cells differ" if changes else f"PASS: {len(now):,} cells agree"
-    return Verdict(f"{outcome}, at a false-alarm rate of 1 in 1,000. {_sensitivity(before, now, shared, alpha)}", changes)
+    outcome = (
+        f"FAIL: {len(changes):,} of {len(before | now):,} cells differ"
+        if changes
+        else f"PASS: {len(now):,} cells agree"
+    )
+    return Verdict(
+        f"{outcome}, at a false-alarm rate of 1 in 1,000. {_sensitivity(before, now, shared, alpha)}", changes
+    )
 
 
 def _change(name: str, before: dict[str, Any], now: dict[str, Any]) -> str:

@@ -38,7 +38,9 @@ def batteries(statistic: Statistic) -> list[tuple[Entries, int]]:
         return [({f"ratio={ratio}": {"use": "mortality", "ratio": ratio} for ratio in (1, 0.5, 2)}, 6)]
     grid = (np.arange(ROWS) + 0.5) / ROWS
     # The golden ratio scatters a second column evenly against the first.
-    other = stats.norm.cdf(0.6 * stats.norm.ppf(grid) + 0.8 * stats.norm.ppf(np.arange(1, ROWS + 1) * 0.6180339887498949 % 1))
+    other = stats.norm.cdf(
+        0.6 * stats.norm.ppf(grid) + 0.8 * stats.norm.ppf(np.arange(1, ROWS + 1) * 0.6180339887498949 % 1)
+    )
     floor = 0.5 if isinstance(statistic, RatioOfMeans) else 0.0
     x, y = _shapes(grid, floor), _shapes(other, floor)
     single = (_tables({name: {"x": x[name]} for name in x}), 1)

@@ -54,7 +54,9 @@ class Cell:
 
     def example(self, experiment: int, yours: Arm, reference: Arm | None) -> Example:
         sample = self.source.samples(range(experiment, experiment + 1))
-        return example_of(sample, self.labels["level"], yours.limits[:, experiment], reference and reference.limits[:, experiment])
+        return example_of(
+            sample, self.labels["level"], yours.limits[:, experiment], reference and reference.limits[:, experiment]
+        )
 
 
 def example_of(sample: Samples, level: float, yours: Floats, reference: Any) -> Example:
@@ -134,7 +136,10 @@ class Comparison:
             elif is_exact and (wrong := np.abs(own[0]) > 4 * margin).any():
                 # With no randomness on either side, one sample is proof.
                 found, shown = mean_and_error(np.abs(own[0][wrong]).repeat(10)), int(np.nanargmax(np.abs(own[0])))
-                found, words = (found[0], 0.0), f"is off by {sized(found[0], 0)} standard errors in {wrong.sum()} of {len(wrong)} samples"
+                found, words = (
+                    (found[0], 0.0),
+                    f"is off by {sized(found[0], 0)} standard errors in {wrong.sum()} of {len(wrong)} samples",
+                )
             else:
                 continue
             example = self.cell.example(shown, self.yours, self.reference)

@@ -1,8 +1,6 @@
 """`covsim.export`: a study's samples, for intervals computed in another language."""
 
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,20 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from covsim.api.result import Result
 from covsim.errors import InputError
-from covsim.files import Reading, read_table
 from covsim.report import formats
 from covsim.report.output import write
-from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
+from covsim.results.folder import claim, write_atomically
 from covsim.results.manifest import Manifest
-from covsim.results.store import Store
-from covsim.runner.task import Piece
-from covsim.streams import digest
 from covsim.study.config import changes_of, take, with_changes
 from covsim.study.grid import build
-from covsim.study.plan import Series, Source, Study
-from covsim.study.settings import MOST_CELLS, Checked, Level, checked
+from covsim.study.plan import Source, Study
+from covsim.study.settings import Checked
 
 DESIGN = "design.json"
 MOST_ROWS = 10**8
@@ -59,8 +52,13 @@ def export(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) 
         if clash := set(names) & set(IDS):
             raise InputError(f"The population has a column {clash.pop()!r}, which the exported table needs for itself.")
         _write_samples(path, sources)
-        truths = [{**s.labels, "term": t, "truth": x} for s in built.series for t, x in zip(s.terms, s.truth, strict=True)]
-        write(out / "truths.csv", formats.as_csv(pd.DataFrame(truths)[["population", "n", "statistic", "term", "truth"]].drop_duplicates()))
+        truths = [
+            {**s.labels, "term": t, "truth": x} for s in built.series for t, x in zip(s.terms, s.truth, strict=True)
+        ]
+        write(
+            out / "truths.csv",
+            formats.as_csv(pd.DataFrame(truths)[["population", "n", "statistic", "term", "truth"]].drop_duplicates()),
+        )
         firsts = {f"{label}\t{source.n}": [first, count] for source, label, first, count in sources}
         write_atomically(out / DESIGN, Manifest(built.config | {"samples": firsts}, built.series).to_json())
     return path
@@ -76,7 +74,9 @@ def _numbered(study: Study) -> list[tuple[Source, str, int, int]]:
             raise InputError(f"Two scenarios give the label {key[0]!r} to different populations. Rename one.")
         found[key] = (source, max(count, series.experiments))
     firsts = np.cumsum([1, *(count for _, count in found.values())]).tolist()
-    return [(source, key[0], first, count) for (key, (source, count)), first in zip(found.items(), firsts, strict=False)]
+    return [
+        (source, key[0], first, count) for (key, (source, count)), first in zip(found.items(), firsts, strict=False)
+    ]
 
 
 def _frames(sources: list[tuple[Source, str, int, int]]) -> Iterator[pd.DataFrame]:
@@ -101,5 +101,3 @@ def _write_samples(path: Path, sources: list[tuple[Source, str, int, int]]) -> N
     with path.open("w", encoding="utf-8", newline="") as file:
         for number, frame in enumerate(frames):
             file.write(formats.as_csv(frame).partition("\n")[2] if number else formats.as_csv(frame))
-
-

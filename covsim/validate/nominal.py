@@ -25,9 +25,22 @@ def nominal_findings(cells: list[Cell], at_least: bool) -> Iterator[Finding]:
             text += f"; too low {too_low:.1%}, too high {too_high:.1%}, failed {failed.mean():.1%}"
             text += f" ({arm.column('failure')[failed.argmax()]})" if failed.any() else ""
             text += "; at_least=true allows this" * bool(share > level)
-            yield Finding("coverage", True, text, 100 * (share - level), 100 * error, cell.example(int(covered.argmin()), arm, None))
+            yield Finding(
+                "coverage",
+                True,
+                text,
+                100 * (share - level),
+                100 * error,
+                cell.example(int(covered.argmin()), arm, None),
+            )
         elif high < level:
             short.append((share - level, error, text))
     if short:
         gap, error, text = min(short)
-        yield Finding("coverage", False, f"it is a little short of its level in {len(short)} cells; most in {text}", 100 * gap, 100 * error)
+        yield Finding(
+            "coverage",
+            False,
+            f"it is a little short of its level in {len(short)} cells; most in {text}",
+            100 * gap,
+            100 * error,
+        )

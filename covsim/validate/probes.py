@@ -19,7 +19,9 @@ SLACK = 0.02  # standard errors
 
 
 def _measured(change: Callable[[Floats], Floats]) -> Callable[[Samples], Samples]:
-    return lambda samples: replace(samples, columns=samples.columns | {n: change(samples.columns[n]) for n in samples.measured})
+    return lambda samples: replace(
+        samples, columns=samples.columns | {n: change(samples.columns[n]) for n in samples.measured}
+    )
 
 
 def _sorted(sign: int) -> Callable[[Samples], Samples]:
@@ -56,7 +58,12 @@ class _Run:
     def unit(self) -> Floats:
         piece = self.pieces[1]
         units = [
-            unit_of([piece.low[:, k], piece.high[:, k]], piece.estimate[:, k], self.level, None if piece.bootstrap_se is None else piece.bootstrap_se[:, k])
+            unit_of(
+                [piece.low[:, k], piece.high[:, k]],
+                piece.estimate[:, k],
+                self.level,
+                None if piece.bootstrap_se is None else piece.bootstrap_se[:, k],
+            )
             for k in range(piece.low.shape[1])
         ]
         return np.transpose(units).ravel()
@@ -80,7 +87,9 @@ class Probes:
 
     def _run(self, samples: Samples, level: float | None = None) -> _Run:
         level = level or self.jobs[0].level
-        pieces = {piece.key: piece for piece, _, _ in run_jobs([replace(job, level=level) for job in self.jobs], samples, 0)}
+        pieces = {
+            piece.key: piece for piece, _, _ in run_jobs([replace(job, level=level) for job in self.jobs], samples, 0)
+        }
         return _Run(samples, [pieces[job.key] for job in self.jobs], level)
 
     @cached_property
@@ -88,29 +97,41 @@ class Probes:
         """For subject and reference, the mean change in a limit under other random numbers."""
         samples = self.base.samples
         again = self._run(replace(samples, streams=samples.streams.child("again")))
-        return [mean_and_error(np.abs(gaps(again.limits(j), self.base.limits(j), self.base.unit)).ravel())[0] for j in (0, 1)]
+        return [
+            mean_and_error(np.abs(gaps(again.limits(j), self.base.limits(j), self.base.unit)).ravel())[0]
+            for j in (0, 1)
+        ]
 
     @property
     def is_stuck(self) -> bool:
         """It resamples, but always in the same way, so its Monte Carlo error does not average out."""
         return self.noises[0] == 0 < self.noises[1]
 
+    @cached_property
+    def _repeat(self) -> tuple[_Run, Floats]:
+        again = self._run(self.base.samples)
+        return again, np.nan_to_num(np.abs(gaps(again.limits(0), self.base.limits(0), self.base.unit))).max(axis=0)
+
     def repeatability(self) -> Iterator[Finding]:
         method = self.jobs[0].method
         self.checked.append("repeatability")
-        again = self._run(self.base.samples)
-        moved = np.nan_to_num(np.abs(gaps(again.limits(0), self.base.limits(0), self.base.unit))).max(axis=0)
+        again, moved = self._repeat
         takes_rng = isinstance(method, Function) and "rng" in method.names
         if moved.max() > 1e-6:
             size, error = mean_and_error(moved)
             text = f"the same sample{' and `rng`' * takes_rng} gave limits {sized(size, error)} standard errors apart"
-            text += ", so it does not draw from `rng` alone" if takes_rng else "; take an `rng` argument to be repeatable"
+            text += (
+                ", so it does not draw from `rng` alone" if takes_rng else "; take an `rng` argument to be repeatable"
+            )
             at = int(moved.argmax())
             yield Finding("repeatability", takes_rng, text, size, error, again.example(at, self.base.limits(0)[:, at]))
 
     def scatter(self, takes_B: bool) -> Iterator[Finding]:
         """Errors that cancel on average still show in how far single limits stray."""
-        apart = [np.abs(gaps(self.base.limits(0), self.base.limits(j), self.base.unit)).max(axis=0) for j in range(1, len(self.jobs))]
+        apart = [
+            np.abs(gaps(self.base.limits(0), self.base.limits(j), self.base.unit)).max(axis=0)
+            for j in range(1, len(self.jobs))
+        ]
         (size, error), own = min((mean_and_error(gap), j) for j, gap in enumerate(apart))
         # Without `B` it may use as few as 100 resamples, and be three times as noisy.
         allowed = (2.6 if takes_B else 5) * self.noises[1] + SLACK
@@ -121,7 +142,10 @@ class Probes:
 
     def nesting(self, levels: list[float]) -> Iterator[Finding]:
         inner, outer = self._run(self.base.samples, min(levels)), self._run(self.base.samples, max(levels))
-        juts = [np.maximum(gaps(inner.limits(j), outer.limits(j), self.base.unit) * [[-1], [1]], 0).max(axis=0) for j in (0, 1)]
+        juts = [
+            np.maximum(gaps(inner.limits(j), outer.limits(j), self.base.unit) * [[-1], [1]], 0).max(axis=0)
+            for j in (0, 1)
+        ]
         if mean_and_error(juts[1])[0] < 1e-9:
             self.checked.append("nesting of levels")
             size, error = mean_and_error(juts[0])
@@ -158,8 +182,14 @@ class Probes:
                 yield Finding(kind, True, text, example=changed.example(at, expected[0][:, at]))
                 continue
             noise = max(self.noises[0], self.noises[1] * self.is_stuck)
+            if kind in ("shift", "scale") and not self.is_stuck and self._repeat[1].max() <= 1e-6:
+                noise = 0  # it draws the same rows again, so chance explains nothing
             for side, name in enumerate(SIDES):
-                found = beyond([moved[0][side] - gap[side] for gap in moved[1:]] + [moved[0][side]], self.z, SLACK + 3 * noise * self.is_stuck)
+                found = beyond(
+                    [moved[0][side] - gap[side] for gap in moved[1:]] + [moved[0][side]],
+                    self.z,
+                    SLACK + 3 * noise * self.is_stuck,
+                )
                 size, error = mean_and_error(np.abs(moved[0][side]))
                 if found or size > 3 * noise + 2 * max(stray[1:]) + self.z * error + SLACK:
                     text = f"when {words}, the {name} limit moves by {'at least ' * (size > 0.95 * FAR)}{sized(size, error)} standard errors"
@@ -175,7 +205,9 @@ class Probes:
             yield Finding("degenerate data", False, f"it refuses a constant sample: {run.pieces[0].failure.flat[0]}")  # type: ignore[union-attr]
         elif is_reference and not np.isnan(due[0]).any():
             if min(np.abs(gaps(yours, one, self.base.unit[: yours.shape[1]])).max() for one in due) > 0.25:
-                yield Finding("degenerate data", True, "it is wrong for a constant sample", example=run.example(0, due[0][:, 0]))
+                yield Finding(
+                    "degenerate data", True, "it is wrong for a constant sample", example=run.example(0, due[0][:, 0])
+                )
 
     def missing_value(self) -> Iterator[Finding]:
         """It may refuse a NaN or leave it out, but not turn it into a number."""

@@ -149,7 +149,9 @@ def suspects(like: Method, statistic: Statistic, levels: list[float]) -> dict[st
         if kind is not type(like) and (like.uses_replicates or not kind().uses_replicates):
             found[f"is the {kind().kind} interval"] = kind()
     if like.uses_replicates:
-        found["takes a fraction for a percentage, so both limits lie at the low end"] = Miswired(inner=like, slip="percent")
+        found["takes a fraction for a percentage, so both limits lie at the low end"] = Miswired(
+            inner=like, slip="percent"
+        )
         found["resamples hold n - 1 rows, or the like"] = Stretched(inner=like, power=-0.5)
         if isinstance(statistic, statistics.Correlation):
             found["resamples the two columns apart, which breaks the pairs"] = Miswired(inner=like, slip="apart")

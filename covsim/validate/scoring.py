@@ -1,29 +1,24 @@
 """`covsim.score`: the measures and the report, for limits that were computed elsewhere."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from covsim.api.result import Result
 from covsim.errors import InputError
 from covsim.files import Reading, read_table
-from covsim.report import formats
-from covsim.report.output import write
 from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
 from covsim.runner.task import Piece
 from covsim.streams import digest
-from covsim.study.config import changes_of, take, with_changes
-from covsim.study.grid import build
-from covsim.study.plan import Series, Source, Study
+from covsim.study.config import changes_of
+from covsim.study.plan import Series
 from covsim.study.settings import MOST_CELLS, Checked, Level, checked
 from covsim.validate.exporting import DESIGN
 
@@ -145,7 +140,10 @@ def _with_samples(rows: pd.DataFrame, design: Manifest, origin: str) -> pd.DataF
 def _as_series(rows: pd.DataFrame, design: Manifest | None, origin: str, notes: list[str]) -> tuple[Series, Piece]:
     first = rows.iloc[0]
     labels: dict[str, Any] = {name: None if pd.isna(first[name]) else first[name] for name in CELL[:-1]}
-    labels |= {name: labels[name] and int(labels[name]) for name in ("n", "B")} | {"level": float(first.level), "scenario": None}
+    labels |= {name: labels[name] and int(labels[name]) for name in ("n", "B")} | {
+        "level": float(first.level),
+        "scenario": None,
+    }
     key = next((name for name in ("experiment", "sample") if name in rows), None)
     if key:
         _require(~rows[key].duplicated(), rows, origin, f"this {key} has come before, for the same method and level")
@@ -153,7 +151,11 @@ def _as_series(rows: pd.DataFrame, design: Manifest | None, origin: str, notes: 
     values, bounds = rows[["estimate", "low", "high"]].to_numpy(float), [[None], [None]]
     given = np.ones(len(rows), dtype=bool)
     if design:
-        same = [s for s in design.series if all(s.labels[name] == labels[name] for name in CELL[:3]) and first.term in s.terms]
+        same = [
+            s
+            for s in design.series
+            if all(s.labels[name] == labels[name] for name in CELL[:3]) and first.term in s.terms
+        ]
         _require(bool(same), rows, origin, f"the study has no statistic {first.statistic!r} with a term {first.term!r}")
         k = same[0].terms.index(first.term)
         truth, bounds = same[0].truth[k], [side[k : k + 1] for side in same[0].bounds]  # type: ignore[misc]
@@ -170,7 +172,10 @@ def _as_series(rows: pd.DataFrame, design: Manifest | None, origin: str, notes: 
         notes.append("Where the truth differs from row to row, estimates and limits are taken relative to it.")
     estimate, low, high = (values[:, [column]] for column in range(3))
     failure = np.full(low.shape, None)
-    failure[low - high > rounding], failure[np.isnan(low) | np.isnan(high)] = "the limits are reversed", "a limit is NaN"
+    failure[low - high > rounding], failure[np.isnan(low) | np.isnan(high)] = (
+        "the limits are reversed",
+        "a limit is NaN",
+    )
     failure[~given] = "the file has no row for it"
     low[failure.astype(bool)] = high[failure.astype(bool)] = np.nan
     name = digest(labels, first.term, values.tobytes().hex(), given.tobytes().hex(), rounding.sum())

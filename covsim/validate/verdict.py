@@ -67,7 +67,11 @@ class Audit:
 
     @property
     def headline(self) -> str:
-        return f"PASS: {self.subject} agrees with {self.against}." if self.passed else f"FAIL: {self.subject} differs from {self.against}."
+        return (
+            f"PASS: {self.subject} agrees with {self.against}."
+            if self.passed
+            else f"FAIL: {self.subject} differs from {self.against}."
+        )
 
     def _blocks(self, most: int) -> list[Block]:
         blocks: list[Block] = [Paragraph(f"Likely cause: {cause}.", warning=True) for cause in self.causes]
@@ -92,7 +96,11 @@ class Audit:
         values = {"passed": self.passed, "subject": self.subject, "against": self.against, "causes": self.causes}
         values |= {"findings": [asdict(finding) for finding in self.findings], "checked": self.checked}
         # JSON has no NaN or infinity, so those are written as null.
-        output.write(out / "audit.json", json.dumps(json.loads(json.dumps(values), parse_constant=lambda _: None), indent=1))
+        output.write(
+            out / "audit.json", json.dumps(json.loads(json.dumps(values), parse_constant=lambda _: None), indent=1)
+        )
         sections: dict[str, list[Block]] = {"Verdict": [Bullets([self.headline]), *self._blocks(200)]}
-        output.write_page(Page(f"Audit of {self.subject}", sections | ({"Cells": [self.table]} if self.table else {})), out)
+        output.write_page(
+            Page(f"Audit of {self.subject}", sections | ({"Cells": [self.table]} if self.table else {})), out
+        )
         self.out = out

@@ -21,13 +21,21 @@ GREY, WIDTH, SIZE = "#777777", 9.0, 8.5
 def text(label: Any, width: int = 200, lines: int = 1) -> str:
     """Wrapped, cut short if need be, and with no dollar sign left to start a formula."""
     parts = textwrap.wrap(one_line(label), width)
-    cut = [*parts[: lines - 1], parts[lines - 1][: width - 1] + "\N{HORIZONTAL ELLIPSIS}"] if len(parts) > lines else parts
+    cut = (
+        [*parts[: lines - 1], parts[lines - 1][: width - 1] + "\N{HORIZONTAL ELLIPSIS}"]
+        if len(parts) > lines
+        else parts
+    )
     return "\n".join(cut).replace("$", r"\$")
 
 
 def style(method: int, variant: int = 0) -> dict[str, Any]:
     colour = COLOURS[method % len(COLOURS)]
-    marks = {"marker": MARKERS[method % len(MARKERS)], "markersize": 4.5, "markerfacecolor": "white" if variant % 2 else colour}
+    marks = {
+        "marker": MARKERS[method % len(MARKERS)],
+        "markersize": 4.5,
+        "markerfacecolor": "white" if variant % 2 else colour,
+    }
     return {"color": colour, "linestyle": DASHES[variant % len(DASHES)], "linewidth": 1.2, **marks}
 
 
@@ -51,7 +59,11 @@ class Canvas:
         left = max(0.75, 0.3 + 0.068 * max(map(len, names), default=0))
         gap = 0.25 if rows else 0.6
         width = (WIDTH - left - 0.25 - gap * (across - 1)) / across
-        height = max(0.2 * len(rows) + 0.2, 0.8) if rows and height == 2.0 else height * (1.5 if count == 1 and not rows else 1)
+        height = (
+            max(0.2 * len(rows) + 0.2, 0.8)
+            if rows and height == 2.0
+            else height * (1.5 if count == 1 and not rows else 1)
+        )
         wrapped = [text(title, int(width * 14), 2) for title in titles]
         above = 0.12 + 0.16 * max((title.count("\n") + 1 for title in wrapped if title), default=0)
         entries = [text(label, 40) for label in legend or {}]
@@ -62,7 +74,9 @@ class Canvas:
         for at in range(count):
             row, column = divmod(at, across)
             bottom = total - top - (row + 1) * (above + height) - row * 0.32
-            panel = self.figure.add_axes(((left + column * (width + gap)) / WIDTH, bottom / total, width / WIDTH, height / total))
+            panel = self.figure.add_axes(
+                ((left + column * (width + gap)) / WIDTH, bottom / total, width / WIDTH, height / total)
+            )
             panel.set_title(wrapped[at] if titles else "", fontsize=SIZE + 0.5, y=1, pad=4)
             panel.tick_params(labelsize=SIZE - 0.5, length=2.5, pad=2)
             panel.spines[["top", "right"]].set_visible(False)
@@ -79,7 +93,9 @@ class Canvas:
             self.panels.append(panel)
         if legend:
             handles = [Line2D([], [], **look) for look in legend.values()]
-            self.figure.legend(handles, entries, loc="upper center", ncols=per_row, frameon=False, fontsize=SIZE, handlelength=2.6)
+            self.figure.legend(
+                handles, entries, loc="upper center", ncols=per_row, frameon=False, fontsize=SIZE, handlelength=2.6
+            )
 
 
 def plain_numbers(axis: Any) -> None:
@@ -93,7 +109,11 @@ def log_axis(panel: Any, which: str, ticks: Sequence[float] | None = None) -> No
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,), numticks=7))
     if ticks is not None and len(ticks) <= 8:
-        kept = [tick for at, tick in enumerate(ticks) if not at or math.log(tick / ticks[at - 1]) > math.log(high / low) / 14]
+        kept = [
+            tick
+            for at, tick in enumerate(ticks)
+            if not at or math.log(tick / ticks[at - 1]) > math.log(high / low) / 14
+        ]
         axis.set_ticks(kept)
     axis.set_minor_locator(NullLocator())
     plain_numbers(axis)

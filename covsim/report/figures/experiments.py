@@ -34,7 +34,10 @@ def zip_plot(view: View, cells: pd.DataFrame) -> Figure:
     least, most = np.quantile(every[np.isfinite(every)], [0.002, 0.998])
     margin = 0.05 * (most - least) or 1
     for panel, (scores, k), (_, cell) in zip(canvas.panels, scored, cells.iterrows(), strict=True):
-        low, high = (np.clip(limit[:, k], least - 2 * margin, most + 2 * margin) for limit in (scores.piece.low, scores.piece.high))
+        low, high = (
+            np.clip(limit[:, k], least - 2 * margin, most + 2 * margin)
+            for limit in (scores.piece.low, scores.piece.high)
+        )
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(np.abs(low + high - 2 * scores.truth[k]) / (high - low))
         order = np.lexsort((distance, ~scores.covered[:, k], scores.failed[:, k]))
@@ -58,7 +61,7 @@ def shapes(portraits: list[dict[str, Any]]) -> Figure:
 
 def sampling_distributions(view: View, portraits: list[dict[str, Any]]) -> Figure:
     legend = {
-        "true: estimate less truth, over experiments": {"color": "#c4c4c4", "linewidth": 6},
+        "true: estimate less truth": {"color": "#c4c4c4", "linewidth": 6},
         "bootstrap: replicates less estimate": {"color": COLOURS[0], "linewidth": 1},
     }
     canvas = Canvas([portrait["title"] for portrait in portraits], "error", "density", legend, height=1.7)

@@ -11,7 +11,7 @@ from covsim.report.figures import experiments, overviews, terms, trends
 from covsim.report.figures.canvas import style
 from covsim.report.figures.trends import Panels, trend
 from covsim.report.view import SETTING, View, phrase
-from covsim.results.compare import pairs_with, paired
+from covsim.results.compare import paired, pairs_with
 
 BARS = " Bars are 95% Monte Carlo intervals."
 LARGE_GRID = 24  # settings
@@ -29,16 +29,26 @@ def pictures(view: View) -> Iterator[Picture]:
     if cells.empty:
         return
     exact = cells["exact"].astype(bool) if "exact" in cells else pd.Series(False, cells.index)
-    groups = [some for _, some in cells.groupby("scenario", sort=False)] if exact.any() and "scenario" in cells else [cells]
+    groups = (
+        [some for _, some in cells.groupby("scenario", sort=False)] if exact.any() and "scenario" in cells else [cells]
+    )
     # Exact coverage is a sawtooth along whichever axis its scenario sweeps.
-    teeth = [(some, axis) for some in groups if exact[some.index].all() and (axis := _main_axis(view, some)) and some[axis].nunique() > 10]
+    teeth = [
+        (some, axis)
+        for some in groups
+        if exact[some.index].all() and (axis := _main_axis(view, some)) and some[axis].nunique() > 10
+    ]
     for number, (some, axis) in enumerate(teeth[:4]):
         panels = Panels(view, axis, some)
         caption = f"Exact coverage against {axis}. It jumps wherever a limit passes the truth.{panels.remark}"
         yield Picture("sawtooth" + f"_{number + 1}" * bool(number), caption, partial(trend, panels, trends.COVERAGE))
     yield from _trends(view, max((some for some, _ in teeth), key=len, default=cells), with_coverage=not teeth)
     if view.setting.nunique() >= 4 and view.procedure.nunique() >= 2:
-        yield Picture("heat_map", "Coverage in every setting. The darker, the further under the level.", partial(overviews.heat_map, view))
+        yield Picture(
+            "heat_map",
+            "Coverage in every setting. The darker, the further under the level.",
+            partial(overviews.heat_map, view),
+        )
     if view.setting.nunique() >= LARGE_GRID and not teeth:
         caption = "Nested-loop plot: coverage in every setting, cut off at 30 points under. The steps below say which setting it is."
         yield Picture("nested_loop", caption, partial(overviews.nested_loop, view))
@@ -49,10 +59,16 @@ def pictures(view: View) -> Iterator[Picture]:
 def _trends(view: View, cells: pd.DataFrame, with_coverage: bool) -> Iterator[Picture]:
     panels = Panels(view, _main_axis(view, cells), cells)
     if with_coverage:
-        yield Picture("coverage", f"Coverage; the dashed line is the level.{BARS}{panels.remark}", partial(trend, panels, trends.COVERAGE))
+        yield Picture(
+            "coverage",
+            f"Coverage; the dashed line is the level.{BARS}{panels.remark}",
+            partial(trend, panels, trends.COVERAGE),
+        )
     caption = f"How often the interval lies wholly under the truth, and wholly over it. The dashed lines are the nominal rates.{panels.remark}"
     yield Picture("tails", caption, partial(trend, panels, trends.TAILS))
-    endless = " A method with some infinite intervals has no mean width, and is left out." * bool(np.isinf(cells.width).any())
+    endless = " A method with some infinite intervals has no mean width, and is left out." * bool(
+        np.isinf(cells.width).any()
+    )
     yield Picture("width", f"Mean width.{endless}{panels.remark}", partial(trend, panels, trends.WIDTH))
     if len(panels.lines) > 1 and with_coverage:
         caption = f"Coverage against width{f', joined along {panels.along}' * bool(panels.along)}. Best is on the line and to the left.{panels.remark}"
@@ -60,8 +76,16 @@ def _trends(view: View, cells: pd.DataFrame, with_coverage: bool) -> Iterator[Pi
         yield from _paired(view, panels)
     if any(cells.groupby([view.setting[cells.index], "method"]).B.nunique() > 1):
         by_B = Panels(view, "B", cells, most=6)
-        yield Picture("coverage_by_B", f"Coverage against the number of resamples.{BARS}{by_B.remark}", partial(trend, by_B, trends.COVERAGE))
-        yield Picture("width_by_B", f"Mean width against the number of resamples.{by_B.remark}", partial(trend, by_B, trends.WIDTH))
+        yield Picture(
+            "coverage_by_B",
+            f"Coverage against the number of resamples.{BARS}{by_B.remark}",
+            partial(trend, by_B, trends.COVERAGE),
+        )
+        yield Picture(
+            "width_by_B",
+            f"Mean width against the number of resamples.{by_B.remark}",
+            partial(trend, by_B, trends.WIDTH),
+        )
 
 
 def _paired(view: View, panels: Panels) -> Iterator[Picture]:
@@ -71,13 +95,20 @@ def _paired(view: View, panels: Panels) -> Iterator[Picture]:
     line = next(iter(cells.line[cells.method == "percentile"]), cells.line.iloc[0])
     baselines = dict(zip(view.setting[cells.index[cells.line == line]], cells.cell[cells.line == line], strict=True))
     others = cells[(cells.line != line) & view.setting[cells.index].isin(baselines)].head(1000)
-    pairs = {at: (stored.cell_series[cell], stored.cell_series[baselines[view.setting[at]]][0]) for at, cell in others.cell.items()}
+    pairs = {
+        at: (stored.cell_series[cell], stored.cell_series[baselines[view.setting[at]]][0])
+        for at, cell in others.cell.items()
+    }
     pairs = {at: pair for at, pair in pairs.items() if pairs_with(pair[0][0], pair[1])}
 
     def draw() -> object:
         names = ["coverage_difference", "coverage_difference_mcse"]
-        found = {at: (paired(stored.store, one, baseline, most=100_000), k) for at, ((one, k), baseline) in pairs.items()}
-        differences = pd.DataFrame({at: [np.ravel(d[name])[k] for name in names] for at, (d, k) in found.items()}, names).T
+        found = {
+            at: (paired(stored.store, one, baseline, most=100_000), k) for at, ((one, k), baseline) in pairs.items()
+        }
+        differences = pd.DataFrame(
+            {at: [np.ravel(d[name])[k] for name in names] for at, (d, k) in found.items()}, names
+        ).T
         return trend(Panels(view, panels.along, view.cells.join(differences, how="inner")), trends.DIFFERENCE)
 
     if pairs:
@@ -93,7 +124,9 @@ def _families(view: View) -> Iterator[Picture]:
         some = cells[[np.ptp(terms.values_of(view, cell, trait)) > 0 for cell in cells.itertuples()]]
         if len(some):
             panels, what = Panels(view, None, some, most=6), "true value" if trait == "truth" else trait
-            caption = f"Coverage against each term's {what}, in bins; errors are taken across experiments.{panels.remark}"
+            caption = (
+                f"Coverage against each term's {what}, in bins; errors are taken across experiments.{panels.remark}"
+            )
             yield Picture(f"terms_{number + 1}", caption, partial(terms.coverage_by_trait, view, panels, trait))
     first = view.stored.cell_series[cells.cell.iloc[0]][0].labels
     same = np.logical_and.reduce([cells[name] == first[name] for name in ("population", "statistic", "n", "level")])

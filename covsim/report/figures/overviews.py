@@ -13,7 +13,9 @@ MOST_LABELS = 45
 
 def heat_map(view: View) -> Figure:
     """Darker is always lower, so that it reads in greyscale."""
-    cells = view.cells.assign(setting=view.setting, procedure=view.procedure, gap=100 * (view.cells.coverage - view.cells.level))
+    cells = view.cells.assign(
+        setting=view.setting, procedure=view.procedure, gap=100 * (view.cells.coverage - view.cells.level)
+    )
     settings, procedures = list(dict.fromkeys(cells.setting)), list(dict.fromkeys(cells.procedure))
     gap, coverage = (
         cells.pivot_table(name, "setting", "procedure").reindex(index=settings, columns=procedures).to_numpy(float)
@@ -29,14 +31,24 @@ def heat_map(view: View) -> Figure:
     figure = Figure(figsize=(WIDTH, total), facecolor="white")
     panel = figure.add_axes((left / WIDTH, 0.2 / total, width / WIDTH, height / total))
     reach = float(np.clip(-np.nanmin(gap), 3, 15))
-    image = panel.imshow(gap, cmap="cividis", vmin=-reach, vmax=max(reach / 3, 1), aspect="auto", interpolation="nearest")
+    image = panel.imshow(
+        gap, cmap="cividis", vmin=-reach, vmax=max(reach / 3, 1), aspect="auto", interpolation="nearest"
+    )
     panel.set_yticks(rows, side)
     panel.set_xticks(columns, top, rotation=0 if flat else 50, ha="center" if flat else "left", rotation_mode="anchor")
     panel.tick_params(labelsize=SIZE - 1, length=0, labeltop=True, labelbottom=False)
     if len(settings) <= MOST_LABELS and width / len(procedures) > 0.36 and gap.size <= 240:
         for row, column in zip(*np.nonzero(~np.isnan(gap)), strict=True):
             colour = "white" if gap[row, column] < -reach * 0.3 else "black"
-            panel.text(column, row, f"{100 * coverage[row, column]:.1f}", ha="center", va="center", fontsize=SIZE - 1.5, color=colour)
+            panel.text(
+                column,
+                row,
+                f"{100 * coverage[row, column]:.1f}",
+                ha="center",
+                va="center",
+                fontsize=SIZE - 1.5,
+                color=colour,
+            )
     bar = figure.add_axes(((left + width + 0.2) / WIDTH, 0.2 / total, 0.14 / WIDTH, min(height, 3) / total))
     figure.colorbar(image, bar, extend="both").set_label("points over the level", fontsize=SIZE)
     bar.tick_params(labelsize=SIZE - 1)
@@ -47,7 +59,9 @@ def nested_loop(view: View) -> Figure:
     """Rücker and Schwarzer (2014): settings in a row, the slowest-changing axis outermost."""
     panels = Panels(view, None, most=len(view.cells))
     axes = view.varying(("level", *SETTING[:-1]))
-    codes = pd.DataFrame({axis: pd.factorize(panels.cells[axis], sort=axis in ("n", "level"))[0] for axis in axes}, panels.cells.index)
+    codes = pd.DataFrame(
+        {axis: pd.factorize(panels.cells[axis], sort=axis in ("n", "level"))[0] for axis in axes}, panels.cells.index
+    )
     place = codes.groupby(axes).ngroup()
     steps, edges = codes.groupby(place).first(), np.arange(place.max() + 2)
     legend = {line: look | {"markersize": 3.5} for line, look in panels.styles.items()}
@@ -63,9 +77,17 @@ def nested_loop(view: View) -> Figure:
     band = (ceiling - floor) * 0.13
     for depth, axis in enumerate(axes):
         base = floor - band * (depth + 1.2)
-        panel.plot(edges[:-1], base + 0.45 * band * steps[axis] / max(steps[axis].max(), 1), drawstyle="steps-mid", color=GREY, linewidth=0.7)
+        panel.plot(
+            edges[:-1],
+            base + 0.45 * band * steps[axis] / max(steps[axis].max(), 1),
+            drawstyle="steps-mid",
+            color=GREY,
+            linewidth=0.7,
+        )
         values = [shown(axis, value) for value in panels.cells[axis].groupby(codes[axis]).first().tolist()]
-        panel.text(0, base + 0.53 * band, text(f"{axis}: {', '.join(values)}", 140), fontsize=SIZE - 1.5, color="#333333")
+        panel.text(
+            0, base + 0.53 * band, text(f"{axis}: {', '.join(values)}", 140), fontsize=SIZE - 1.5, color="#333333"
+        )
     panel.set_yticks([tick for tick in panel.get_yticks() if floor <= tick <= ceiling])
     panel.set(xticks=[], ylim=(floor - band * (len(axes) + 0.4), ceiling + band / 3), xlim=(-1, len(steps)))
     return canvas.figure

@@ -68,8 +68,14 @@ def histograms(panels: list[tuple[str, Any, pd.DataFrame]], methods: list[str]) 
         margin = 0.04 * np.ptp(ends) or 0.5 * max(abs(ends[0]), 1)
         edges, distinct = np.linspace(ends.min() - margin, ends.max() + margin, 46), np.unique(values)
         gaps = np.diff(distinct)
-        if 1 < len(distinct) <= 200 and np.allclose(gaps / gaps.min(), np.rint(gaps / gaps.min())) and gaps.min() > margin / 8:
-            edges = np.arange(distinct[0] - gaps.min() / 2, distinct[-1] + gaps.min(), gaps.min())  # bins that fit a lattice
+        if (
+            1 < len(distinct) <= 200
+            and np.allclose(gaps / gaps.min(), np.rint(gaps / gaps.min()))
+            and gaps.min() > margin / 8
+        ):
+            edges = np.arange(
+                distinct[0] - gaps.min() / 2, distinct[-1] + gaps.min(), gaps.min()
+            )  # bins that fit a lattice
         counts = np.histogram(values, edges)[0]
         panel.stairs(counts / max(counts.max(), 1), edges, fill=True, color="#c4c4c4")
         for place, row in enumerate(rows.itertuples()):
@@ -96,10 +102,17 @@ def settling(paths: pd.DataFrame, methods: list[str]) -> Figure:
 
 def reruns(experiments: pd.DataFrame, methods: list[str]) -> Figure:
     same = experiments[["statistic", "term", "level"]]
-    groups = list(experiments[(same == same.iloc[0]).all(axis=1)].groupby(["method", "scheme", "B"], dropna=False, sort=False))
+    groups = list(
+        experiments[(same == same.iloc[0]).all(axis=1)].groupby(["method", "scheme", "B"], dropna=False, sort=False)
+    )
     repeated = len({key[0] for key, _ in groups}) < len(groups)
-    names = [phrase(dict(zip(("method", "scheme", "B"), key[: 3 if repeated else 1], strict=False))) for key, _ in groups]
-    legend = {name: style(methods.index(key[0]), at * repeated) for at, (name, (key, _)) in enumerate(zip(names, groups, strict=True))}
+    names = [
+        phrase(dict(zip(("method", "scheme", "B"), key[: 3 if repeated else 1], strict=False))) for key, _ in groups
+    ]
+    legend = {
+        name: style(methods.index(key[0]), at * repeated)
+        for at, (name, (key, _)) in enumerate(zip(names, groups, strict=True))
+    }
     canvas = Canvas(["lower limit", "upper limit"], "value", "share of reruns", legend, height=2.6)
     for panel, side in zip(canvas.panels, ("low", "high"), strict=True):
         for look, (_, some) in zip(legend.values(), groups, strict=True):
@@ -112,7 +125,9 @@ def caterpillars(rows: pd.DataFrame, families: dict[str, list[str]], methods: li
     groups = [
         (f"{name}: {method}", method, some)
         for name, terms in families.items()
-        for method, some in rows[rows.term.isin(terms)].drop_duplicates(["term", "method"]).groupby("method", sort=False)
+        for method, some in rows[rows.term.isin(terms)]
+        .drop_duplicates(["term", "method"])
+        .groupby("method", sort=False)
         if len(terms) == largest
     ][:12]
     canvas = Canvas([title for title, _, _ in groups], "terms, in order of estimate", "estimate and limits")
@@ -122,7 +137,10 @@ def caterpillars(rows: pd.DataFrame, families: dict[str, list[str]], methods: li
 
 
 def screenings(found: list[Any]) -> Figure:
-    legend = {"kept": {"color": GREY, "marker": ".", "linestyle": ""}, "flagged": {"color": COLOURS[1], "marker": "x", "linestyle": ""}}
+    legend = {
+        "kept": {"color": GREY, "marker": ".", "linestyle": ""},
+        "flagged": {"color": COLOURS[1], "marker": "x", "linestyle": ""},
+    }
     canvas = Canvas([one.title for one in found], "robust Mahalanobis distance", "along minor components", legend)
     for panel, one in zip(canvas.panels, found, strict=True):
         for which, look in zip((~one.flagged, one.flagged), legend.values(), strict=True):

@@ -23,7 +23,9 @@ def _members(view: View, cell: Any) -> tuple[Any, list[int]]:
 
 def values_of(view: View, cell: Any, trait: str) -> Any:
     series, members = _members(view, cell)
-    return np.array(series.truth if trait == "truth" else series.traits.get(trait, [None] * len(series.terms)), float)[members]
+    return np.array(series.truth if trait == "truth" else series.traits.get(trait, [None] * len(series.terms)), float)[
+        members
+    ]
 
 
 def coverage_by_trait(view: View, panels: Panels, trait: str) -> Figure:
@@ -47,7 +49,14 @@ def draw_caterpillar(panel: Any, estimate: Any, low: Any, high: Any, colour: str
     segments(panel, low[order], high[order], places, upright=True, color=colour, linewidth=width, alpha=0.6)
     panel.plot(places, estimate[order], ".", color=colour, markersize=2.5)
     if truth is not None:
-        panel.plot(places, truth[order], "x", color=GREY if colour == "#000000" else "black", markersize=2.2, markeredgewidth=0.5)
+        panel.plot(
+            places,
+            truth[order],
+            "x",
+            color=GREY if colour == "#000000" else "black",
+            markersize=2.2,
+            markeredgewidth=0.5,
+        )
 
 
 def caterpillars(view: View, cells: pd.DataFrame, styles: Sequence[dict[str, Any]]) -> Figure:
@@ -56,5 +65,10 @@ def caterpillars(view: View, cells: pd.DataFrame, styles: Sequence[dict[str, Any
     for panel, cell, look in zip(canvas.panels, cells.itertuples(), styles, strict=True):
         (scores, _), (_, members) = first_experiments(view, cell.cell, 1), _members(view, cell)
         piece = scores.piece
-        draw_caterpillar(panel, *(x[0, members] for x in (piece.estimate, piece.low, piece.high)), look["color"], scores.truth[members])
+        draw_caterpillar(
+            panel,
+            *(x[0, members] for x in (piece.estimate, piece.low, piece.high)),
+            look["color"],
+            scores.truth[members],
+        )
     return canvas.figure

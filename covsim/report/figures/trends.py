@@ -56,11 +56,13 @@ def spread_out(items: Sequence[Any], most: int) -> list[Any]:
 class Panels:
     """The cells in panels, one for each setting apart from the axis `along`, with a line for each method."""
 
-    def __init__(self, view: View, along: str | None, cells: pd.DataFrame | None = None, most: int = MOST_PANELS) -> None:
+    def __init__(
+        self, view: View, along: str | None, cells: pd.DataFrame | None = None, most: int = MOST_PANELS
+    ) -> None:
         cells, self.along = view.cells if cells is None else cells, along
         if along != "B" and cells.B.nunique() > 1:
             largest = cells.groupby(view.setting[cells.index]).B.transform("max")
-            cells = cells[cells.B.isna() | (cells.B == largest).fillna(False)]
+            cells = cells[cells.B.isna() | (largest == cells.B).fillna(False)]
             self.remark = " At the largest B."
         else:
             self.remark = ""
@@ -90,7 +92,10 @@ class Panels:
             self.heading = self.titles
 
     def each(self, canvas: Canvas) -> list[tuple[Any, pd.DataFrame]]:
-        return [(panel, self.cells[self.cells.panel == title]) for panel, title in zip(canvas.panels, self.titles, strict=True)]
+        return [
+            (panel, self.cells[self.cells.panel == title])
+            for panel, title in zip(canvas.panels, self.titles, strict=True)
+        ]
 
 
 def trend(panels: Panels, measure: Measure) -> Figure:
@@ -106,7 +111,15 @@ def trend(panels: Panels, measure: Measure) -> Figure:
             number, look = panels.lines.index(line), panels.styles[line]
             if along:
                 some = some.sort_values(along)
-                draw_line(panel, some[along].to_numpy(float), measure.bars(some), look, number / len(panels.lines), places, logarithmic)
+                draw_line(
+                    panel,
+                    some[along].to_numpy(float),
+                    measure.bars(some),
+                    look,
+                    number / len(panels.lines),
+                    places,
+                    logarithmic,
+                )
                 continue
             for value, low, high in measure.bars(some):
                 panel.plot([low[0], high[0]], [number, number], color=look["color"], linewidth=1.2)
@@ -119,7 +132,9 @@ def trend(panels: Panels, measure: Measure) -> Figure:
             panel.set_xticks(places)
         if measure.mirrored:
             (panel.axhline if along else panel.axvline)(0, color="black", linewidth=0.6)
-            (panel.yaxis if along else panel.xaxis).set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
+            (panel.yaxis if along else panel.xaxis).set_major_formatter(
+                FuncFormatter(lambda value, _: f"{abs(value):g}")
+            )
         widths = cells.width[np.isfinite(cells.width)]
         if measure.positive and len(widths) and widths.max() > 8 * widths.min() > 0:
             log_axis(panel, "y" if along else "x")

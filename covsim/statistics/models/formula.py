@@ -52,7 +52,9 @@ class Design:
                 raise Unsuitable(f"the formula names {name!r}, but the population has {', '.join(columns)}")
         try:
             with np.errstate(all="ignore"):
-                built: Any = model_matrix(formula, _frame(columns, self.variables), na_action="ignore", output="numpy", context={})
+                built: Any = model_matrix(
+                    formula, _frame(columns, self.variables), na_action="ignore", output="numpy", context={}
+                )
         except (FormulaicError, ValueError, TypeError) as error:
             raise Unsuitable(f"the formula cannot be applied: {describe(error)}") from None
         if hasattr(built, "lhs") != has_response or (has_response and built.lhs.shape[1] != 1):
@@ -63,7 +65,9 @@ class Design:
         self.terms = tuple(name.replace(".0]", "]") for name in names)  # a level is 2, not 2.0
         self.response = self.spec.lhs.column_names[0] if has_response else None
         if not 0 < len(self.terms) <= MOST_COEFFICIENTS:
-            raise Unsuitable(f"the formula must give from 1 to {MOST_COEFFICIENTS} coefficients, not {len(self.terms):,}")
+            raise Unsuitable(
+                f"the formula must give from 1 to {MOST_COEFFICIENTS} coefficients, not {len(self.terms):,}"
+            )
 
     def matrices(self, columns: Columns) -> tuple[Floats, Any]:
         """[E, n, P] and [E, n]."""

@@ -26,7 +26,10 @@ class FittedToRows(Statistic):
             return population.known(self)
         with np.errstate(all="ignore"):
             values = self.compute(population.rows)[0]
-        require(np.isfinite(values).all(), "the model has no fit to all rows: it is singular, separated or does not converge")
+        require(
+            np.isfinite(values).all(),
+            "the model has no fit to all rows: it is singular, separated or does not converge",
+        )
         return Truth(values)
 
 
@@ -136,7 +139,9 @@ class OlsFit(_LinearFit):
                 sums = np.moveaxis(resamples.means(self._products[rows]), 0, -1) * resamples.size
             else:
                 sums = resamples.weights() @ self._products[rows]
-            triangles, vectors = (np.ascontiguousarray(x) for x in np.split(sums.reshape(-1, sums.shape[-1]), [-size], axis=1))
+            triangles, vectors = (
+                np.ascontiguousarray(x) for x in np.split(sums.reshape(-1, sums.shape[-1]), [-size], axis=1)
+            )
             steps = kernels.algebra.solve(triangles, vectors, 1e-10).reshape(*resamples.shape, size)
         return (self.solution[rows, None] + steps).reshape(-1, size)
 
@@ -156,7 +161,9 @@ class GlmFit(_LinearFit):
 
     def solve(self, problems: Problems, start: Floats) -> Floats:
         data, logistic = (self._designs, *problems), isinstance(self.statistic, Logistic)
-        return minimise(lambda at, which: kernels.likelihoods.glm(*data, which, at, logistic), start, 1e-7, 40, settled=1e-3)
+        return minimise(
+            lambda at, which: kernels.likelihoods.glm(*data, which, at, logistic), start, 1e-7, 40, settled=1e-3
+        )
 
     def local(self, owners: NDArray[np.intp], at: Floats) -> Local:
         z, linear = self.linear(owners, at)

@@ -15,7 +15,7 @@ from covsim.populations.finite import label_text
 from covsim.statistics.fit import Fit
 from covsim.statistics.models.formula import Design, orthogonalised, specimen, variables
 from covsim.statistics.models.linear import WithFormula
-from covsim.statistics.models.newton import minimise
+from covsim.statistics.models.newton import curvature_by_differences, minimise
 
 NODES = 31  # of the quadrature for posterior means
 MOST_GROUPS = 2000
@@ -145,7 +145,9 @@ class Model:
         self.order = rows[np.argsort(groups[rows], kind="stable")]
         self.ends, size = np.cumsum(np.bincount(groups[rows], minlength=count)), x.shape[1]
         usable = len(rows) > size and np.isin(y[rows], (0, 1)).all()
-        z, back = orthogonalised(x[None, self.order]) if usable else (x[None, self.order], np.full((1, size, size), np.nan))
+        z, back = (
+            orthogonalised(x[None, self.order]) if usable else (x[None, self.order], np.full((1, size, size), np.nan))
+        )
         self.design, self.back, self.y = np.ascontiguousarray(z[0].T), back[0], y[self.order]
         self.quadrature = np.polynomial.hermite_e.hermegauss(NODES if prediction == "mean" else 1)
         self.start, self.modes = np.append(0 * self.back[0], 0.5), np.zeros(count)
@@ -159,8 +161,18 @@ class Model:
     def _fit(self, weights: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
         data = kernels.likelihoods.drawn_rows(self.design, self.y, self.ends, self.order, weights)
         modes, start = np.tile(self.modes, (len(weights), 1)), np.tile(self.start, (len(weights), 1))
-        objective = lambda at, which: kernels.likelihoods.random_intercept(*data, modes, which, at)  # noqa: E731
-        found = minimise(objective, start, 1e-6, 100, settled=1e-2, longest=1.0)
+
+        def objective(at: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
+            return kernels.likelihoods.random_intercept(*data, modes, which, at)
+
+        def exactly(at: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
+            return *objective(at, which)[:2], curvature_by_differences(objective, at, which, 1e-6)
+
+        limits: Any = {"settled": 1e-2, "longest": 1.0, "noise": 1e-9}
+        found = minimise(objective, start, 1e-6, 15, reached=start, **limits)
+        # With few rows in each group, or a flat likelihood, the quick curvature is too rough to arrive.
+        if (slow := np.isnan(found[:, 0])).any():
+            found[slow] = minimise(exactly, np.where(slow[:, None], start, np.nan), 1e-8, 50, **limits)[slow]
         found[~(np.abs(found[:, -1]) < WIDEST_SD)] = np.nan
         found[np.abs(found[:, -1]) < 1e-4, -1] = 0  # the boundary is only ever approached
         effects = kernels.likelihoods.predicted_effects(*data, modes, np.nan_to_num(found), *self.quadrature)

@@ -30,6 +30,17 @@ def square(triangle: Floats) -> Floats:
     return triangle[:, larger * (larger + 1) // 2 + np.minimum.outer(index, index)]
 
 
+def curvature_by_differences(objective: Objective, at: Floats, problems: NDArray[np.intp], least: float) -> Floats:
+    """From differences of the gradient, with every eigenvalue made `least` or more so that it leads downhill."""
+    count, size = at.shape
+    points = (at[:, None] + 1e-4 * np.eye(size + 1, size, -1)).reshape(-1, size)
+    gradients = objective(points, problems.repeat(size + 1))[1].reshape(count, size + 1, size)
+    hessian = np.nan_to_num(gradients[:, 1:] - gradients[:, :1], posinf=0, neginf=0) / 1e-4
+    values, axes = np.linalg.eigh((hessian + hessian.swapaxes(1, 2)) / 2)
+    positive = axes * np.maximum(np.abs(values), least)[:, None] @ axes.swapaxes(1, 2)
+    return np.ascontiguousarray(positive[:, *np.tril_indices(size)])
+
+
 def minimise(
     objective: Objective,
     start: Floats,
@@ -39,12 +50,14 @@ def minimise(
     settled: float = np.inf,
     longest: float = np.inf,
     reached: Floats | None = None,
+    noise: float = 0.0,
 ) -> Floats:
     """[R, P] minima; NaN for a problem that is singular or does not converge.
 
     It has converged when a full step promises a gain under `tolerance` and is shorter than `settled`. The
     second test is for separated data, whose gains vanish while the steps go on for ever. An objective that
     gives no curvature needs a first one, which BFGS then updates. `reached` gets each problem's last point.
+    No step is longer than `longest`, and values within `noise` of each other count as equal.
     """
     found, size = np.full(start.shape, np.nan), start.shape[1]
     problems = np.flatnonzero(np.isfinite(start).all(axis=1))
@@ -78,9 +91,13 @@ def minimise(
             step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / longest, 1)
         new_value, new_gradient, own = objective(point - step, problems)
         if own is None:
-            own = np.where(np.isfinite(new_value)[:, None], _updated(triangle, -step, new_gradient - gradient), triangle)
+            own = np.where(
+                np.isfinite(new_value)[:, None], _updated(triangle, -step, new_gradient - gradient), triangle
+            )
             triangle = own = np.where(np.isfinite(own).all(axis=1, keepdims=True), own, triangle)
-        better = (new_value <= value + 1e-13 * np.abs(value)) & ~lost
+        # A step that overshoots to the same height on the far side is no progress.
+        enough = 0.05 * np.einsum("rp,rp->r", step, gradient)
+        better = (new_value <= value - enough + noise + 1e-13 * np.abs(value)) & ~lost
         damping = np.where(better, np.where(damping > 1e-5, damping / 10, 0), np.maximum(10 * damping, 1e-2))
         if better.all():
             point, value, gradient, triangle = point - step, new_value, new_gradient, own

@@ -56,7 +56,10 @@ class Nonlinear(FittedToRows, Regression):
             guesses = [np.full((2, 1), (self.start or {})[name]) for name in self.terms]
             (result,), incidents = usercode.call_each(lambda _: curve(columns[self.x].copy(), *guesses), [0])
             works = np.shape(result) == (2, setting.example.n)
-            require(works, f"the curve must take arrays that broadcast, as NumPy's functions do {incidents.failures.get(0, '')}".strip())
+            require(
+                works,
+                f"the curve must take arrays that broadcast, as NumPy's functions do {incidents.failures.get(0, '')}".strip(),
+            )
 
     def bounds(self, population: Population) -> tuple[Any, Any]:
         return np.where((np.arange(len(self.terms)) < 2) | self.is_user_code, -np.inf, 0), np.inf
@@ -103,7 +106,9 @@ class NonlinearFit(RegressionFit):
             return parameters[0] + parameters[1] * shape, slopes
         guesses = np.abs([(self.statistic.start or {})[name] for name in self.statistic.terms])
         for i, nudge in enumerate(1e-5 * (np.abs(parameters) + 0.01 * np.where(guesses, guesses, 1)[:, None, None])):
-            ahead, behind = (curve(x.copy(), *(p + sign * nudge * (j == i) for j, p in enumerate(parameters))) for sign in (1, -1))
+            ahead, behind = (
+                curve(x.copy(), *(p + sign * nudge * (j == i) for j, p in enumerate(parameters))) for sign in (1, -1)
+            )
             slopes[i] = (ahead - behind) / (2 * nudge)
         return curve(x.copy(), *parameters.copy()), slopes
 

@@ -13,7 +13,7 @@ from covsim.errors import unknown
 from covsim.resamples import Clusters
 from covsim.statistics.fit import Fit
 from covsim.statistics.models.linear import FittedToRows
-from covsim.statistics.models.newton import minimise
+from covsim.statistics.models.newton import Objective, curvature_by_differences, minimise
 
 VAGUE = 2.0  # a typical value whose logarithm has a larger standard error was not estimated
 SIMULATIONS = 1000
@@ -59,7 +59,11 @@ class PopulationPk(FittedToRows):
 
     @property
     def terms(self) -> tuple[str, ...]:
-        return (*self.parameters, *(f"omega_{name}" for name in self.varying), *(f"sigma_{name}" for name in self.errors))
+        return (
+            *self.parameters,
+            *(f"omega_{name}" for name in self.varying),
+            *(f"sigma_{name}" for name in self.errors),
+        )
 
     def columns_needed(self) -> dict[str, Any]:
         return {"column": [self.time, self.dose, self.concentration], "cluster": self.subject}
@@ -68,7 +72,9 @@ class PopulationPk(FittedToRows):
         columns, scheme = setting.example.columns, setting.scheme
         for name in (self.subject, self.time, self.dose, self.concentration):
             require(name in columns, f"there is no column {name!r}; the population has {', '.join(columns)}")
-        by_subject = scheme is None or (scheme.for_dependent_rows and scheme.shared_column(setting.example) == self.subject)
+        by_subject = scheme is None or (
+            scheme.for_dependent_rows and scheme.shared_column(setting.example) == self.subject
+        )
         require(by_subject, "a subject's rows belong together, so resample subjects with the cluster scheme")
         subjects, doses = columns[self.subject][0].tolist(), columns[self.dose][0]
         single = len(set(zip(subjects, doses.tolist(), strict=True))) == len(set(subjects)) and (doses > 0).all()
@@ -90,21 +96,32 @@ class Trial:
     def __init__(self, statistic: PopulationPk, sample: Samples) -> None:
         self.statistic, names = statistic, statistic.parameters
         subject, time, dose, y = (
-            sample.columns[name][0] for name in (statistic.subject, statistic.time, statistic.dose, statistic.concentration)
+            sample.columns[name][0]
+            for name in (statistic.subject, statistic.time, statistic.dose, statistic.concentration)
         )
         subjects = np.unique(subject, return_inverse=True)[1]
         doses = np.bincount(subjects, dose) / np.bincount(subjects)
         # Before the dose a proportional error has no variance, so such a row says nothing.
         rows = np.flatnonzero((time > 0) | (statistic.error != "proportional"))
         rows, self.unit = rows[np.argsort(subjects[rows], kind="stable")], np.abs(y).mean()
-        self.subjects, self.times, self.y, self.doses = subjects[rows], time[rows], y[rows] / self.unit, doses / self.unit
+        self.subjects, self.times, self.y, self.doses = (
+            subjects[rows],
+            time[rows],
+            y[rows] / self.unit,
+            doses / self.unit,
+        )
         self.random = np.array([names.index(name) for name in statistic.varying])
         ends = np.cumsum(np.bincount(self.subjects, minlength=len(doses)))
         self.data = (dosing.to_curve(names), self.random, ends, self.times, self.y, self.doses)
         self.size = len(names) + len(self.random)
-        self.free = np.append(np.ones(self.size, bool), [name in statistic.errors for name in ("additive", "proportional")])
-        self.start = np.concatenate([self._first_guess(), np.full(len(self.random), 0.3), np.full(len(statistic.errors), 0.2)])
-        self.modes, self.curvature = np.zeros((len(doses), len(self.random))), None
+        self.free = np.append(
+            np.ones(self.size, bool), [name in statistic.errors for name in ("additive", "proportional")]
+        )
+        self.start = np.concatenate(
+            [self._first_guess(), np.full(len(self.random), 0.3), np.full(len(statistic.errors), 0.2)]
+        )
+        self.modes = np.zeros((len(doses), len(self.random)))
+        self.curvature: Floats | None = None  # at the sample's own fit; every refit starts with it
         everyone = np.ones((1, len(doses)))
         (self.solution,), (self.modes,) = self._fit(everyone)
         # Not from an sd of 0, where the gradient vanishes even if the resample has left that boundary.
@@ -121,44 +138,43 @@ class Trial:
             shapes = self.doses[self.subjects] * ka / (ka - ke) * (np.exp(-ke * t) - np.exp(-ka * t))
             heights = shapes @ self.y / np.square(shapes).sum(axis=1)
             best = np.argmax(heights * (shapes @ self.y))
-            guess = {"cl": ke[best, 0] / heights[best], "v": 1 / heights[best], "ke": ke[best, 0], "ka": ka[best, 0], "lag": later.min() / 2}
+            guess = {
+                "cl": ke[best, 0] / heights[best],
+                "v": 1 / heights[best],
+                "ke": ke[best, 0],
+                "ka": ka[best, 0],
+                "lag": later.min() / 2,
+            }
         return np.log([(guess | self.statistic.start)[name] for name in self.statistic.parameters])
 
-    def _evaluate(self, at: Floats, weights: Floats, modes: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
-        whole = np.zeros((len(at), len(self.free)))
-        whole[:, self.free] = at
-        value, gradient, known = kernels.kinetics.conditional(whole, weights, modes, which, *self.data)
-        return value, np.ascontiguousarray(gradient[:, self.free]), known
-
-    def _curvature_at(self, at: Floats, weights: Floats, modes: Floats) -> Floats:
-        """From differences of the gradient, turned positive so that it always leads downhill."""
-        size, out = at.shape[1], []
-        for point, own, warm in zip(at, weights, modes, strict=True):
-            points = point + 1e-4 * np.eye(size + 1, size, -1)
-            gradients = self._evaluate(points, own[None], warm[None].copy(), np.zeros(size + 1, dtype=np.intp))[1]
-            hessian = np.nan_to_num(gradients[1:] - gradients[0], posinf=0, neginf=0) / 1e-4
-            values, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-            out.append((axes * np.maximum(np.abs(values), 1.0) @ axes.T)[np.tril_indices(size)])
-        return np.array(out)
-
-    def _fit(self, weights: Floats) -> tuple[Floats, Floats]:
-        count, size = len(weights), len(self.statistic.parameters)
-        modes, known = np.tile(self.modes, (count, 1, 1)), np.zeros((count, size, size))
-        point, found = np.tile(self.start, (count, 1)), np.full((count, len(self.start)), np.nan)
+    def _objective(self, weights: Floats, modes: Floats, known: Floats) -> Objective:
+        """As a side effect it keeps each problem's `modes`, and what is `known` about its typical values."""
 
         def objective(at: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, None]:
-            value, gradient, known[which] = self._evaluate(at, weights, modes, which)
-            return value, gradient, None
+            whole = np.zeros((len(at), len(self.free)))
+            whole[:, self.free] = at
+            value, gradient, known[which] = kernels.kinetics.conditional(whole, weights, modes, which, *self.data)
+            return value, np.ascontiguousarray(gradient[:, self.free]), None
 
-        for attempt in range(4):
+        return objective
+
+    def _fit(self, weights: Floats) -> tuple[Floats, Floats]:
+        count, size, width = len(weights), len(self.statistic.parameters), len(self.start)
+        modes, known = np.tile(self.modes, (count, 1, 1)), np.zeros((count, size, size))
+        point, found = np.tile(self.start, (count, 1)), np.full((count, width), np.nan)
+        objective, curvature = self._objective(weights, modes, known), np.zeros((count, width * (width + 1) // 2))
+        limits: Any = {"settled": 1e-2, "longest": 0.5, "reached": point, "noise": 1e-6 * len(self.doses)}
+        for attempt in range(4):  # BFGS, begun afresh from wherever it stalls
             again = np.isnan(found[:, 0]) & np.isfinite(point).all(axis=1)
             if not again.any():
                 break
-            curvature = np.zeros((count, len(self.start) * (len(self.start) + 1) // 2))
-            fresh = attempt or self.curvature is None
-            curvature[again] = self._curvature_at(point[again], weights[again], modes[again]) if fresh else self.curvature
-            start = np.where(again[:, None], point, np.nan)
-            found[again] = minimise(objective, start, 1e-6, 60, curvature, settled=1e-2, longest=0.5, reached=point)[again]
+            if attempt or self.curvature is None:
+                curvature[again] = curvature_by_differences(objective, point[again], np.flatnonzero(again), 1.0)
+            else:
+                curvature[again] = self.curvature
+            found[again] = minimise(objective, np.where(again[:, None], point, np.nan), 1e-6, 60, curvature, **limits)[
+                again
+            ]
         variances = np.diagonal(np.linalg.inv(np.nan_to_num(known) + 1e-9 * np.eye(size)), axis1=1, axis2=2)
         found[~(np.abs(variances) < VAGUE**2).all(axis=1)] = np.nan
         return found, modes
@@ -172,7 +188,11 @@ class Trial:
 
     def refit(self, weights: Floats) -> Floats:
         if self.curvature is None and np.isfinite(self.start).all():
-            self.curvature = self._curvature_at(self.start[None], np.ones((1, len(self.doses))), self.modes[None])  # type: ignore[assignment]
+            size = len(self.statistic.parameters)
+            objective = self._objective(
+                np.ones((1, len(self.doses))), self.modes[None].copy(), np.zeros((1, size, size))
+            )
+            self.curvature = curvature_by_differences(objective, self.start[None], np.zeros(1, dtype=np.intp), 1.0)
         return self.as_terms(self._fit(weights)[0])
 
     def simulated(self, rng: np.random.Generator, count: int) -> Floats:
@@ -180,7 +200,9 @@ class Trial:
         names, whole = self.statistic.parameters, np.zeros(len(self.free))
         whole[self.free] = self.solution
         logs = np.tile(whole[: len(names)], (count, len(self.doses), 1))
-        logs[..., self.random] += whole[len(names) : -2] * rng.standard_normal((count, len(self.doses), len(self.random)))
+        logs[..., self.random] += whole[len(names) : -2] * rng.standard_normal(
+            (count, len(self.doses), len(self.random))
+        )
         doses = self.doses[self.subjects]
         return self.unit * dosing.observed(rng, names, logs[:, self.subjects], self.times, doses, whole[-2:].tolist())
 

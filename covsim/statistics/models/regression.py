@@ -152,7 +152,11 @@ class RegressionFit(Fit):
 
     @property
     def degrees_of_freedom(self) -> Any:
-        return self._clusters.max(axis=1, keepdims=True) if self._kind == "cluster" else self.samples.n - self.back.shape[1]
+        return (
+            self._clusters.max(axis=1, keepdims=True)
+            if self._kind == "cluster"
+            else self.samples.n - self.back.shape[1]
+        )
 
     def evaluate_se(self, resamples: Resamples) -> Floats:
         if isinstance(resamples, Replaced) and RESPONSE not in resamples.replaced:
@@ -180,10 +184,14 @@ class RegressionFit(Fit):
         cells = (clusters + width * np.arange(len(at))[:, None]).ravel()
 
         def by_cluster(values: Floats) -> Floats:
-            return np.bincount(cells, np.broadcast_to(values, clusters.shape).ravel(), len(at) * width).reshape(-1, width)
+            return np.bincount(cells, np.broadcast_to(values, clusters.shape).ravel(), len(at) * width).reshape(
+                -1, width
+            )
 
         copies = by_cluster(weights) / np.maximum(by_cluster(np.ones(1)), 1)
-        squares = [(copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in np.moveaxis(influence, 2, 0)]
+        squares = [
+            (copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in np.moveaxis(influence, 2, 0)
+        ]
         count = copies.sum(axis=1, keepdims=True)
         return np.sqrt(np.column_stack(squares) * count / (count - 1) * (rows - 1) / freedom)
 

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-slow lint bench reports
+
+demo: $(VENV)/.product
+	$(BIN)/covsim run expenditure
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -n auto -m slow -rP
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy covsim
+	$(BIN)/lint-imports
+
+# One core against one core. The two OpenBLAS settings, where a machine has them, slow NumPy down.
+bench: $(VENV)/.dev
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 \
+		$(BIN)/pytest tests/benchmarks -q --benchmark-quiet $(ONLY)
+
+STUDIES ?= $(filter-out hospital_ranks_small,$(basename $(notdir $(wildcard studies/*.yaml))))
+reports: $(VENV)/.dev
+	for study in $(STUDIES); do \
+		$(BIN)/covsim run $$study && $(BIN)/covsim report outputs/$$study markdown=reports/$$study || exit 1; \
+	done
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@ $(VENV)/.product

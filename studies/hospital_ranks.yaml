@@ -1,0 +1,17 @@
+defaults:
+  - population: [hospitals]
+  - statistic: [league_table]
+  - scheme: [stratified]
+  - method: [normal, percentile, bc, bca, simultaneous]
+  - _self_
+title: Hospital league tables
+aims: >-
+  To measure the coverage of the analysis in R. Grant, "Experiences and lessons learnt from bootstrapping
+  random-effects predictions": a random-intercept model for each of 26 indicators, the first principal component of
+  203 hospitals' predicted effects, and patients resampled within hospitals. The audit's data are not public, so the
+  hospitals are simulated; their true effects stay fixed, and the truth is the league table of those effects.
+statistic:
+  league_table: {formula: ~ age + severity}
+n: 10617
+B: 1000
+experiments: 60

@@ -1,0 +1,445 @@
+"""Fitted models against statsmodels, SciPy, and R's nlme and lme4."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from helpers import RARE, Z, assert_law, assert_share, evidence_of, run, samples_of
+from scipy import integrate, optimize, special, stats
+from test_components import frames
+
+import covsim
+from covsim import dosing, kernels, methods, populations, schemes, statistics
+from covsim.api.screening import screen
+from covsim.contracts import Tile
+from covsim.curves import CURVES
+from covsim.league import league_terms
+from covsim.schemes.bootstrap import Bootstrap
+from covsim.statistics.models.regression import RESPONSE
+
+FIXTURES = Path(__file__).parent / "fixtures"
+FORMULA = "y ~ C(arm) + x + I(x**2)"
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def fit_to(statistic, frame, **design):
+    samples = samples_of({name: column.tolist() for name, column in frame.items()}, **design)
+    return statistic.prepared(populations.Data(data=frame, gaps=["*"]), samples).bind(samples)
+
+
+def regression_data(kind, rng, n=80):
+    x = rng.normal(size=n)
+    y = {
+        "ols": x + rng.normal(size=n) * (1 + x**2),
+        "logistic": rng.random(n) < special.expit(x),
+        "poisson": rng.poisson(np.exp(x / 2)),
+    }[kind]
+    return pd.DataFrame(
+        {"x": x, "arm": rng.choice(["a", "b", "c"], n), "ward": rng.integers(15, size=n) * 1.0, "y": y * 1.0}
+    )
+
+
+MODELS = {
+    "ols": (statistics.Ols(formula=FORMULA), lambda d, **k: smf.ols(FORMULA, d).fit(**k)),
+    "logistic": (
+        statistics.Logistic(formula=FORMULA),
+        lambda d, **k: smf.glm(FORMULA, d, family=sm.families.Binomial()).fit(tol=1e-13, **k),
+    ),
+    "poisson": (
+        statistics.PoissonRegression(formula=FORMULA),
+        lambda d, **k: smf.glm(FORMULA, d, family=sm.families.Poisson()).fit(tol=1e-13, **k),
+    ),
+}
+
+
+def their_errors(kind, theirs, frame, errors):
+    if errors == "cluster":
+        return theirs(frame, cov_type="cluster", cov_kwds={"groups": pd.factorize(frame.ward)[0]}).bse
+    fitted = theirs(frame, cov_type="HC3" if errors == "hc3" and kind == "ols" else "nonrobust")
+    if errors == "model" or kind == "ols":
+        return fitted.bse
+    # statsmodels' GLM answers to HC3 with HC0, so this builds HC3 from its scores and leverages.
+    scores = fitted.model.score_obs(fitted.params) / (1 - fitted.get_hat_matrix_diag())[:, None]
+    return np.sqrt(np.square(scores @ fitted.cov_params().to_numpy()).sum(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("scheme", "errors"),
+    [
+        (schemes.Case(), "model"),
+        (schemes.Case(), "hc3"),
+        (schemes.Cluster(), "cluster"),
+        (schemes.Parametric(), "model"),
+    ],
+)
+@pytest.mark.parametrize("kind", MODELS)
+def test_fits_refits_and_errors_against_statsmodels(kind, scheme, errors, rng):
+    (statistic, theirs), data = MODELS[kind], regression_data(kind, rng)
+    fit = fit_to(statistic, data, cluster="ward").with_errors(errors)
+    resamples = Bootstrap(fit, scheme).resamples(Tile(slice(0, 1), range(3)))
+    drawn = [frame.assign(y=frame.get(RESPONSE, frame.y)) for frame in frames(resamples)]
+    assert fit.statistic.terms == ("Intercept", "C(arm)[T.b]", "C(arm)[T.c]", "x", "I(x ** 2)")
+    values, ses = (
+        np.hstack([fit.estimate.T, fit.evaluate(resamples)[0]]),
+        np.hstack([fit.se.T, fit.evaluate_se(resamples)[0]]),
+    )
+    for frame, value, se in zip([data, *drawn], values.T, ses.T, strict=True):
+        np.testing.assert_allclose(value, theirs(frame).params, atol=1e-6)
+        np.testing.assert_allclose(se, their_errors(kind, theirs, frame, errors), atol=1e-6)
+
+
+def test_t_for_a_regression_against_statsmodels(rng):
+    data = regression_data("ols", rng).assign(x=lambda d: d.x + 1e6)
+    table = covsim.interval(data, statistic={"ols": {"formula": "y ~ x"}}, method="t")
+    np.testing.assert_allclose(table[["low", "high"]], smf.ols("y ~ x", data).fit().conf_int(), rtol=1e-6)
+
+
+def decay(x, top, speed):
+    return top * np.exp(-speed * x)
+
+
+@pytest.mark.parametrize("curve", [*CURVES, decay])
+def test_nonlinear_against_least_squares(curve, rng):
+    population = populations.CurveModel(curve="exponential_decay" if curve is decay else curve)
+    data = pd.DataFrame({name: column[0] for name, column in population.draw(rng, 1, 60).items()})
+    fit = fit_to(statistics.Nonlinear(curve=curve, start={"top": 5, "speed": 1} if curve is decay else None), data)
+    resamples, function = (
+        Bootstrap(fit, schemes.Case()).resamples(Tile(slice(0, 1), range(4))),
+        CURVES.get(curve, decay),
+    )
+    values = np.hstack([fit.estimate.T, fit.evaluate(resamples)[0]]).T
+    for frame, value in zip([data, *frames(resamples)], values, strict=True):
+        found = optimize.least_squares(
+            lambda p, d=frame: function(d.x, *p) - d.y, 1.2 * value, jac="3-point", xtol=1e-15, ftol=1e-15, gtol=1e-15
+        )
+        np.testing.assert_allclose(value, found.x, rtol=1e-5, atol=1e-5)
+    covariance = optimize.curve_fit(function, data.x, data.y, values[0])[1]
+    np.testing.assert_allclose(fit.se[0], np.sqrt(np.diag(covariance)), rtol=1e-4)
+
+
+def test_a_resample_is_undefined_exactly_when_it_is_separated():
+    data = pd.DataFrame({"x": [1.0, 2, 3, 4, 5, 5, 7, 8], "y": [0.0, 0, 1, 0, 0, 1, 1, 1]})
+    fit = fit_to(statistics.Logistic(), data)
+    resamples = Bootstrap(fit, schemes.Case()).resamples(Tile(slice(0, 1), range(300)))
+    overlap = [
+        d.x[d.y == 0].max() > d.x[d.y == 1].min() and d.x[d.y == 1].max() > d.x[d.y == 0].min()
+        for d in frames(resamples)
+    ]
+    assert np.isfinite(fit.evaluate(resamples)[0, 1]).tolist() == overlap
+
+
+@pytest.mark.parametrize("statistic", [statistics.Ols, statistics.PoissonRegression])
+def test_a_missing_factor_level_is_an_undefined_replicate(statistic):
+    data = pd.DataFrame({"arm": list("aaaaabbbbc"), "y": np.arange(1.0, 11)})
+    fit = fit_to(statistic(formula="y ~ arm"), data)
+    resamples = Bootstrap(fit, schemes.Case()).resamples(Tile(slice(0, 1), range(200)))
+    assert np.isfinite(fit.evaluate(resamples)[0, 0]).tolist() == [d.arm.nunique() == 3 for d in frames(resamples)]
+
+
+def test_no_estimate_without_a_fit():
+    x = np.linspace(0, 10, 20)
+    straight = pd.DataFrame({"x": x, "twice": 2 * x, "y": x + 0.01 * x**2, "none": 0 * x})
+    for statistic in (
+        statistics.Nonlinear(),
+        statistics.Ols(formula="y ~ x + twice"),
+        statistics.PoissonRegression(formula="none ~ x"),
+    ):
+        assert np.isnan(fit_to(statistic, straight).estimate).all()
+
+
+def test_undefined_replicates_are_reported():
+    row = run(population="logistic_model", statistic="logistic", method="percentile", n=12).summary.iloc[0]
+    assert 0.02 < row.undefined_replicates < 0.9
+
+
+@pytest.mark.parametrize("scheme", [schemes.Residual(), schemes.Wild(), schemes.Wild(weights="mammen")])
+def test_residual_and_wild_have_the_variance_that_theory_gives(scheme, rng):
+    data = regression_data("ols", rng, 20)
+    theirs, fit = smf.ols("y ~ x", data).fit(), fit_to(statistics.Ols(), data)
+    adjusted = theirs.resid / np.sqrt(1 - theirs.get_influence().hat_matrix_diag)
+    expected = (
+        adjusted.var(ddof=0) * theirs.normalized_cov_params.x["x"]
+        if scheme.kind == "residual"
+        else theirs.HC2_se["x"] ** 2
+    )
+    squares = (covsim.methods.Evidence(fit, Bootstrap(fit, scheme), 40_000).replicates[0, 1] - theirs.params["x"]) ** 2
+    assert abs(squares.mean() - expected) < Z * stats.sem(squares)
+
+
+def test_mammens_weights(rng):
+    fit = fit_to(statistics.Ols(), regression_data("ols", rng, 20))
+    factors = (
+        schemes.Wild(weights="mammen").errors(fit, fit.samples.streams, Tile(slice(0, 1), range(2000)))
+        / fit.adjusted_residuals
+    )
+    assert_law(factors.ravel(), [-0.6180339887, 1.6180339887], [0.7236068, 0.2763932])
+
+
+@pytest.mark.parametrize("scheme", ["case", {"wild": {"formula": "y ~ x"}}, {"residual": {"formula": "y ~ x"}}])
+def test_an_outside_fitter_gives_the_same_intervals(scheme):
+    def outside(data):
+        return sm.OLS(data.y, sm.add_constant(data.x)).fit().params.rename({"const": "Intercept"})
+
+    own = statistics.Function(outside, truth={"Intercept": 0, "x": 1})
+    rows = run(
+        population="linear_model", statistic=["ols", own], scheme=scheme, method="percentile", B=19, experiments=2
+    ).experiments
+    np.testing.assert_allclose(rows.high[:4], rows.high[4:])
+
+
+@pytest.mark.parametrize(
+    ("population", "statistic"),
+    [({"linear_model": {"covariates": 2, "errors": "skewed", "x": "fixed"}}, {"ols": {"formula": "y ~ x2 + x1 + x1:x2"}}),
+     ({"linear_model": {"cluster_size": 4, "errors": "heteroscedastic"}}, "ols"), ("logistic_model", "logistic"), ("poisson_model", "poisson_regression"), ("curve_model", "nonlinear")],
+)  # fmt: skip
+def test_regression_truths_are_covered_in_large_samples(population, statistic):
+    summary = run(population=population, statistic=statistic, n=1000, experiments=500).summary
+    for coverage in summary.coverage:
+        assert_share(coverage, 0.95, 500)
+
+
+def test_theoph_against_nlme():
+    statistic = statistics.PopulationPk(model="one_compartment_ke", random=["ka", "cl"], error="additive")
+    fit = fit_to(statistic, pd.read_csv(FIXTURES / "theoph.csv"))
+    cl, ke, ka, omega_cl, omega_ka, sigma = fit.estimate[0]
+    # nlme linearises where this keeps the curve, so they differ by a fraction of a standard error (0.05 to 0.2).
+    np.testing.assert_allclose(
+        [*np.log([ke, ka, cl]), omega_ka, omega_cl, sigma], [-2.455, 0.466, -3.227, 0.644, 0.167, 0.709], atol=0.02
+    )
+
+
+def trial(rng, n, **parameters):
+    population = populations.PkTrial(**parameters)
+    return population, pd.DataFrame({name: column[0] for name, column in population.draw(rng, 1, n).items()})
+
+
+@pytest.mark.parametrize(
+    ("made", "fitted"),
+    [
+        ({}, {}),
+        ({"lag": True}, {"lag": True}),
+        ({"additive": 0}, {"error": "proportional"}),
+        ({"model": "transit"}, {"model": "transit"}),
+    ],
+)
+def test_pk_recovers_a_large_trial(made, fitted, rng):
+    population, data = trial(rng, 600, **made)
+    fit = fit_to(statistics.PopulationPk(**fitted), data, cluster="subject")
+    truth, se = (
+        population.known(fit.statistic).values,
+        methods.Evidence(fit, Bootstrap(fit, schemes.Cluster()), 12).bootstrap_se[0],
+    )
+    # The conditional method is an approximation, with a bias of a few percent that more subjects do not remove.
+    assert (np.abs(fit.estimate[0] - truth) < stats.t.isf(RARE, 11) * se + 0.03 * truth).all()
+
+
+def test_a_pk_refit_equals_a_fit_to_the_resample_and_ignores_units(rng):
+    _, data = trial(rng, 12)
+    fit = fit_to(statistics.PopulationPk(), data, cluster="subject")
+    resamples = Bootstrap(fit, schemes.Cluster()).resamples(Tile(slice(0, 1), range(3)))
+    expected = [fit_to(statistics.PopulationPk(), frame).estimate[0] for frame in frames(resamples)]
+    np.testing.assert_allclose(fit.evaluate(resamples)[0].T, expected, rtol=2e-3)
+    scaled = fit_to(
+        statistics.PopulationPk(), data.assign(dose=data.dose * 1e6, concentration=data.concentration * 1e6)
+    )
+    np.testing.assert_allclose(scaled.estimate[0] / fit.estimate[0], [1, 1, 1, 1, 1, 1, 1e6, 1], rtol=1e-4)
+
+
+@pytest.mark.parametrize("changes", [{}, {"v": 5.0}, {"v": 418 / 0.29}, {"mtt": 12 / 7.346}, {"ka2": 9.0, "mtt": 6.0}])
+def test_transit_curve_against_its_differential_equations(changes):
+    p, times = dosing.SUMATRIPTAN | changes, np.array([0.1, 0.25, 0.5, 1, 2, 3, 6, 12.0])
+    k, chain = p["cl"] / p["v"], 12 / p["mtt"]
+    flows = np.zeros((15, 15))  # twelve stages, the depot behind them, the direct depot, the centre
+    for source, target, rate in [*((i, i + 1, chain) for i in range(12)), (12, 14, p["ka2"]), (13, 14, p["ka"])]:
+        flows[source, source], flows[target, source] = -rate, rate
+    flows[14, 14] = -k
+
+    def centre(start, t):
+        return (
+            integrate.solve_ivp(lambda _, a: flows @ a, (0, t), np.eye(15)[start], rtol=1e-10, atol=1e-16).y[14, -1]
+            if t > 0
+            else 0
+        )
+
+    expected = [(p["f"] * centre(0, t) + (1 - p["f"]) * centre(13, t - p["lag"])) / p["v"] for t in times]
+    logs = dosing.to_curve(list(p)) @ np.log(list(p.values()))
+    values, slopes = np.empty(8), np.empty((8, 7))
+    kernels.kinetics.curve(logs, times, 1.0, values, slopes)
+    np.testing.assert_allclose(values, expected, rtol=5e-6, atol=1e-15)
+
+    def at(point):
+        return kernels.kinetics.concentrations(np.tile(point, (8, 1)), times, np.ones(8))
+
+    differences = [(at(logs + step) - at(logs - step)) / 2e-4 for step in 1e-4 * np.eye(7)]
+    np.testing.assert_allclose(slopes.T, differences, atol=2e-3 * values.max())
+
+
+def test_the_predictive_check_holds_data_from_the_model(rng):
+    check = fit_to(statistics.PopulationPk(), trial(rng, 40)[1]).predictive_check()
+    assert check.observed.shape == (3, 14)
+    assert ((check.low <= check.observed) & (check.observed <= check.high)).mean() > 0.8
+
+
+def cbpp():
+    herds = pd.read_csv(FIXTURES / "cbpp.csv")
+    cows = herds.loc[herds.index.repeat(herds["size"])]
+    return cows.assign(y=1.0 * (cows.groupby(level=0).cumcount() < cows.incidence)).reset_index(drop=True)
+
+
+def test_cbpp_against_glmer():
+    fit = fit_to(statistics.LogisticMixed(formula="y ~ C(period)", group="herd"), cbpp())
+    modes = [
+        0.58963,
+        -0.29909,
+        0.40587,
+        0.03902,
+        -0.19029,
+        -0.40047,
+        0.88896,
+        0.59914,
+        -0.23778,
+        -0.54111,
+        -0.08496,
+        -0.065,
+        -0.69005,
+        0.97035,
+        -0.5306,
+    ]
+    np.testing.assert_allclose(fit.estimate[0], [-1.39834, -0.99192, -1.12822, -1.57975, 0.64207, *modes], atol=2e-3)
+
+
+def audit_data():
+    """Simulated; hospital 1 has one patient, hospital 2 no events and hospital 3 nothing but."""
+    return pd.read_csv(FIXTURES / "audit.csv")
+
+
+def test_a_simulated_audit_against_glmer():
+    fit = fit_to(statistics.LogisticMixed(formula="y ~ age + severity", group="hospital"), audit_data())
+    np.testing.assert_allclose(fit.estimate[0], np.loadtxt(FIXTURES / "audit_glmer.txt"), atol=2e-3)
+
+
+def test_posterior_means_against_direct_integration():
+    data = audit_data()
+    found = fit_to(
+        statistics.LogisticMixed(formula="y ~ age + severity", group="hospital", prediction="mean"), data
+    ).estimate[0]
+    grid = np.linspace(-12, 12, 4001)
+    for mean, (_, own) in zip(found[4:], data.groupby("hospital"), strict=True):
+        linear = found[0] + own[["age", "severity"]].to_numpy() @ found[1:3] + grid[:, None]
+        density = np.exp(special.log_expit((2 * own.y.to_numpy() - 1) * linear).sum(axis=1)) * stats.norm.pdf(
+            grid, 0, found[3]
+        )
+        assert mean == pytest.approx(density @ grid / density.sum(), abs=1e-6)
+
+
+def test_a_variance_of_zero_gives_plain_logistic_regression_and_a_resample_can_leave_it():
+    data = pd.DataFrame(
+        {
+            "g": np.repeat(np.arange(8.0), 10),
+            "x": np.tile(np.arange(10.0), 8),
+            "y": np.tile([0.0, 0, 1, 0, 0, 1, 1, 0, 1, 1], 8),
+        }
+    )
+    statistic = statistics.LogisticMixed(group="g")
+    fit = fit_to(statistic, data)
+    np.testing.assert_allclose(fit.estimate[0], [*smf.logit("y ~ x", data).fit(disp=0).params, *[0] * 9], atol=1e-5)
+    resamples = Bootstrap(fit, schemes.Stratified(by="g")).resamples(Tile(slice(0, 1), range(12)))
+    refits = fit.evaluate(resamples)[0].T
+    assert (refits[:, 2] > 0.2).any()
+    np.testing.assert_allclose(refits, [fit_to(statistic, frame).estimate[0] for frame in frames(resamples)], atol=2e-3)
+
+
+def test_league_terms_against_a_singular_value_decomposition(rng):
+    effects = rng.normal(size=(9, 1)) + rng.normal(size=(9, 4))
+    left, sizes, right = np.linalg.svd(effects - effects.mean(axis=0), full_matrices=False)
+    sign = np.sign(right[0].sum())
+    scores = sign * left[:, 0] * sizes[0]
+    expected = [*sign * right[0], sizes[0] ** 2 / (sizes**2).sum(), *scores, *pd.Series(scores).rank(ascending=False)]
+    np.testing.assert_allclose(league_terms(effects[None])[0], expected)
+    np.testing.assert_allclose(league_terms(effects[None], -sign * right[0])[0, :4], -sign * right[0])
+
+
+def test_a_league_table_of_very_many_patients_is_the_true_one():
+    summary = run(population={"hospitals": {"hospitals": 5, "indicators": 3}}, statistic={"league_table": {"formula": "~ age + severity"}},
+                  method=lambda estimate: (0, 1), n=100_000, experiments=2).summary  # fmt: skip
+    assert summary.bias.abs().max() < 0.1
+    assert summary["size"].sum() == 200_000
+
+
+def test_the_grouped_jackknife_gives_about_the_full_ones_acceleration():
+    found = []
+    for groups in (None, 100):
+        fit = fit_to(
+            statistics.LogisticMixed(formula="y ~ age + severity", group="hospital", jackknife_groups=groups),
+            audit_data(),
+        )
+        evidence = methods.Evidence(fit, Bootstrap(fit, schemes.Stratified(by="hospital")), 9)
+        found.append(methods.Bca().acceleration(evidence)[0, :3])
+        assert evidence.jackknife.shape[-1] == (groups or len(audit_data()))
+    np.testing.assert_allclose(*found, atol=Z * np.sqrt(6) / (6 * 100))  # the error of a skewness of 100 values
+
+
+UNITS = "abcdefghij"
+
+
+def ranked_means(a, b, c, d, e, f, g, h, i, j, axis=-1):
+    means = np.array([x.mean(axis) for x in (a, b, c, d, e, f, g, h, i, j)])
+    names = [f"{family}[{unit}]" for family in ("score", "rank") for unit in UNITS]
+    return dict(zip(names, [*means, *stats.rankdata(-means, axis=0)], strict=True))
+
+
+def test_rank_sets_cover_where_percentile_does_not():
+    # Among nine that are all but tied, the best is seldom seen to be best.
+    centres = np.append(-1e-3 * np.arange(9), -3)
+    population = populations.Function(
+        lambda n, rng: dict(zip(UNITS, centres[:, None] + rng.normal(size=(10, n)), strict=True)),
+        truth=[*centres, *range(1, 11)],
+    )
+    summary = run(
+        population=population,
+        statistic=ranked_means,
+        method=["simultaneous", "percentile"],
+        n=60,
+        B=99,
+        level=0.8,
+        experiments=300,
+    ).summary
+    by = summary.set_index(["method", "term"])
+    assert (by.coverage_high["simultaneous"] > 0.8).all()
+    assert by.coverage_high["percentile", "rank[a]"] < 0.85
+    assert by.width["simultaneous", "rank[j]"] == 0
+
+
+def test_simultaneous_limits_against_sidak_for_independent_terms(rng):
+    evidence = evidence_of(statistics.Function(lambda x: x[:3]), np.zeros(5), replicates=np.zeros(50_000))
+    evidence.replicates = rng.normal(size=(1, 3, 50_000))
+    high = methods.Simultaneous().limits(evidence, np.array([[[0.9]]])).high
+    np.testing.assert_allclose(high, stats.norm.ppf((1 + 0.9 ** (1 / 3)) / 2), rtol=0.02)
+
+
+@pytest.mark.parametrize("terms", [3, 300])
+def test_screening_flags_planted_replicates_and_hardly_any_others(terms, rng):
+    replicates = rng.normal(size=(1000, 1)) + 0.2 * rng.normal(size=(1000, terms))
+    replicates[17, 1] = 1e6  # a fit that diverged
+    replicates[400] = np.resize([1.2, -1.2], terms)  # ordinary term by term, but against their correlation
+    replicates[5] = np.nan
+    flagged = set(np.flatnonzero(screen(replicates).flagged))
+    assert {17, 400} <= flagged
+    assert len(flagged) <= 4
+
+
+def test_screening_reports_both_limits_and_each_resample(rng):
+    def diverging(x):
+        return [x.mean(), 1e9 if (x == x.max()).sum() >= 4 and x.max() > 9 else x.std()]
+
+    analysis = covsim.analyse(
+        np.append(rng.normal(size=29), 10), statistic=diverging, method="normal", screen=True, B=999
+    )
+    wild = np.flatnonzero(analysis.replicates()["1"] > 1e6)
+    assert len(wild) > 0
+    assert analysis.screenings[0].flagged[wild].all()
+    assert analysis.table.high[1] > 1e6 > 10 > analysis.table.high_screened[1]
+    assert (analysis.resample(wild[0]) == 10).sum() >= 4

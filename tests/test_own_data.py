@@ -1,0 +1,189 @@
+"""Intervals for the user's own data, and the files that they come in."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import run
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import covsim
+from covsim.files import read_table
+
+FILES = Path(__file__).parent / "fixtures/files"
+
+
+def mean_of(path, **keys):
+    return covsim.interval(path, **{"column": "cost", "method": "t"} | keys).estimate[0]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "clean.csv",
+        "semicolons.csv",
+        "tabs.tsv",
+        "title_rows.csv",
+        "empty_rows.csv",
+        "header_case.csv",
+        "one_column.csv",
+        "one_column_decimal_comma.csv",
+    ],
+)
+def test_files_as_people_save_them(name):
+    assert mean_of(FILES / name) == pytest.approx(750)
+    assert run(population={"mine": {"path": str(FILES / name), "column": "cost"}}).summary.truth[0] == pytest.approx(
+        750
+    )
+
+
+def test_what_is_refused_and_how_to_go_on():
+    for name, message in [
+        ("text_cell.csv", "row 4, column 'cost': 'about 96'"),
+        ("missing_cell.csv", "1 missing value, in row 4"),
+        ("windows_1252.csv", "encoding="),
+    ]:
+        with pytest.raises(covsim.InputError, match=message):
+            mean_of(FILES / name)
+    with pytest.warns(UserWarning, match="1 row with a missing value left out"):
+        assert mean_of(FILES / "missing_cell.csv", missing="drop") == pytest.approx(843.39, abs=0.005)
+    assert mean_of(FILES / "windows_1252.csv", encoding="cp1252") == pytest.approx(750)
+    assert mean_of(FILES / "one_column_decimal_comma.csv", column=None) == pytest.approx(750)
+
+
+def test_excel_and_parquet(tmp_path):
+    frame = pd.read_csv(FILES / "clean.csv")
+    frame.to_parquet(tmp_path / "a.parquet")
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"about": ["costs"]}).to_excel(book, sheet_name="notes")
+        frame.to_excel(book, sheet_name="March", startrow=3, startcol=1)
+    assert mean_of(tmp_path / "a.parquet") == mean_of(tmp_path / "a.xlsx") == pytest.approx(750)
+    with pd.ExcelWriter(tmp_path / "a.xlsx", mode="a") as book:
+        frame.head(2).to_excel(book, sheet_name="April")
+    with pytest.raises(covsim.InputError, match="sheet=: March, April"):
+        mean_of(tmp_path / "a.xlsx")
+    assert mean_of(tmp_path / "a.xlsx", sheet="March") == pytest.approx(750)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('id,cost\n1,"1,280.50"\n2,3', [1280.5, 3]),
+        ("id;cost\n1;1.280,50\n2;3", [1280.5, 3]),
+        ("id,cost\n1,1.280\n2,3", [1.28, 3]),
+        ("id;other;cost\n1;0,5;1,280\n2;1;3,000", [1.28, 3]),
+        ("sep=;\nCost\nid;cost;\n1;-2;\n2;1e3;", [-2, 1000]),
+        ("id;cost\n1;1.280\n2;3", "decimals or thousands"),
+        ("cost\n1,280\n3,000", "decimals or thousands"),
+        ("cost\n412\n1.280", "decimals or thousands"),
+        ("id;cost\n1;1,5\n2;2.5", "another decimal mark"),
+        ("id,cost\n1,412,50\n2,3,00", "row 2: there are more cells"),
+        ("id,cost\n1,1\n2,2\n3,3\nTotal,6", "row 5 looks like a total"),
+        ("id,cost\n1,5%\n2,6%", "'5%' is not a number"),
+        ("id,cost\n1,1_000\n2,2", "is not a number"),
+        ("cost,Cost ,cost\n1,2,3\n1,2,3", "2 columns called"),
+        ("id,costs\n1,2", "Did you mean 'costs'"),
+        ("", "no header row"),
+    ],
+)
+def test_nothing_is_misread_in_silence(tmp_path, text, expected):
+    (tmp_path / "a.csv").write_text(text)
+    if isinstance(expected, str):
+        with pytest.raises(covsim.InputError, match=expected):
+            read_table(tmp_path / "a.csv", ["cost"])
+    else:
+        assert read_table(tmp_path / "a.csv", ["cost"]).columns["cost"].tolist() == expected
+
+
+@given(
+    st.lists(st.floats(-1e7, 1e7).map(lambda x: round(x, 2)), min_size=2, max_size=9),
+    st.sampled_from([(",", "."), (";", ","), ("\t", ","), ("\t", ".")]),
+)
+def test_whatever_pandas_writes_is_read_back(tmp_path, values, style):
+    pd.DataFrame({"who": "a, b; c", "cost": values}).to_csv(
+        tmp_path / "a.csv", sep=style[0], decimal=style[1], index=False
+    )
+    assert read_table(tmp_path / "a.csv", ["cost"]).columns["cost"].tolist() == values
+
+
+def test_missing_values_in_python_are_refused_too():
+    for data in (np.array([1, np.nan, 3]), pd.Series([1, None, 3], dtype="Int64"), [1, None, 3]):
+        with pytest.raises(covsim.InputError, match="1 missing value"):
+            covsim.interval(data)
+
+
+def patients():
+    strata = pd.read_csv(Path(covsim.populations.__file__).parent / "stemi_strata.csv")
+    rows = strata.loc[strata.index.repeat(strata.patients)]
+    return pd.DataFrame({"expected": rows.risk, "deaths": rows.groupby(level=0).cumcount() < rows.deaths})
+
+
+@pytest.mark.parametrize(
+    "how", [{"column": ["deaths", "expected"]}, {"overrides": ["column.died=deaths", "column.risk=expected"]}]
+)
+def test_the_published_oe_intervals(how):
+    table = covsim.interval(patients(), statistic="oe_ratio", **how).set_index("method").round(2)
+    assert table.loc[["oe_normal", "oe_log"], ["estimate", "low", "high"]].to_numpy().tolist() == [
+        [1.04, 0.86, 1.22],
+        [1.04, 0.88, 1.23],
+    ]
+
+
+def test_the_monte_carlo_error_of_each_limit_is_its_spread_over_reruns(rng):
+    x = rng.lognormal(size=30)
+    keys = {"method": ["t", "normal", "percentile", "bca", "studentized"], "B": 999, "workers": 1}
+    spread = covsim.interval(x, **keys, reruns=600)[["low_sd", "high_sd"]].to_numpy()
+    stated = np.array([covsim.interval(x, **keys, seed=seed)[["low_mcse", "high_mcse"]] for seed in range(12)])
+    # A quantile's error is itself known only to about a third, hence the mean over seeds and the 30%.
+    np.testing.assert_allclose(np.sqrt(np.square(stated).mean(axis=0)), spread, rtol=0.3, atol=1e-12)
+
+
+def test_bias_and_standard_error_are_those_of_the_replicates(rng):
+    analysis = covsim.analyse(rng.lognormal(size=15), statistic="median", method="bca")
+    row, replicates = analysis.table.iloc[0], analysis.replicates().value
+    assert (row.bias, row.se) == pytest.approx((replicates.mean() - row.estimate, replicates.std()))
+    assert np.median(analysis.resample(1234)) == replicates[1234]
+
+
+@pytest.mark.parametrize("scheme", ["case", "stratified", "cluster", "smoothed", "stationary"])
+def test_each_resample_can_be_had(scheme, rng):
+    data = pd.DataFrame({"cost": rng.normal(size=900), "ward": rng.choice(list("abcdefg"), 900)})
+    analysis = covsim.analyse(
+        data,
+        column="cost",
+        scheme={scheme: {"by": "ward"} if scheme in ("stratified", "cluster") else {}},
+        method="basic",
+        B=400,
+    )
+    resample = analysis.resample(333)
+    assert getattr(resample, "cost", resample).mean() == pytest.approx(analysis.replicates().value[333])
+
+
+def test_naming_clusters_resamples_them_and_offers_no_formula_for_independent_rows(rng):
+    table = covsim.interval(pd.DataFrame({"cost": rng.normal(size=40), "ward": np.arange(40) // 4}), cluster="ward")
+    assert set(table.scheme) == {"cluster"}
+
+
+def test_calibration_keeps_both_arms_and_warns(rng):
+    trial = pd.DataFrame(
+        {"arm": ["usual"] * 40 + ["new"] * 90, "cost": rng.lognormal(0, 1.5, 130) * (rng.random(130) > 0.3)}
+    )
+    keys = {
+        "column": "cost",
+        "group": "arm",
+        "statistic": {"mean_difference": {"reference": "usual"}},
+        "method": ["t", "basic"],
+    }
+    analysis = covsim.analyse(trial, **keys, calibrate=True, B=99, experiments=300, workers=1)
+    row, arms = analysis.table.iloc[0], [trial.cost[trial.arm == arm] for arm in ("new", "usual")]
+    assert (row.term, row.low) == (
+        "new - usual",
+        pytest.approx(stats.ttest_ind(*arms, equal_var=False).confidence_interval().low),
+    )
+    assert analysis.calibration.summary.truth[0] == pytest.approx(row.estimate)
+    assert analysis.calibration.replay(5, method="t").sample.arm.value_counts().to_dict() == {"new": 90, "usual": 40}
+    assert analysis.table.coverage.tolist() == analysis.calibration.summary.coverage.tolist()
+    assert "understates its own tails" in " ".join(str(analysis).split())

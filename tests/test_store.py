@@ -1,0 +1,232 @@
+"""Resuming, extending, stopping at a precision, and replaying."""
+
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import Z, assert_same_summary, run
+
+import covsim
+from covsim.api import execution
+from covsim.results.folder import claim
+from covsim.runner import driver
+from covsim.study import grid
+from covsim.study.plan import ALGORITHM
+
+FIXTURES = Path(__file__).parent / "fixtures"
+pytestmark = pytest.mark.usefixtures("no_report", "here")
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """Counts intervals as they are computed; calling it gives the count since the last call."""
+    counts, real = [], driver.run_task
+
+    def counting(source, keys, experiments):
+        counts.append(len(keys) * len(experiments))
+        return real(source, keys, experiments)
+
+    def since():
+        total, counts[:] = sum(counts), []
+        return total
+
+    monkeypatch.setattr(driver, "run_task", counting)
+    return since
+
+
+def files():
+    return {path.name: path.read_bytes() for path in Path("out/experiments").glob("*.parquet")}
+
+
+def test_only_what_is_missing_is_computed_and_nothing_is_rewritten(computed):
+    keys = {"method": ["percentile"], "out": "out"}
+    for change, expected in [
+        ({}, 100), ({}, 0), ({"experiments": 250}, 150), ({"method": ["percentile", "bca"]}, 250), ({"B": [99, 49]}, 500),
+        ({"n": [10, 12]}, 1000), ({"population": ["gamma", "normal"]}, 2000), ({"experiments": 30}, 0),
+    ]:  # fmt: skip
+        keys, before = keys | change, files()
+        summary = run(**keys).summary
+        assert computed() == expected
+        assert before.items() <= files().items()
+        assert_same_summary(summary, run(**keys | {"out": None}).summary)
+        computed()
+
+
+def test_a_change_never_reuses_old_numbers_and_never_deletes_them(computed, monkeypatch):
+    Path("data.csv").write_text("x\n1\n2\n5\n")
+    keys = {"population": {"mine": {"path": "data.csv"}}, "method": "bca", "out": "out"}
+    first = run(**keys).summary
+    for change in ({"seed": 2}, {"overrides": ["method.bca.ties=strict"]}, {"level": 0.9}):
+        run(**keys | change)
+    assert computed() == 400
+    assert_same_summary(run(**keys).summary, first)
+    assert computed() == 0
+    Path("data.csv").write_text("x\n1\n2\n6\n")
+    assert run(**keys).summary.truth[0] == 3
+    monkeypatch.setattr(grid, "ALGORITHM", ALGORITHM + 1)
+    run(**keys)
+    assert computed() == 200
+
+
+def test_user_code_is_reused_only_when_asked(computed):
+    half = [1.0]
+
+    def mine(sample):
+        return sample.mean() - half[0], sample.mean() + half[0]
+
+    run(method=["t", mine], out="out")
+    half[0] = 2.0
+    computed()
+    assert run(method=["t", mine], out="out").summary.width[1] == pytest.approx(4)
+    assert computed() == 100
+    assert run(method=["t", mine], out="out", resume=True, experiments=120).summary.width[1] == pytest.approx(4)
+    assert computed() == 40
+
+
+@pytest.mark.parametrize("harm", ["truncated", "missing", "one bit"])
+def test_a_harmed_file_is_named_then_computed_again(harm, capsys):
+    run(out="out")
+    whole = run(out="out", experiments=300).summary
+    victim = min(Path("out/experiments").glob("*.parquet"))
+    content = victim.read_bytes()
+    victim.write_bytes(
+        content[:200] if harm == "truncated" else content[:99] + bytes([content[99] ^ 1]) + content[100:]
+    )
+    if harm == "missing":
+        victim.unlink()
+    with pytest.warns(UserWarning, match=f"unfinished.*{victim.name}"):
+        assert not covsim.load("out").finished
+    assert_same_summary(run(out="out", experiments=300).summary, whole)
+    assert victim.name in capsys.readouterr().err
+    assert covsim.load("out").finished
+
+
+def test_a_full_disk_loses_nothing_that_was_stored(monkeypatch):
+    run(out="out")
+    real, calls = os.fsync, []
+
+    def full(descriptor):
+        calls.append(descriptor)
+        if len(calls) > 1:  # the description of the run still fits
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(descriptor)
+
+    with monkeypatch.context() as patch, pytest.raises(covsim.RunError, match="No space left"):
+        patch.setattr(os, "fsync", full)
+        run(out="out", experiments=500)
+    assert not list(Path("out").rglob("*.partial"))
+    with pytest.warns(UserWarning, match="20.0% is stored"):
+        assert_same_summary(covsim.load("out").summary, run().summary)
+    assert_same_summary(run(out="out", experiments=500).summary, run(experiments=500).summary)
+
+
+def test_a_second_run_on_a_folder_is_refused():
+    with claim(Path("out")), pytest.raises(covsim.InputError, match="Another covsim run"):
+        run(out="out")
+    run(out="out")
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "study.json"])
+def test_a_folder_with_other_files_is_never_written_to(name):
+    Path("out").mkdir()
+    Path("out", name).write_text('{"mine": 1}')
+    with pytest.raises(covsim.InputError, match=f"holds other files \\({name}"):
+        run(out="out")
+    assert [path.name for path in Path("out").iterdir()] == [name]
+
+
+def test_a_newer_format_is_refused():
+    run(out="out")
+    manifest = Path("out/study.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    for action in (lambda: covsim.load("out"), lambda: run(out="out")):
+        with pytest.raises(covsim.InputError, match=r"format version 2.*Upgrade"):
+            action()
+
+
+def test_format_1_opens_whole_without_its_code():
+    shutil.copytree(FIXTURES / "format_1", "old")
+    result, expected = covsim.load("old"), pd.read_csv("old/summary.csv")
+    numbers = expected.select_dtypes("number").columns
+    np.testing.assert_allclose(result.summary[numbers].astype(float), expected[numbers], rtol=1e-9, atol=1e-12)
+    assert result.summary.method.tolist() == expected.method.tolist()
+    assert len(result.experiments) == expected.experiments.sum()
+    assert result.experiments.failure.notna().sum() > 0
+    assert "long_gone" in result.report().read_text()
+
+
+def test_the_algorithms_number_is_raised_whenever_results_move():
+    summary = run(
+        statistic=["mean", "median"], scheme=["case", "smoothed"], method=["bca", "double"], experiments=5, B=40
+    ).summary
+    assert (ALGORITHM, round(summary.width.sum(), 6)) == (1, 7.175342)
+
+
+def test_precision_stops_each_population_when_it_has_enough(computed):
+    keys = {"population": ["normal", "lognormal"], "method": ["t", "z"], "precision": 0.004, "experiments": 10**6}
+    summary = run(**keys, out="out").summary
+    worst, counts = (summary.groupby("population", sort=False)[name].max() for name in ("coverage_mcse", "experiments"))
+    assert worst.between(0.0035, 0.004).all()
+    assert counts["normal"] < counts["lognormal"]
+    assert computed() == summary.experiments.sum()
+    assert_same_summary(covsim.load("out").summary, summary)
+    run(**keys | {"precision": None, "experiments": 20_000}, out="more")
+    assert_same_summary(run(**keys, out="more").summary, summary)
+    assert set(run(**keys | {"experiments": 700}).summary.experiments) == {700}
+
+
+@pytest.mark.parametrize("coverage", [0.95, 0.995, 0.9995])
+def test_stopping_at_a_precision_hardly_biases_coverage(coverage, rng):
+    estimates = []
+    for _ in range(4000):
+        count = covered = 0
+        look = execution.FIRST_LOOK
+        while look > count:
+            covered, count = covered + rng.binomial(look - count, coverage), look
+            look = execution.next_look(np.array([covered]), count, 0.002)
+        estimates.append(covered / count)
+    assert abs(np.mean(estimates) - coverage) < 0.002 / 4 + Z * np.std(estimates) / np.sqrt(4000)
+
+
+def test_replay_gives_the_sample_replicates_limits_and_traceback():
+    Path("shaky.py").write_text(
+        "def mine(replicates, sample):\n    assert sample[0] < 1, 'odd one'\n    return min(replicates), max(replicates)\n"
+    )
+    run(method=["percentile", "shaky:mine"], out="out")
+    result = covsim.load("out")
+    replay, rows = result.replay(57, method="percentile"), result.experiments
+    assert (replay.low, replay.high, replay.estimate) == (
+        rows.low[57],
+        rows.high[57],
+        pytest.approx(replay.sample.mean()),
+    )
+    np.testing.assert_allclose(np.quantile(replay.replicates, 0.975, method="weibull"), replay.high)
+    first = result.incidents.iloc[0]
+    assert "assert sample[0] < 1" in result.replay(first["first"], first["cell"]).traceback
+    assert f"covsim replay out cell=1 experiment={first['first']}" in repr(result)
+    with pytest.raises(covsim.InputError, match="2 cells match"):
+        result.replay(0)
+
+
+def test_warnings_are_grouped_with_their_count():
+    def noisy(sample):
+        return np.log(sample[0]), np.inf
+
+    found = run(method=noisy).incidents.set_index("kind")
+    assert found.message["warning"] == "RuntimeWarning: invalid value encountered in log"
+    assert found["count"]["warning"] == found["count"]["failure"] > 0
+
+
+def test_a_long_study_says_so_before_it_starts(monkeypatch, capsys):
+    def stop_at_once(self, pieces):
+        if "will take about" in capsys.readouterr().err:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(execution.Store, "add", stop_at_once)
+    with pytest.raises(KeyboardInterrupt):
+        run(method="bca", B=9999, experiments=10**9)
