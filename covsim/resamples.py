@@ -31,7 +31,7 @@ def as_batch(resamples: Resamples, columns: Columns) -> tuple[NDArray[np.intp], 
 def gather(column: NDArray[Any], indices: Indices) -> NDArray[Any]:
     """[E, B, m] the entries of an [E, n] column."""
     if column.dtype.kind == "f":
-        return kernels.reductions.gather(np.require(column, requirements="CW"), indices)
+        return kernels.reductions.gather(np.require(column, requirements=["C", "W"]), indices)
     return np.take_along_axis(column[:, None, :], indices, axis=-1)
 
 

@@ -112,7 +112,7 @@ def _test(name: str, source: Source, pair: list[Series], options: _Options, cell
         hits = [one.covered.astype(float).T for one in scores]
         expected: Any = hits[1] if len(pair) > 1 else [options.expected or series.labels["level"]] * len(hits[0])
         rule = (options.tolerance, options.detect, options.at_least, cells)
-        decisions = [sequential.decide(*term, *rule) for term in zip(hits[0], expected, strict=True)]
+        decisions = [sequential.decide(own, due, *rule) for own, due in zip(hits[0], expected, strict=True)]
         for k, decision in enumerate(decisions):
             if decision and not decision[0]:
                 raise AssertionError(_message(name, scores[0], k, float(np.mean(expected[k])), options))

@@ -107,7 +107,7 @@ def as_user_samples(columns: Columns) -> Callable[[int], Any]:
 
 
 def _global_state() -> tuple[Any, ...]:
-    state = np.random.get_bit_generator().state["state"]
+    state = np.random.get_state(legacy=False)["state"]
     return random.getstate(), *(np.asarray(part).tobytes() for part in state.values())
 
 

@@ -118,9 +118,14 @@ def test_expenditure_has_the_published_figures():
 
 @pytest.mark.parametrize(
     ("population", "statistic", "n"),
-    [("ar1", "mean", 12), ("clustered", "mean", 13), ("expenditure", "mean", 9000), ("bernoulli", "proportion", 9),
-     ({"two_groups": {"second": "gamma", "share": 0.3}}, "mean_difference", 11)],
-)  # fmt: skip
+    [
+        ("ar1", "mean", 12),
+        ("clustered", "mean", 13),
+        ("expenditure", "mean", 9000),
+        ("bernoulli", "proportion", 9),
+        ({"two_groups": {"second": "gamma", "share": 0.3}}, "mean_difference", 11),
+    ],
+)
 def test_the_oracle_knows_the_true_standard_error(population, statistic, n):
     row = run(
         population=population, statistic=statistic, method="oracle", n=n, experiments=2000 if n > 100 else 20_000
@@ -230,8 +235,16 @@ def test_an_outlier_does_not_cost_the_other_resamples_their_digits():
 def test_a_users_statistic_matches_the_built_in_under_each_scheme(scheme):
     own = statistics.Function(lambda data: data.x.mean(), truth=0)
     inner = ["studentized"] * scheme.nests
-    rows = run(population="clustered", statistic=["mean", own], scheme=scheme, method=["basic", *inner], n=12, B=9, experiments=2,
-               overrides=["method.studentized.se=inner", "method.studentized.inner=5"] * scheme.nests).experiments  # fmt: skip
+    rows = run(
+        population="clustered",
+        statistic=["mean", own],
+        scheme=scheme,
+        method=["basic", *inner],
+        n=12,
+        B=9,
+        experiments=2,
+        overrides=["method.studentized.se=inner", "method.studentized.inner=5"] * scheme.nests,
+    ).experiments
     np.testing.assert_allclose(
         rows[rows.statistic == "mean"][["low", "high"]], rows[rows.statistic == "lambda"][["low", "high"]]
     )
@@ -300,10 +313,15 @@ def test_schemes_keep_the_variance_of_the_mean(scheme, rng):
 
 @pytest.mark.parametrize(
     ("family", "fitted"),
-    [("normal", lambda x: stats.norm(*stats.norm.fit(x))), ("lognormal", lambda x: stats.lognorm(*stats.lognorm.fit(x, floc=0))),
-     ("exponential", lambda x: stats.expon(0, x.mean())), ("gamma", lambda x: stats.gamma(*stats.gamma.fit(x, floc=0))),
-     ("poisson", lambda x: stats.poisson(x.mean())), ("bernoulli", lambda x: stats.bernoulli(x.mean()))],
-)  # fmt: skip
+    [
+        ("normal", lambda x: stats.norm(*stats.norm.fit(x))),
+        ("lognormal", lambda x: stats.lognorm(*stats.lognorm.fit(x, floc=0))),
+        ("exponential", lambda x: stats.expon(0, x.mean())),
+        ("gamma", lambda x: stats.gamma(*stats.gamma.fit(x, floc=0))),
+        ("poisson", lambda x: stats.poisson(x.mean())),
+        ("bernoulli", lambda x: stats.bernoulli(x.mean())),
+    ],
+)
 def test_parametric_draws_from_scipys_fit(family, fitted, rng):
     x = {"poisson": rng.poisson(3, 15), "bernoulli": np.arange(15) < 4}.get(family, rng.gamma(0.8, size=15))
     first = statistics.Function(lambda x, axis: x[..., 0])

@@ -110,25 +110,35 @@ def test_overrides(study, overrides, column, expected):
 
 @pytest.mark.parametrize(
     ("word", "value"),
-    [("column=Cost (USD)", "Cost (USD)"), ("out=résultats", "résultats"), ("out=007", "007"), ("column='a,b'", "a,b"),
-     ("statistic.ols.formula=y ~ x + I(x**2) + poly(z, 2)", "y ~ x + I(x**2) + poly(z, 2)"), ("column=[décès,Cost (USD)]", ["décès", "Cost (USD)"])],
-)  # fmt: skip
+    [
+        ("column=Cost (USD)", "Cost (USD)"),
+        ("out=résultats", "résultats"),
+        ("out=007", "007"),
+        ("column='a,b'", "a,b"),
+        ("statistic.ols.formula=y ~ x + I(x**2) + poly(z, 2)", "y ~ x + I(x**2) + poly(z, 2)"),
+        ("column=[décès,Cost (USD)]", ["décès", "Cost (USD)"]),
+    ],
+)
 def test_text_needs_no_inner_quotes(word, value):
     assert parse([word])[0].value == value
 
 
 def test_scenarios_are_a_union_and_a_study_may_extend_another(study):
     child = study.parent / "child.yaml"
-    child.write_text(textwrap.dedent("""
+    child.write_text(
+        textwrap.dedent("""
         defaults: [study, _self_]
         scenarios:
           small: {n: 5, method: t, population: [normal]}
           wide: {population: {lognormal: {sigma: 3}}, method: [bca_strict], experiments: 7}
-    """))  # fmt: skip
+    """)
+    )
     summary = run(child).summary
     assert summary[["scenario", "population", "n", "method", "experiments"]].to_numpy().tolist() == [
-        ["small", "normal", 5, "t", 20], ["wide", "lognormal", 10, "bca_strict", 7], ["wide", "lognormal", 20, "bca_strict", 7],
-    ]  # fmt: skip
+        ["small", "normal", 5, "t", 20],
+        ["wide", "lognormal", 10, "bca_strict", 7],
+        ["wide", "lognormal", 20, "bca_strict", 7],
+    ]
     assert summary.truth[1] == pytest.approx(np.exp(4.5))
     assert set(cells(child, "n=12").n) == {12}
     assert set(cells(child, "scenarios=wide").scenario) == {"wide"}
@@ -281,10 +291,16 @@ def test_a_method_is_handed_what_it_names():
 
 @pytest.mark.parametrize(
     "function",
-    [lambda d: d.x.corr(d.y), lambda y, x: np.corrcoef(x, y)[0, 1], lambda a, b, axis: stats.pearsonr(a, b, axis=axis).statistic,
-     lambda data, indices: data.x.iloc[indices].reset_index(drop=True).corr(data.y.iloc[indices].reset_index(drop=True))],
+    [
+        lambda d: d.x.corr(d.y),
+        lambda y, x: np.corrcoef(x, y)[0, 1],
+        lambda a, b, axis: stats.pearsonr(a, b, axis=axis).statistic,
+        lambda data, indices: (
+            data.x.iloc[indices].reset_index(drop=True).corr(data.y.iloc[indices].reset_index(drop=True))
+        ),
+    ],
     ids=["frame", "by name", "batches", "as in R"],
-)  # fmt: skip
+)
 def test_ways_of_writing_a_statistic(function):
     rows = run(
         population="bivariate_normal",
@@ -307,13 +323,15 @@ def test_a_statistic_with_named_terms():
 
 
 def test_a_users_class_by_target(here):
-    (here / "own.py").write_text(textwrap.dedent("""
+    (here / "own.py").write_text(
+        textwrap.dedent("""
         from covsim.contracts import Limits, Method
         class Fixed(Method):
             half: float = 1
             def limits(self, evidence, levels):
                 return Limits(evidence.estimate - self.half, evidence.estimate + self.half)
-    """))  # fmt: skip
+    """)
+    )
     assert run(method={"fixed": {"_target_": "own.Fixed", "half": 2}}).summary.width[0] == pytest.approx(4)
 
 

@@ -7,8 +7,8 @@ from test_draws import every_resample
 
 from covsim import kernels, methods, schemes, statistics
 from covsim.contracts import Tile
+from covsim.contracts.fit import Inner
 from covsim.schemes.bootstrap import Bootstrap, Request
-from covsim.statistics.fit import Inner
 from covsim.statistics.rank_law import RankLaw
 
 

@@ -151,9 +151,14 @@ def test_order_statistic_against_scipy(n, q, rng):
 @pytest.mark.parametrize("ones", [0, 1, 7, 19, 20])
 @pytest.mark.parametrize(
     ("method", "name"),
-    [(methods.Wald(), "normal"), (methods.Wilson(), "wilson"), (methods.AgrestiCoull(), "agresti_coull"),
-     (methods.Jeffreys(), "jeffreys"), (methods.ClopperPearson(), "beta")],
-)  # fmt: skip
+    [
+        (methods.Wald(), "normal"),
+        (methods.Wilson(), "wilson"),
+        (methods.AgrestiCoull(), "agresti_coull"),
+        (methods.Jeffreys(), "jeffreys"),
+        (methods.ClopperPearson(), "beta"),
+    ],
+)
 def test_proportion_intervals_against_statsmodels(method, name, ones):
     found = limits_of(method, evidence_of(statistics.Proportion(), np.arange(20) < ones))
     np.testing.assert_allclose(np.clip(found, 0, 1), proportion_confint(ones, 20, method=name), atol=1e-12)

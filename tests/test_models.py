@@ -192,9 +192,17 @@ def test_an_outside_fitter_gives_the_same_intervals(scheme):
 
 @pytest.mark.parametrize(
     ("population", "statistic"),
-    [({"linear_model": {"covariates": 2, "errors": "skewed", "x": "fixed"}}, {"ols": {"formula": "y ~ x2 + x1 + x1:x2"}}),
-     ({"linear_model": {"cluster_size": 4, "errors": "heteroscedastic"}}, "ols"), ("logistic_model", "logistic"), ("poisson_model", "poisson_regression"), ("curve_model", "nonlinear")],
-)  # fmt: skip
+    [
+        (
+            {"linear_model": {"covariates": 2, "errors": "skewed", "x": "fixed"}},
+            {"ols": {"formula": "y ~ x2 + x1 + x1:x2"}},
+        ),
+        ({"linear_model": {"cluster_size": 4, "errors": "heteroscedastic"}}, "ols"),
+        ("logistic_model", "logistic"),
+        ("poisson_model", "poisson_regression"),
+        ("curve_model", "nonlinear"),
+    ],
+)
 def test_regression_truths_are_covered_in_large_samples(population, statistic):
     summary = run(population=population, statistic=statistic, n=1000, experiments=500).summary
     for coverage in summary.coverage:
@@ -363,8 +371,13 @@ def test_league_terms_against_a_singular_value_decomposition(rng):
 
 
 def test_a_league_table_of_very_many_patients_is_the_true_one():
-    summary = run(population={"hospitals": {"hospitals": 5, "indicators": 3}}, statistic={"league_table": {"formula": "~ age + severity"}},
-                  method=lambda estimate: (0, 1), n=100_000, experiments=2).summary  # fmt: skip
+    summary = run(
+        population={"hospitals": {"hospitals": 5, "indicators": 3}},
+        statistic={"league_table": {"formula": "~ age + severity"}},
+        method=lambda estimate: (0, 1),
+        n=100_000,
+        experiments=2,
+    ).summary
     assert summary.bias.abs().max() < 0.1
     assert summary["size"].sum() == 200_000
 

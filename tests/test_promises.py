@@ -62,10 +62,19 @@ def test_2_comparisons_are_paired():
 
 def test_3_a_cell_depends_on_nothing_but_itself_and_the_seed():
     alone = run(population="lognormal", statistic="median", method="bca", n=15, B=120, experiments=700)
-    crowd = run(population={"normal": None, "other name": "lognormal"}, statistic=["sd", "median"], method=["studentized", "normal", "bca"],
-                n=[9, 15], B=[300, 120], level=[0.8, 0.95], experiments=700, overrides=["method.studentized.inner=5"]).summary  # fmt: skip
+    crowd = run(
+        population={"normal": None, "other name": "lognormal"},
+        statistic=["sd", "median"],
+        method=["studentized", "normal", "bca"],
+        n=[9, 15],
+        B=[300, 120],
+        level=[0.8, 0.95],
+        experiments=700,
+        overrides=["method.studentized.inner=5"],
+    ).summary
     same = crowd.query(
-        "population == 'other name' and statistic == 'median' and method == 'bca' and n == 15 and B == 120 and level == 0.95"
+        "population == 'other name' and statistic == 'median' and method == "
+        "'bca' and n == 15 and B == 120 and level == 0.95"
     )
     assert_same_summary(same.assign(population="lognormal"), alone.summary)
     longer = run(population="lognormal", statistic="median", method="bca", n=15, B=120, experiments=1500).experiments
@@ -149,8 +158,14 @@ def test_5_one_truth_is_not_taken_for_another():
 @pytest.mark.parametrize("tied", [True, False])
 def test_6_units_do_not_matter(change, tied, rng):
     x = rng.poisson(1.5, 41) * 0.1 if tied else rng.lognormal(size=41)
-    keys = {"statistic": ["mean", "median", "sd", "variance", "skewness", np.mean, np.std], "n": 8, "experiments": 60, "B": 59,
-            "method": ["t", "normal", "basic", "bca", "studentized", "double", "abc"], "overrides": ["method.double.inner=9", "method.studentized.inner=5"]}  # fmt: skip
+    keys = {
+        "statistic": ["mean", "median", "sd", "variance", "skewness", np.mean, np.std],
+        "n": 8,
+        "experiments": 60,
+        "B": 59,
+        "method": ["t", "normal", "basic", "bca", "studentized", "double", "abc"],
+        "overrides": ["method.double.inner=9", "method.studentized.inner=5"],
+    }
     counts = ["statistic", "method", "coverage", "too_low", "too_high", "failed", "degenerate"]
     assert_same_summary(run(population=x, **keys).summary[counts], run(population=change(x), **keys).summary[counts])
 
@@ -172,8 +187,14 @@ def test_measures_against_pandas(monkeypatch):
     width, error = rows.high - rows.low, rows.estimate - 1
     score = width + 20 * ((rows.low - 1).clip(0) + (1 - rows.high).clip(0))
     centre = rows.estimate.mean()
-    shares = {"coverage": (rows.low <= 1) & (rows.high >= 1), "too_low": rows.high < 1, "too_high": rows.low > 1, "illegal": rows.low < 0,
-              "rejection": (rows.low > 0.5) | (rows.high < 0.5), "coverage_unbiased": (rows.low <= centre) & (rows.high >= centre)}  # fmt: skip
+    shares = {
+        "coverage": (rows.low <= 1) & (rows.high >= 1),
+        "too_low": rows.high < 1,
+        "too_high": rows.low > 1,
+        "illegal": rows.low < 0,
+        "rejection": (rows.low > 0.5) | (rows.high < 0.5),
+        "coverage_unbiased": (rows.low <= centre) & (rows.high >= centre),
+    }
     for name, mask in shares.items():
         assert (row[name], row[f"{name}_mcse"]) == pytest.approx((mask.mean(), mask.sem(ddof=0))), name
     for name, values in {"width": width, "interval_score": score, "bias": error, "mse": error**2}.items():

@@ -67,9 +67,17 @@ def test_markdown_renders_a_label_as_it_was(label):
 
 @pytest.mark.parametrize(
     ("arguments", "expected"),
-    [((0.93217, 0.0027, 100), "93.2 (0.3)"), ((0.93217, 0.0012, 100), "93.22 (0.12)"), ((12345.6, 230), "12300 (200)"), ((0.95, 0, 100), "95"),
-     ((1.234e-9, 5e-12), "1.234 (0.005)e-9"), ((-0.0001, 0.3), "0.0 (0.3)"), ((np.inf, np.nan), "inf"), ((np.nan, np.nan), "")],
-)  # fmt: skip
+    [
+        ((0.93217, 0.0027, 100), "93.2 (0.3)"),
+        ((0.93217, 0.0012, 100), "93.22 (0.12)"),
+        ((12345.6, 230), "12300 (200)"),
+        ((0.95, 0, 100), "95"),
+        ((1.234e-9, 5e-12), "1.234 (0.005)e-9"),
+        ((-0.0001, 0.3), "0.0 (0.3)"),
+        ((np.inf, np.nan), "inf"),
+        ((np.nan, np.nan), ""),
+    ],
+)
 def test_digits_follow_the_error(arguments, expected):
     assert with_error(*arguments) == expected
 
@@ -129,7 +137,8 @@ def test_the_answer_names_what_holds_what_misses_and_on_which_side():
 
     text = " ".join(Findings(View(run(method=["t", "z", low, "log_z"], n=5, experiments=5000))).sentences())
     assert re.search(
-        r"t holds its level\. z misses, covering 8\d.\d%: on both sides\. low misses.*lies too low\. log_z misses.*failing",
+        r"t holds its level\. z misses, covering 8\d.\d%: on both sides\. "
+        r"low misses.*lies too low\. log_z misses.*failing",
         text,
     )
     assert text.endswith("Narrowest of those that hold: t.")

@@ -46,9 +46,15 @@ def files():
 def test_only_what_is_missing_is_computed_and_nothing_is_rewritten(computed):
     keys = {"method": ["percentile"], "out": "out"}
     for change, expected in [
-        ({}, 100), ({}, 0), ({"experiments": 250}, 150), ({"method": ["percentile", "bca"]}, 250), ({"B": [99, 49]}, 500),
-        ({"n": [10, 12]}, 1000), ({"population": ["gamma", "normal"]}, 2000), ({"experiments": 30}, 0),
-    ]:  # fmt: skip
+        ({}, 100),
+        ({}, 0),
+        ({"experiments": 250}, 150),
+        ({"method": ["percentile", "bca"]}, 250),
+        ({"B": [99, 49]}, 500),
+        ({"n": [10, 12]}, 1000),
+        ({"population": ["gamma", "normal"]}, 2000),
+        ({"experiments": 30}, 0),
+    ]:
         keys, before = keys | change, files()
         summary = run(**keys).summary
         assert computed() == expected
@@ -195,7 +201,8 @@ def test_stopping_at_a_precision_hardly_biases_coverage(coverage, rng):
 
 def test_replay_gives_the_sample_replicates_limits_and_traceback():
     Path("shaky.py").write_text(
-        "def mine(replicates, sample):\n    assert sample[0] < 1, 'odd one'\n    return min(replicates), max(replicates)\n"
+        "def mine(replicates, sample):\n    assert sample[0] < 1, 'odd one'\n "
+        "   return min(replicates), max(replicates)\n"
     )
     run(method=["percentile", "shaky:mine"], out="out")
     result = covsim.load("out")

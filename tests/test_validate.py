@@ -231,7 +231,10 @@ def test_the_baselines_false_alarm_rate(count, same_samples, rng):
 
 
 def test_the_fixture(pytester):
-    source = "def test_mine(coverage_baseline):\n    coverage_baseline(population='normal', statistic='mean', method={{'m': '{}'}}, n=4, experiments=2000)"
+    source = (
+        "def test_mine(coverage_baseline):\n    coverage_baseline(population='normal', "
+        "statistic='mean', method={{'m': '{}'}}, n=4, experiments=2000)"
+    )
     quiet = ("-p", "no:hypothesispytest", "-p", "no:benchmark")
     pytester.makepyfile(test_theirs=source.format("t"))
     pytester.runpytest(*quiet).stdout.fnmatch_lines(["*no baseline*--covsim-update*"])
@@ -270,8 +273,17 @@ def test_built_ins(coverage_baseline):
         },
         "regression": {"population": "linear_model", "statistic": "ols", "scheme": ["case", "residual", "wild"]},
     }
-    coverage_baseline(population="gamma", statistic="mean", method="percentile", n=15, B=99, experiments=2000, scenarios=scenarios, workers=1,
-                      overrides=["method.double.inner=49", "method.studentized.inner=9"])  # fmt: skip
+    coverage_baseline(
+        population="gamma",
+        statistic="mean",
+        method="percentile",
+        n=15,
+        B=99,
+        experiments=2000,
+        scenarios=scenarios,
+        workers=1,
+        overrides=["method.double.inner=49", "method.studentized.inner=9"],
+    )
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])

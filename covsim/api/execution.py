@@ -124,7 +124,7 @@ class _Rounds:
 
     def _stop_if_broken(self) -> None:
         """Stop for a function that raised in every experiment of every cell that it is part of."""
-        worked, failed = set(), {}
+        worked, failed = set(), dict[str, tuple[Series, int]]()
         for series in self.study.series:
             blocks = self.store.blocks(series.key, TRIAL) if series.user_code else ()
             reasons = [r for b in blocks for r in ([None] if b.failure is None else b.failure[:, 0])]

@@ -17,7 +17,7 @@ PATIENCE = 1.0  # seconds for each of the two kinds; a slow statistic gets fewer
 
 def take(study: Study) -> dict[str, Any]:
     sources = {key: source for source in study.sources if not isinstance(source, Enumeration) for key in source.jobs}
-    populations, settings = {}, {}
+    populations, settings = dict[str, Source](), dict[str, str]()
     for series in (series for series in study.series if series.key in sources):
         source, labels = sources[series.key], series.labels
         populations.setdefault(labels["population"], source)

@@ -16,7 +16,7 @@ from covsim.api.replay import Replay, rebuild
 from covsim.errors import InputError, unknown
 from covsim.report import formats, output, tables
 from covsim.report import study as study_report
-from covsim.report.blocks import Bullets, Page
+from covsim.report.blocks import Block, Bullets, Page
 from covsim.report.findings import Findings
 from covsim.report.view import View
 from covsim.results.folder import MANIFEST, Folder, claim
@@ -142,7 +142,7 @@ class Result(Stored):
 
     def _repr_html_(self) -> str:
         view = self._view
-        blocks = [
+        blocks: list[Block] = [
             *study_report.unfinished(view),
             Bullets(Findings(view).sentences()),
             tables.main(view).head(60, "summary"),

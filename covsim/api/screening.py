@@ -79,7 +79,8 @@ def add_screening(analysis: Analysis, done: Done) -> None:
             which = f": {', '.join(map(str, numbers[:20]))}{', ...' * (len(numbers) > 20)}" * bool(numbers)
             analysis.screenings.append(found)
             analysis.notes.append(
-                f"Screening flagged {len(numbers)} of {evidence.B:,} replicates of {found.title}{which}. None was dropped."
+                f"Screening flagged {len(numbers)} of {evidence.B:,} replicates "
+                f"of {found.title}{which}. None was dropped."
             )
     if not by_bootstrap:
         raise InputError("screen=true needs a statistic with several terms, and a method that resamples.")

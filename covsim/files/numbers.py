@@ -69,13 +69,13 @@ def as_numbers(cells: Sequence[Any], convention: Convention) -> NDArray[np.float
     readings = {point: [_number(cell, point) for cell in cells] for point in convention.stated or ".,"}
     whole = {point: np.array(values, dtype=float) for point, values in readings.items() if None not in values}
     if not whole:
-        values = min(readings.values(), key=lambda values: values.count(None))
-        place = values.index(None)
+        place = min(readings.values(), key=lambda reading: reading.count(None)).index(None)
         mixed = any(_number(cells[place], point) is not None for point in ".,")
         raise Unreadable(place, "has another decimal mark than the rest of the column" if mixed else "is not a number")
-    differing = np.flatnonzero(np.nan_to_num(whole["."]) != np.nan_to_num(whole[","])) if len(whole) == 2 else []
-    if not len(differing):
-        return next(iter(whole.values()))
+    first, last = next(iter(whole.values())), next(reversed(whole.values()))
+    differing = np.flatnonzero(np.nan_to_num(first) != np.nan_to_num(last)).tolist()
+    if not differing:
+        return first
     # Every mark is followed by three digits, so it may separate decimals or thousands.
     marked = [str(cells[place]) for place in differing]
     points_only = not any("," in cell for cell in marked)

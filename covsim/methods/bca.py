@@ -99,7 +99,7 @@ class Abc(Method):
         def moved(direction: list[Floats], by: Any) -> list[Floats]:
             return [mean + by * step for mean, step in zip(fit.means, direction, strict=True)]
 
-        def curvature(direction: list[Floats], h: float) -> Floats:
+        def curvature(direction: list[Floats], h: float) -> Any:
             # The gradient is exact, so one difference of it gives the second derivative.
             ahead, behind = (statistic.gradient(moved(direction, by), fit.frame) for by in (h, -h))
             return sum((a - b) * step for a, b, step in zip(ahead, behind, direction, strict=True)) / (2 * h)

@@ -7,8 +7,8 @@ import numpy as np
 
 from covsim import kernels, ranks
 from covsim.contracts import Floats, Samples
+from covsim.contracts.fit import Fit, Inner
 from covsim.schemes.bootstrap import Bootstrap, Request
-from covsim.statistics.fit import Fit, Inner
 
 
 class Evidence:

@@ -3,16 +3,17 @@
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from covsim import ranks
 from covsim.contracts import Floats, Limits, Setting, require
+from covsim.contracts.fit import Inner
 from covsim.methods.bca import CountsTies
 from covsim.methods.bootstrap import FromQuantiles, scheme_of
 from covsim.methods.classical import ChoosesErrors
 from covsim.methods.evidence import Evidence
 from covsim.methods.rules import both_tails, tail
-from covsim.statistics.fit import Inner
 
 MOST_INNER = 10**6
 
@@ -21,7 +22,7 @@ def require_nesting(setting: Setting, kind: str) -> None:
     require(scheme_of(setting).nests, f"{kind} needs resamples that stand for samples of size n")
 
 
-def _quantiles(values: Floats, p: Floats, rule: ranks.QuantileRule) -> tuple[Floats, Floats]:
+def _quantiles(values: Floats, p: Floats, rule: ranks.QuantileRule) -> tuple[Floats, NDArray[np.bool_]]:
     """The quantiles of the defined `values[E, K, B]`, and whether too few of them are defined."""
     defined = values.shape[-1] - np.isnan(values).sum(axis=-1)
     return ranks.quantile(np.sort(values, axis=-1), defined, p, rule), 2 * defined < values.shape[-1]

@@ -22,7 +22,7 @@ class _Truths(NamedTuple):
 
 
 class Hospitals(Population):
-    """n patients in `hospitals` of unequal size, with standardised `age` and `severity` and binary indicators y1, y2, ..."""
+    """n patients in `hospitals` of unequal size, with `age`, `severity` and binary indicators y1, y2, ..."""
 
     independent_rows: ClassVar[bool] = False
     hospitals: int = Field(203, ge=3, le=1000)

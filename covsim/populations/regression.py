@@ -66,7 +66,7 @@ class _Linear(Population):
 
 
 class LinearModel(_Linear):
-    """y = intercept + slope x + error. With a `cluster_size`, x and the errors are correlated by `icc` within clusters."""
+    """y = intercept + slope x + error. With a `cluster_size`, x and errors are correlated by `icc` in clusters."""
 
     fitted_by: ClassVar[str] = "ols"
     errors: Errors = "normal"

@@ -106,7 +106,10 @@ def page(analysis: Analysis, origin: str, paths: pd.DataFrame, reruns: pd.DataFr
         caption = f"How the limits settle as B grows, in five independent reruns ({about})."
         figures.append(Picture("settling", caption, partial(own_data.settling, paths, methods)))
     if reruns is not None:
-        caption = f"The limits over {reruns.experiment.nunique():,} reruns on the same data: for each value, the share of reruns under it."
+        caption = (
+            f"The limits over {reruns.experiment.nunique():,} reruns on the same "
+            "data: for each value, the share of reruns under it."
+        )
         figures.append(Picture("reruns", caption, partial(own_data.reruns, reruns, methods)))
     sections = {"Intervals": [*answer, table_of(rows, study.sources[0].n)], "Figures": figures}
     if analysis.calibration:

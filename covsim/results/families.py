@@ -35,7 +35,7 @@ def families_of(terms: Sequence[str]) -> dict[str, list[int]]:
     return named if len(named) <= 2 * MANY_TERMS else {f"all ({len(terms)} terms)": list(range(len(terms)))}
 
 
-def pool(series: Series, store: Store, families: Mapping[Any, Sequence[int]]) -> pd.DataFrame:
+def pool(series: Series, store: Store, families: Mapping[Any, Any]) -> pd.DataFrame:
     """Means over each family. One experiment's terms are not independent, so errors are across experiments."""
     means, count = {name: Mean() for name in POOLED}, 0
     with np.errstate(all="ignore"):

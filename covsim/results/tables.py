@@ -98,9 +98,7 @@ def all_experiments(manifest: Manifest, store: Store) -> pd.DataFrame:
     frame = labels.take(np.repeat(np.arange(len(labels)), lengths)).reset_index(drop=True)
     frame = frame.assign(**{name: np.concatenate([part[name].T.ravel() for part in parts]) for name in parts[0]})
     if manifest.config.get("exact"):
-        chances = [
-            s.weights[p["experiment"]] if s.chances else p["low"] * np.nan
-            for s, p in zip(manifest.series, parts, strict=True)
-        ]  # type: ignore[index]
+        pairs = zip(manifest.series, parts, strict=True)
+        chances = [p["low"] * np.nan if s.weights is None else s.weights[p["experiment"]] for s, p in pairs]
         frame["chance"] = np.concatenate([chance.T.ravel() for chance in chances])
     return frame

@@ -55,7 +55,7 @@ class Driver:
 
     def map(self, function: Callable[..., Any], shared: Any, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         """`function(shared, *call)` for each call, in order."""
-        waiting, answers = list(reversed(range(len(calls)))), {}
+        waiting, answers = list(reversed(range(len(calls)))), dict[int, Any]()
         while waiting or self.pending:
             while waiting and len(self.pending) < self.engine.capacity:
                 number = waiting.pop()

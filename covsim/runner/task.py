@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covsim.contracts import Floats, Samples
+from covsim.contracts.fit import Fit
 from covsim.methods.evidence import Evidence
 from covsim.methods.rules import Verdict, judge
 from covsim.schemes.bootstrap import Bootstrap, Spread, compatible_batches, in_turn
-from covsim.statistics.fit import Fit
 from covsim.study.plan import Job, Source
 
 CHUNK = 2**18  # replicates, or values of samples, held at once

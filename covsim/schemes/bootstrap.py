@@ -9,8 +9,8 @@ import numpy as np
 
 from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Tile
+from covsim.contracts.fit import Fit, Inner, by_term
 from covsim.resamples import Weights
-from covsim.statistics.fit import Fit, Inner, by_term
 from covsim.streams import digest
 from covsim.usercode import as_user_samples
 
@@ -59,7 +59,7 @@ class Bootstrap:
         tiles = list(self.tiles(request, count))
         parts = self.spread(self, request, tiles)
         if len(tiles) == 1:
-            return np.require(next(iter(parts)), requirements="CW")
+            return np.require(next(iter(parts)), requirements=["C", "W"])
         out = np.empty((len(self.fit.samples), len(self.fit.statistic.terms), count))
         for tile, part in zip(tiles, parts, strict=True):
             out[tile.experiments, :, tile.span.start : tile.span.stop] = part
@@ -71,7 +71,7 @@ class Bootstrap:
         if request.what == "jackknife":
             # With nothing to draw, a jackknife that stores no resamples takes one pass.
             budget = n * max(n, STORED_TILE) if self.fit.never_stores(self._leave_out(_PROBE)) else STORED_TILE
-        elif request.inner.count:
+        elif request.inner.resamples:
             budget = STORED_TILE * (4 if self.scheme.yields == "rows" else 1)
         else:
             budget = STREAMED_TILE if self._is_streamed() else STORED_TILE
@@ -135,16 +135,16 @@ class Bootstrap:
         fit, inner, terms = self.fit, request.inner, len(self.fit.statistic.terms)
         rows, count = resamples.tile.experiments, resamples.shape[1]
         out = np.empty((resamples.shape[0] * count, terms))
-        for places, samples in self._inner_batches(resamples, max(1, INNER_BATCH // (inner.count * terms))):
-            values = Bootstrap(fit.statistic.bind(samples), self.scheme).compute(Request("replicates"), inner.count)
-            values = values.reshape(-1, inner.count)
+        for places, samples in self._inner_batches(resamples, max(1, INNER_BATCH // (inner.resamples * terms))):
+            values = Bootstrap(fit.statistic.bind(samples), self.scheme).compute(Request("replicates"), inner.resamples)
+            values = values.reshape(-1, inner.resamples)
             estimate, rounding = (x[rows][places // count].ravel() for x in (fit.estimate, fit.rounding))
             below, tied, above = kernels.reductions.tally(values, estimate, rounding)
             defined = below + tied + above
             if request.what == "inner_shares":
                 reduced = (below + inner.tie_weight * tied) / defined
             else:
-                if (defined < inner.count).any() or np.isinf(values).any():
+                if (defined < inner.resamples).any() or np.isinf(values).any():
                     values.sort(axis=-1)
                 variance = kernels.reductions.bias_and_variance(values, defined, estimate)[1]
                 reduced = np.where(defined >= 2, np.sqrt(variance), np.nan)

@@ -1,6 +1,6 @@
 """Statistics turn a sample into one number for each term."""
 
-from covsim.statistics.fit import Fit
+from covsim.contracts.fit import Fit
 from covsim.statistics.function import Function
 from covsim.statistics.models.linear import Logistic, Ols, PoissonRegression
 from covsim.statistics.models.mixed import LeagueTable, LogisticMixed

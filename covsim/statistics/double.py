@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from covsim import kernels
 from covsim.contracts import Floats
+from covsim.contracts.fit import Inner
 from covsim.resamples import Uniform
-from covsim.statistics.fit import Inner
 
 if TYPE_CHECKING:
     from covsim.statistics.smooth import Frame, SmoothFit
@@ -29,7 +29,7 @@ def shares_by_matrix_product(fit: SmoothFit, resamples: Uniform, inner: Inner) -
     words = resamples.streams.child("inner").words
     shares = np.empty((len(outer), 1, outer.shape[1]))
     for e, experiment in enumerate(range(len(fit.samples))[resamples.tile.experiments]):
-        drawn = np.ascontiguousarray(kernels.draws.indices(words[e : e + 1], n, n, 0, inner.count))
+        drawn = np.ascontiguousarray(kernels.draws.indices(words[e : e + 1], n, n, 0, inner.resamples))
         weights = kernels.reductions.counts(drawn, n)[0] / n
         one = slice(experiment, experiment + 1)
         gathered = [kernels.reductions.gather(feature[one], outer[e : e + 1])[0] for feature in fit.features]
@@ -68,9 +68,9 @@ def settle_tails(tally: Tally, outer: int, inner: Inner) -> Floats:
     likely = np.unique(np.argsort(counts, axis=1, kind="stable")[:, : inner.tail * 5 // 4])
     counts[:, likely] += tally(likely, slice(STEP, None))
     finished: Any = np.sort(counts[:, likely] / counts[:, likely].sum(axis=0), axis=1)
-    cut = np.nan_to_num(finished[:, min(inner.tail, len(likely)) - 1, None], nan=np.inf) * inner.count
+    cut = np.nan_to_num(finished[:, min(inner.tail, len(likely)) - 1, None], nan=np.inf) * inner.resamples
     rows, start = np.delete(rows, likely), STEP
-    while start < inner.count:
+    while start < inner.resamples:
         rows = rows[(counts[:, rows] < cut).any(axis=0)]
         stop = start + max(STEP, start // 2)
         counts[:, rows] += tally(rows, slice(start, stop))

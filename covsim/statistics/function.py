@@ -10,10 +10,10 @@ from pydantic import ConfigDict, model_validator
 
 from covsim import usercode
 from covsim.contracts import Columns, Floats, Incidents, Population, Resamples, Samples, Statistic, Truth
+from covsim.contracts.fit import Fit, by_term
 from covsim.errors import Unsuitable, describe
 from covsim.populations.finite import Finite
 from covsim.resamples import Rows
-from covsim.statistics.fit import Fit, by_term
 
 INDEX_NAMES = ("indices", "index", "idx", "i")
 
@@ -134,7 +134,7 @@ class Function(Statistic):
             result = self.call(*map(_read_only, chosen), axis=-1, **(self.model_extra or {}))
             if isinstance(result, Mapping):
                 result = [value for _, value in sorted(result.items(), key=lambda i: self._terms.index(str(i[0])))]
-            values = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
+            values: Floats = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
         except Exception:
             return None
         terms, count = len(self._terms), len(chosen[0])
@@ -169,7 +169,7 @@ def _named(result: Any) -> dict[str, float]:
         return {str(key): float(value) for key, value in result.items()}
     if result is None or np.iscomplexobj(result):
         raise TypeError(f"the statistic returned {result!r}, not a real number")
-    values = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan).ravel().tolist()
+    values: list[float] = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan).ravel().tolist()
     names = getattr(result, "_fields", ["value"] if len(values) == 1 else range(len(values)))
     return dict(zip(map(str, names), values, strict=True))
 

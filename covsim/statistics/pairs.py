@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from covsim.contracts import Columns, Floats, Population, Resamples, Samples, Setting, Truth, require
+from covsim.contracts.fit import Fit
 from covsim.errors import Unsuitable
 from covsim.populations.finite import Finite, label_text
 from covsim.populations.structured import Grouped
 from covsim.resamples import Replaced
 from covsim.statistics.columns import OnOneColumn
-from covsim.statistics.fit import Fit
 from covsim.statistics.proportion import is_binary
 from covsim.statistics.smooth import Frame, Means, Smooth, SmoothFit, middle
 

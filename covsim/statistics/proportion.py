@@ -9,8 +9,8 @@ from scipy import stats
 
 from covsim import kernels
 from covsim.contracts import Floats, Population, Resamples, Samples, Setting, require
+from covsim.contracts.fit import Fit, Inner
 from covsim.resamples import Indices, Rows, Uniform
-from covsim.statistics.fit import Fit, Inner
 from covsim.statistics.moments import Mean
 from covsim.statistics.quantiles import draw_inner_shares
 from covsim.statistics.smooth import Frame, SmoothFit
@@ -61,9 +61,9 @@ class _Binomial(Rows):
         self.zero_row, self.one_row = x.argmin(axis=-1), x.argmax(axis=-1)
         self.ones = np.empty(self.shape)
         for total in np.unique(totals):
-            least, table = _binomial_table(int(total), self.size)
+            least, (keep, alias) = _binomial_table(int(total), self.size)
             words = resamples.streams.words[totals == total]
-            self.ones[totals == total] = least + kernels.draws.from_table(words, *table, span.start, span.stop)
+            self.ones[totals == total] = least + kernels.draws.from_table(words, keep, alias, span.start, span.stop)
 
     def indices(self) -> Indices:
         is_one = np.arange(self.size) < self.ones[..., None]

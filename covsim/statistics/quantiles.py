@@ -10,10 +10,10 @@ from pydantic import Field
 
 from covsim import kernels, ranks
 from covsim.contracts import Floats, Resamples, Samples, Truth
+from covsim.contracts.fit import Fit, Inner, data_rounding
 from covsim.populations.laws import Law
 from covsim.resamples import Indices, LeaveOneOut, Rows, Uniform, Weights, gather
 from covsim.statistics.columns import Location
-from covsim.statistics.fit import Fit, Inner, data_rounding
 from covsim.statistics.rank_law import rank_law
 from covsim.streams import Streams
 
@@ -222,9 +222,9 @@ def draw_inner_shares(chances: Floats, streams: Streams, span: range, inner: Inn
     below, tied = np.nan_to_num(chances[:, 0]), np.nan_to_num(np.maximum(chances[:, -1] - chances[:, 0], 0))
     shares: Any = np.empty((len(chances), 1, len(span)))
     for e, rng in enumerate(streams.child("below").generators(span.start)):
-        shares[e, 0] = rng.binomial(inner.count, below[e])
+        shares[e, 0] = rng.binomial(inner.resamples, below[e])
     if inner.tie_weight:
         among_rest = np.minimum(tied / np.maximum(1 - below, 1e-300), 1)
         for e, rng in enumerate(streams.child("tied").generators(span.start)):
-            shares[e, 0] += inner.tie_weight * rng.binomial(inner.count - shares[e, 0].astype(int), among_rest[e])
-    return shares / inner.count
+            shares[e, 0] += inner.tie_weight * rng.binomial(inner.resamples - shares[e, 0].astype(int), among_rest[e])
+    return shares / inner.resamples

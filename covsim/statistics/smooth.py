@@ -14,10 +14,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from covsim.contracts import EPSILON, Floats, Resamples, Samples
+from covsim.contracts.fit import Fit, Inner, data_rounding
 from covsim.resamples import LeaveOneOut, Replaced, Uniform
 from covsim.statistics import double
 from covsim.statistics.columns import OnColumns
-from covsim.statistics.fit import Fit, Inner, data_rounding
 
 Means = Sequence[Floats] | Floats  # one array for each feature
 
@@ -170,6 +170,6 @@ class SmoothFit(Fit):
         return np.sqrt(variance / (frame.n - 1))[:, None]
 
     def inner_shares(self, resamples: Resamples, inner: Inner) -> Floats | None:
-        if isinstance(resamples, Uniform) and self.samples.n * inner.count <= double.LARGEST_COUNTS:
+        if isinstance(resamples, Uniform) and self.samples.n * inner.resamples <= double.LARGEST_COUNTS:
             return double.shares_by_matrix_product(self, resamples, inner)
         return None

@@ -110,7 +110,8 @@ class _Builder:
         self, where: dict[str, Any], setting: Setting, choices: Choices
     ) -> Iterator[tuple[Choice[Scheme] | None, Choice[Method]]]:
         """The methods that suit, each with the schemes that suit it."""
-        schemes = []
+        schemes: list[Choice[Scheme] | None] = []
+        scheme: Choice[Scheme] | None
         for scheme in choices["scheme"] if any(m.component.uses_scheme for m in choices["method"]) else []:
             try:
                 setting.statistic.check(replace(setting, scheme=scheme.component))
@@ -121,7 +122,7 @@ class _Builder:
         for method in choices["method"]:
             for scheme in schemes if method.component.uses_scheme else [None]:
                 try:
-                    method.component.check(replace(setting, scheme=scheme and scheme.component))
+                    method.component.check(replace(setting, scheme=scheme.component if scheme else None))
                     yield scheme, method
                 except Unsuitable as reason:
                     labels = {"scheme": scheme and scheme.label, "method": method.label}
@@ -196,7 +197,7 @@ class _Builder:
                     raise InputError(f"B={B:,} times {terms:,} terms is over the limit of {MOST_REPLICATES:,}.")
                 for level in levels:
                     key = digest(base, scheme and scheme.identity, B, method.identity, level, bool(chances))
-                    job = Job(key, prepared, method.component, level, scheme and scheme.component, B, true_se)
+                    job = Job(key, prepared, method.component, level, scheme.component if scheme else None, B, true_se)
                     source.jobs.setdefault(key, job)
                     labels = {
                         **where,
@@ -207,7 +208,7 @@ class _Builder:
                     }
                     experiments = len(chances) if chances else axes.experiments
                     self.series.append(
-                        Series(key, labels, swept, **facts, experiments=experiments, user_code=own, chances=chances)  # type: ignore[arg-type]
+                        Series(key, labels, swept, **facts, experiments=experiments, user_code=own, chances=chances)
                     )
             self.used["n"].add(n)
             self.used["level"].update(levels)

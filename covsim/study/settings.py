@@ -33,7 +33,7 @@ def _number(value: Any) -> Any:
 
 def _as_axis(value: Any) -> list[Any]:
     value = value["sweep"] if isinstance(value, Mapping) and set(value) == {"sweep"} else value
-    if hasattr(value, "__len__") and getattr(value, "ndim", 1) and len(value) > MOST_CELLS:
+    if hasattr(value, "__len__") and getattr(value, "ndim", None) != 0 and len(value) > MOST_CELLS:
         raise ValueError(f"it has more than the limit of {MOST_CELLS:,} values")
     value = _plain(value)
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]

@@ -154,7 +154,10 @@ class Comparison:
             if clear and len({more > fewer for more, fewer in counts}) == 1:
                 size, error = (100 * x for x in mean_and_error(differences[0]))
                 shares = [f"{arm.misses[side][both].mean():.1%}" for arm in (self.yours, self.reference)]
-                text = f"{self.cell.name}: {shares[0]} of the intervals are {words}, not {shares[1]}; a gap of {sized(size, error)} points"
+                text = (
+                    f"{self.cell.name}: {shares[0]} of the intervals are {words}, not "
+                    f"{shares[1]}; a gap of {sized(size, error)} points"
+                )
                 shown = int(np.flatnonzero(both)[np.argmax(differences[0] * np.sign(size))])
                 yield Finding("tails", True, text, size, error, self.cell.example(shown, self.yours, self.reference))
 

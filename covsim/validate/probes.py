@@ -136,7 +136,10 @@ class Probes:
         # Without `B` it may use as few as 100 resamples, and be three times as noisy.
         allowed = (2.6 if takes_B else 5) * self.noises[1] + SLACK
         if self.noises[1] and size > allowed + self.z * error:
-            text = f"its limits stray {sized(size, error)} standard errors from the reference's, where resampling explains {allowed:.2f} at most"
+            text = (
+                f"its limits stray {sized(size, error)} standard errors from the reference's, "
+                f"where resampling explains {allowed:.2f} at most"
+            )
             at = typical(apart[own], size)
             yield Finding("scatter", True, text, size, error, self.base.example(at, self.base.limits(1)[:, at]))
 
@@ -150,7 +153,10 @@ class Probes:
             self.checked.append("nesting of levels")
             size, error = mean_and_error(juts[0])
             if size > self.z * error + SLACK + self.noises[0] / 2:
-                text = f"its {min(levels):.0%} interval juts out of its {max(levels):.0%} one by {sized(size, error)} standard errors"
+                text = (
+                    f"its {min(levels):.0%} interval juts out of its {max(levels):.0%} "
+                    f"one by {sized(size, error)} standard errors"
+                )
                 yield Finding("nesting", True, text, size, error, inner.example(typical(juts[0], size), None))
 
     def _expected(self, changed: _Run, j: int) -> Floats:
@@ -192,7 +198,10 @@ class Probes:
                 )
                 size, error = mean_and_error(np.abs(moved[0][side]))
                 if found or size > 3 * noise + 2 * max(stray[1:]) + self.z * error + SLACK:
-                    text = f"when {words}, the {name} limit moves by {'at least ' * (size > 0.95 * FAR)}{sized(size, error)} standard errors"
+                    text = (
+                        f"when {words}, the {name} limit moves by "
+                        f"{'at least ' * (size > 0.95 * FAR)}{sized(size, error)} standard errors"
+                    )
                     at = typical(np.abs(moved[0][side]), size)
                     yield Finding(kind, True, text, size, error, changed.example(at, expected[0][:, at]))
                     break
@@ -203,11 +212,11 @@ class Probes:
         yours, due = run.limits(0), [run.limits(j) for j in range(1, len(self.jobs))]
         if np.isnan(yours).any() and not np.isnan(due[0]).any():
             yield Finding("degenerate data", False, f"it refuses a constant sample: {run.pieces[0].failure.flat[0]}")  # type: ignore[union-attr]
-        elif is_reference and not np.isnan(due[0]).any():
-            if min(np.abs(gaps(yours, one, self.base.unit[: yours.shape[1]])).max() for one in due) > 0.25:
-                yield Finding(
-                    "degenerate data", True, "it is wrong for a constant sample", example=run.example(0, due[0][:, 0])
-                )
+        apart = min(np.abs(gaps(yours, one, self.base.unit[: yours.shape[1]])).max() for one in due)
+        if is_reference and apart > 0.25:
+            yield Finding(
+                "degenerate data", True, "it is wrong for a constant sample", example=run.example(0, due[0][:, 0])
+            )
 
     def missing_value(self) -> Iterator[Finding]:
         """It may refuse a NaN or leave it out, but not turn it into a number."""
@@ -218,6 +227,9 @@ class Probes:
         apart = np.abs(gaps(run.limits(0), without.limits(0), without.unit)).max(axis=0)
         size, error = mean_and_error(apart)
         if size > 0.5 + 3 * self.noises[0] + self.z * error:
-            text = f"a NaN in the sample is neither refused nor left out: it moves the limits by {sized(size, error)} standard errors"
+            text = (
+                "a NaN in the sample is neither refused nor left out: it moves the "
+                f"limits by {sized(size, error)} standard errors"
+            )
             at = typical(apart, size)
             yield Finding("missing value", True, text, size, error, run.example(at, without.limits(0)[:, at]))

@@ -101,7 +101,10 @@ def test_theoph(race, times):
         lambda count: covsim.interval(THEOPH, statistic=model, method="percentile", B=count, workers=1),
         least=1000,
     )
-    fit = "nlme(conc ~ SSfol(Dose, Time, lKe, lKa, lCl), Theoph, fixed = lKe + lKa + lCl ~ 1, random = pdDiag(lKa + lCl ~ 1), start = c(-2.455, 0.466, -3.227))"
+    fit = (
+        "nlme(conc ~ SSfol(Dose, Time, lKe, lKa, lCl), Theoph, fixed = lKe + lKa + lCl ~ 1, "
+        "random = pdDiag(lKa + lCl ~ 1), start = c(-2.455, 0.466, -3.227))"
+    )
     times["a refit of Theoph"]["nlme"] = in_r("library(nlme)", fit, 40)
 
 

@@ -125,7 +125,8 @@ def test_many_cells(record, cells):
     if cells == 5000:
         record(
             "their report again",
-            f"{shown(command('report', 'outputs/study'))}; the page has {os.path.getsize('outputs/study/report.html') / 1e6:.1f} MB",
+            f"{shown(command('report', 'outputs/study'))}; the page has "
+            f"{os.path.getsize('outputs/study/report.html') / 1e6:.1f} MB",
         )
 
 

@@ -88,7 +88,7 @@ class Canvas:
             panel.set_xlabel(text(x, int(width * 16)) if at + across >= count else "", fontsize=SIZE)
             panel.set_ylabel(text(y) if column == 0 else "", fontsize=SIZE)
             if rows:
-                panel.set_yticks(*((range(len(rows)), names) if column == 0 else ([],)))
+                panel.set_yticks(range(0 if column else len(rows)), [] if column else names)
                 panel.set_ylim(len(rows) - 0.5, -0.5)
             self.panels.append(panel)
         if legend:

@@ -70,7 +70,7 @@ def sampling_distributions(view: View, portraits: list[dict[str, Any]]) -> Figur
         scores, k = first_experiments(view, firsts[portrait["key"]], 20_000)
         errors = scores.piece.estimate[:, k] - scores.truth[k]
         errors, drawn = errors[np.isfinite(errors)], [np.array(one) for one in portrait["errors"]]
-        ends = np.array([np.quantile(one, [0.005, 0.995]) for one in (errors, *drawn) if len(one)] or [[0, 0]])
+        ends = np.array([np.quantile(one, [0.005, 0.995]) for one in (errors, *drawn) if len(one)] or [np.zeros(2)])
         edges = np.linspace(ends.min(), ends.max(), 31) if np.ptp(ends) else ends.min() + np.linspace(-1, 1, 32)
         for number, values in enumerate((errors, *drawn)):
             density = np.histogram(values, edges)[0] / (max(len(values), 1) * (edges[1] - edges[0]))

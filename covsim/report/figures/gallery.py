@@ -50,7 +50,10 @@ def pictures(view: View) -> Iterator[Picture]:
             partial(overviews.heat_map, view),
         )
     if view.setting.nunique() >= LARGE_GRID and not teeth:
-        caption = "Nested-loop plot: coverage in every setting, cut off at 30 points under. The steps below say which setting it is."
+        caption = (
+            "Nested-loop plot: coverage in every setting, cut off at 30 points "
+            "under. The steps below say which setting it is."
+        )
         yield Picture("nested_loop", caption, partial(overviews.nested_loop, view))
     yield from _families(view)
     yield from _single_experiments(view, cells[~exact & (cells.members == 1)])
@@ -64,14 +67,20 @@ def _trends(view: View, cells: pd.DataFrame, with_coverage: bool) -> Iterator[Pi
             f"Coverage; the dashed line is the level.{BARS}{panels.remark}",
             partial(trend, panels, trends.COVERAGE),
         )
-    caption = f"How often the interval lies wholly under the truth, and wholly over it. The dashed lines are the nominal rates.{panels.remark}"
+    caption = (
+        "How often the interval lies wholly under the truth, and wholly over it. "
+        f"The dashed lines are the nominal rates.{panels.remark}"
+    )
     yield Picture("tails", caption, partial(trend, panels, trends.TAILS))
     endless = " A method with some infinite intervals has no mean width, and is left out." * bool(
         np.isinf(cells.width).any()
     )
     yield Picture("width", f"Mean width.{endless}{panels.remark}", partial(trend, panels, trends.WIDTH))
     if len(panels.lines) > 1 and with_coverage:
-        caption = f"Coverage against width{f', joined along {panels.along}' * bool(panels.along)}. Best is on the line and to the left.{panels.remark}"
+        caption = (
+            f"Coverage against width{f', joined along {panels.along}' * bool(panels.along)}. "
+            f"Best is on the line and to the left.{panels.remark}"
+        )
         yield Picture("coverage_width", caption, partial(trends.coverage_against_width, panels))
         yield from _paired(view, panels)
     if any(cells.groupby([view.setting[cells.index], "method"]).B.nunique() > 1):
@@ -142,7 +151,8 @@ def _single_experiments(view: View, cells: pd.DataFrame) -> Iterator[Picture]:
         worst = (cells.coverage - cells.level).groupby(view.setting[cells.index], sort=False).median().idxmin()
         some = cells[view.setting[cells.index] == worst].drop_duplicates(["method", "scheme"], keep="last").head(8)
         caption = (
-            f"Zip plot for {phrase({name: some[name].iloc[0] for name in SETTING[1:]})}: up to {experiments.ZIPPED:,} intervals, "
+            f"Zip plot for {phrase({name: some[name].iloc[0] for name in SETTING[1:]})}: "
+            f"up to {experiments.ZIPPED:,} intervals, "
             "ranked by how far out in each the truth lies. Misses are in colour, and should start at the dashed line."
         )
         yield Picture("zip", caption, partial(experiments.zip_plot, view, some))
@@ -152,5 +162,8 @@ def _single_experiments(view: View, cells: pd.DataFrame) -> Iterator[Picture]:
         yield Picture("populations", caption, partial(experiments.shapes, portraits["populations"]))
     keys = {view.stored.cell_series[cell][0].key for cell in view.cells.cell}
     if drawn := [portrait for portrait in portraits.get("bootstraps", []) if portrait["key"] in keys]:
-        caption = "The estimate's true sampling distribution, and the bootstrap's picture of it in each of the first experiments."
+        caption = (
+            "The estimate's true sampling distribution, and the bootstrap's "
+            "picture of it in each of the first experiments."
+        )
         yield Picture("sampling", caption, partial(experiments.sampling_distributions, view, drawn))

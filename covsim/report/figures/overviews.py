@@ -1,5 +1,7 @@
 """Figures that show every cell of a large grid at once."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -71,8 +73,12 @@ def nested_loop(view: View) -> Figure:
     floor, ceiling = max(min(gaps.min(), -1), -30), max(gaps.max(), 1)
     for number, (line, some) in enumerate(gaps.groupby(panels.cells.line, sort=False)):
         values = some.groupby(place).mean().reindex(steps.index).clip(floor)
-        marks = {"markevery": (number * len(values) // (12 * len(legend)), max(len(values) // 12, 1)), "linewidth": 0.8}
-        panel.plot(edges[:-1], values, drawstyle="steps-mid", **legend[line] | marks)
+        marks: dict[str, Any] = {
+            "markevery": (number * len(values) // (12 * len(legend)), max(len(values) // 12, 1)),
+            "linewidth": 0.8,
+        }
+        look: dict[str, Any] = {**legend[line], **marks}
+        panel.plot(edges[:-1], values, drawstyle="steps-mid", **look)
     nominal(panel, 0)
     band = (ceiling - floor) * 0.13
     for depth, axis in enumerate(axes):

@@ -47,12 +47,16 @@ def pictures(analysis: Analysis, methods: list[str]) -> Iterator[Picture]:
         caption = f"Caterpillar plots: each term's estimate and {level} limits."
         yield Picture("caterpillar", caption, partial(caterpillars, first, families, methods))
     if analysis.screenings:
-        caption = "Each replicate's robust distance from the rest, over all terms and along their minor components. Flagged ones are marked."
+        caption = (
+            "Each replicate's robust distance from the rest, over all terms and along "
+            "their minor components. Flagged ones are marked."
+        )
         yield Picture("screening", caption, partial(screenings, analysis.screenings))
     for evidence in list(analysis.evidence.values())[:1]:
         if check := evidence.fit.predictive_check():
             caption = (
-                "Visual predictive check. Lines join the observed 5th, 50th and 95th percentiles; bands hold the middle "
+                "Visual predictive check. Lines join the observed 5th, 50th "
+                "and 95th percentiles; bands hold the middle "
                 "95% of the same percentiles in 1,000 simulations from the fitted model."
             )
             yield Picture("predictive_check", caption, partial(predictive_check, check))
@@ -132,12 +136,12 @@ def caterpillars(rows: pd.DataFrame, families: dict[str, list[str]], methods: li
     ][:12]
     canvas = Canvas([title for title, _, _ in groups], "terms, in order of estimate", "estimate and limits")
     for panel, (_, method, some) in zip(canvas.panels, groups, strict=True):
-        draw_caterpillar(panel, *some[["estimate", "low", "high"]].to_numpy().T, style(methods.index(method))["color"])
+        draw_caterpillar(panel, some[["estimate", "low", "high"]].to_numpy().T, style(methods.index(method))["color"])
     return canvas.figure
 
 
 def screenings(found: list[Any]) -> Figure:
-    legend = {
+    legend: dict[str, dict[str, Any]] = {
         "kept": {"color": GREY, "marker": ".", "linestyle": ""},
         "flagged": {"color": COLOURS[1], "marker": "x", "linestyle": ""},
     }
@@ -154,7 +158,7 @@ def screenings(found: list[Any]) -> Figure:
 
 
 def predictive_check(check: Any) -> Figure:
-    legend = {
+    legend: dict[str, dict[str, Any]] = {
         "observations": {"color": GREY, "marker": ".", "linestyle": ""},
         "observed percentiles": {"color": "black", "linewidth": 1.1},
         "simulated median": {"color": COLOURS[1], "linewidth": 6, "alpha": 0.35},

@@ -43,7 +43,8 @@ def coverage_by_trait(view: View, panels: Panels, trait: str) -> Figure:
     return canvas.figure
 
 
-def draw_caterpillar(panel: Any, estimate: Any, low: Any, high: Any, colour: str, truth: Any = None) -> None:
+def draw_caterpillar(panel: Any, values: Any, colour: str, truth: Any = None) -> None:
+    estimate, low, high = values
     order, places = np.argsort(estimate, kind="stable"), np.arange(1, len(estimate) + 1)
     width = float(np.clip(120 / len(order), 0.4, 2))
     segments(panel, low[order], high[order], places, upright=True, color=colour, linewidth=width, alpha=0.6)
@@ -67,7 +68,7 @@ def caterpillars(view: View, cells: pd.DataFrame, styles: Sequence[dict[str, Any
         piece = scores.piece
         draw_caterpillar(
             panel,
-            *(x[0, members] for x in (piece.estimate, piece.low, piece.high)),
+            [x[0, members] for x in (piece.estimate, piece.low, piece.high)],
             look["color"],
             scores.truth[members],
         )

@@ -85,7 +85,10 @@ class Panels:
             for line, row in firsts.loc[self.lines, list(PROCEDURE)].iterrows()
         }
         if len(every) > most or len(names) > MOST_LINES:
-            self.remark += f" Shown: {len(self.titles)} of {len(every):,} settings and {len(self.lines)} of {len(names):,} methods."
+            self.remark += (
+                f" Shown: {len(self.titles)} of {len(every):,} settings and "
+                f"{len(self.lines)} of {len(names):,} methods."
+            )
         if len(every) == 1:
             self.heading = [phrase({name: cells[name].iloc[0] for name in SETTING[1:] if name != along})]
         else:

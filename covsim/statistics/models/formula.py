@@ -89,8 +89,8 @@ def orthogonalised(x: Floats) -> tuple[Floats, Floats]:
     """
     n, size = x.shape[1:]
     finite = np.isfinite(x).all(axis=(1, 2))
-    z, upper = np.linalg.qr(np.where(finite[:, None, None], x, 0))
+    z, upper = np.linalg.qr(np.where(np.reshape(finite, (-1, 1, 1)), x, 0))
     pivots = np.abs(np.diagonal(upper, axis1=1, axis2=2))
-    regular = (pivots > 1e-11 * np.linalg.norm(x, axis=1)).all(axis=1)[:, None, None]
+    regular = np.reshape((pivots > 1e-11 * np.linalg.norm(x, axis=1)).all(axis=1), (-1, 1, 1))
     back = np.linalg.inv(np.where(regular, upper, np.eye(size)))
     return z * np.sqrt(n), np.where(regular, back * np.sqrt(n), np.nan)

@@ -10,9 +10,9 @@ from scipy import special
 
 from covsim import kernels
 from covsim.contracts import Floats, Population, Resamples, Samples, Setting, Statistic, Truth, require
+from covsim.contracts.fit import Fit
 from covsim.populations.finite import Finite
 from covsim.resamples import LeaveOneOut, Replaced
-from covsim.statistics.fit import Fit
 from covsim.statistics.models.formula import Design, orthogonalised, specimen, variables
 from covsim.statistics.models.newton import minimise
 from covsim.statistics.models.regression import RESPONSE, Local, Problems, Regression, RegressionFit
@@ -101,7 +101,7 @@ class _LinearFit(RegressionFit):
     def __init__(self, statistic: Ols | _Glm, samples: Samples) -> None:
         super().__init__(statistic, samples)
         x, y = statistic.design.matrices(samples.columns)
-        self.y = np.require(samples.columns.get(RESPONSE, y), requirements="CW")
+        self.y = np.require(samples.columns.get(RESPONSE, y), requirements=["C", "W"])
         self.z, self.back = orthogonalised(x)
 
     def linear(self, owners: NDArray[np.intp], at: Floats) -> tuple[Floats, Floats]:

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from covsim import kernels
 from covsim.contracts import ROUNDING, Floats, Population, Resamples, Samples, Setting, require
+from covsim.contracts.fit import Fit
 from covsim.league import league_terms, term_names
 from covsim.populations.finite import label_text
-from covsim.statistics.fit import Fit
 from covsim.statistics.models.formula import Design, orthogonalised, specimen, variables
 from covsim.statistics.models.linear import WithFormula
 from covsim.statistics.models.newton import curvature_by_differences, minimise

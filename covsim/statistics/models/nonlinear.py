@@ -9,9 +9,9 @@ from pydantic import model_validator
 
 from covsim import kernels, usercode
 from covsim.contracts import Floats, Population, Samples, Setting, require
+from covsim.contracts.fit import Fit, data_rounding
 from covsim.curves import CURVES, CurveName
 from covsim.errors import unknown
-from covsim.statistics.fit import Fit, data_rounding
 from covsim.statistics.models.linear import FittedToRows
 from covsim.statistics.models.newton import minimise
 from covsim.statistics.models.regression import RESPONSE, Local, Problems, Regression, RegressionFit
@@ -58,7 +58,10 @@ class Nonlinear(FittedToRows, Regression):
             works = np.shape(result) == (2, setting.example.n)
             require(
                 works,
-                f"the curve must take arrays that broadcast, as NumPy's functions do {incidents.failures.get(0, '')}".strip(),
+                (
+                    "the curve must take arrays that broadcast, as NumPy's "
+                    f"functions do {incidents.failures.get(0, '')}"
+                ).strip(),
             )
 
     def bounds(self, population: Population) -> tuple[Any, Any]:
@@ -75,7 +78,7 @@ class NonlinearFit(RegressionFit):
     def __init__(self, statistic: Nonlinear, samples: Samples) -> None:
         super().__init__(statistic, samples)
         self.x, size = samples.columns[statistic.x], len(statistic.terms)
-        self.y = np.require(samples.columns.get(RESPONSE, samples.columns[statistic.y]), requirements="CW")
+        self.y = np.require(samples.columns.get(RESPONSE, samples.columns[statistic.y]), requirements=["C", "W"])
         self.back = np.broadcast_to(np.eye(size), (len(samples), size, size))
 
     def first_guess(self) -> Floats:

@@ -9,9 +9,9 @@ from pydantic import PositiveFloat, model_validator
 
 from covsim import dosing, kernels
 from covsim.contracts import Floats, Population, Resamples, Samples, Setting, require
+from covsim.contracts.fit import Fit
 from covsim.errors import unknown
 from covsim.resamples import Clusters
-from covsim.statistics.fit import Fit
 from covsim.statistics.models.linear import FittedToRows
 from covsim.statistics.models.newton import Objective, curvature_by_differences, minimise
 

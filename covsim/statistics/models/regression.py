@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from covsim import kernels
 from covsim.contracts import ROUNDING, Floats, Resamples, Samples, Scheme, Setting, Statistic, require
+from covsim.contracts.fit import Fit, by_term
 from covsim.resamples import Clusters, Replaced
-from covsim.statistics.fit import Fit, by_term
 
 RESPONSE = "(response)"  # the column in which a scheme puts new responses, on the scale that the model fits
 
@@ -81,7 +81,7 @@ class RegressionFit(Fit):
 
     @cached_property
     def solution(self) -> Floats:
-        usable = np.isfinite(self.back).all(axis=(1, 2)) & np.isfinite(self.y).all(axis=1)
+        usable: Any = np.isfinite(self.back).all(axis=(1, 2)) & np.isfinite(self.y).all(axis=1)
         return self.solve(self.own, np.where(usable[:, None], self.first_guess(), np.nan))
 
     @cached_property
@@ -183,17 +183,15 @@ class RegressionFit(Fit):
         width = clusters.max() + 1
         cells = (clusters + width * np.arange(len(at))[:, None]).ravel()
 
-        def by_cluster(values: Floats) -> Floats:
+        def by_cluster(values: Floats) -> Any:
             return np.bincount(cells, np.broadcast_to(values, clusters.shape).ravel(), len(at) * width).reshape(
                 -1, width
             )
 
         copies = by_cluster(weights) / np.maximum(by_cluster(np.ones(1)), 1)
-        squares = [
-            (copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in np.moveaxis(influence, 2, 0)
-        ]
+        meat = [(copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in np.moveaxis(influence, 2, 0)]
         count = copies.sum(axis=1, keepdims=True)
-        return np.sqrt(np.column_stack(squares) * count / (count - 1) * (rows - 1) / freedom)
+        return np.sqrt(np.column_stack(meat) * count / (count - 1) * (rows - 1) / freedom)
 
 
 def _inverse_information(local: Local, weights: Floats) -> Floats:

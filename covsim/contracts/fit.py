@@ -1,13 +1,18 @@
 """A statistic bound to a batch of samples. This is the plain path, and the oracle for faster ones."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from covsim.contracts import ROUNDING, Floats, Incidents, Resamples, Samples, Statistic
+from covsim.contracts.records import ROUNDING, Floats, Incidents, Resamples, Samples
+
+if TYPE_CHECKING:
+    from covsim.contracts.components import Statistic
 
 T = TypeVar("T")
 
@@ -15,7 +20,7 @@ T = TypeVar("T")
 class Inner(NamedTuple):
     """What the double bootstrap asks about each resample's own resamples."""
 
-    count: int
+    resamples: int
     tie_weight: float  # how much of a tie counts as below the estimate
     tail: int  # only this many of the smallest and of the largest shares will be read
 
@@ -63,7 +68,7 @@ class Fit:
         """[E, K] the analytic standard error, where the statistic `has_se`."""
         raise NotImplementedError
 
-    def with_errors(self, kind: str | None) -> "Fit":
+    def with_errors(self, kind: str | None) -> Fit:
         """The same fit with standard errors of one of the statistic's `error_kinds`."""
         return self
 

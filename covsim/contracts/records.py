@@ -1,0 +1,113 @@
+"""The records that pass between components."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covsim.streams import Streams
+
+Floats = NDArray[np.float64]
+Columns = dict[str, NDArray[Any]]
+Bounds = tuple[float, float]
+
+EPSILON = float(np.finfo(np.float64).eps)
+ROUNDING = 8 * EPSILON  # times max|x|: differences this small are ties
+UNBOUNDED = (-np.inf, np.inf)
+
+
+class Design(NamedTuple):
+    """The columns, if any, that say how a sample's rows belong together."""
+
+    group: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A batch of samples: named [E, n] columns of floats or text, and each sample's random stream."""
+
+    columns: Columns
+    streams: Streams
+    design: Design = field(default_factory=Design)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, experiments: slice | NDArray[Any]) -> Samples:
+        columns = {name: column[experiments] for name, column in self.columns.items()}
+        return replace(self, columns=columns, streams=self.streams[experiments])
+
+    @property
+    def n(self) -> int:
+        return next(iter(self.columns.values())).shape[-1]
+
+    @property
+    def measured(self) -> list[str]:
+        """The numeric columns that are data rather than labels."""
+        labels = (self.design.group, self.design.cluster, self.design.strata)
+        numeric = [name for name, column in self.columns.items() if column.dtype.kind == "f"]
+        return [name for name in numeric if name not in labels] or numeric
+
+
+class Tile(NamedTuple):
+    """A piece of a batch's bootstrap that is small enough to hold: some experiments, some resamples."""
+
+    experiments: slice
+    span: range
+
+
+class Resamples(ABC):
+    """The resamples of one tile. `covsim.resamples` has the forms that schemes return."""
+
+    def __init__(self, samples: Samples, tile: Tile) -> None:
+        self.samples = samples[tile.experiments]
+        self.tile = tile
+        self.shape = (len(self.samples), len(tile.span))
+        self.size: Any = samples.n  # rows in each resample: a number, or [E, B] where they differ
+
+    def weights(self) -> Floats:
+        """[E, B, n] how much each row counts in each resample."""
+        raise NotImplementedError
+
+    def means(self, features: Floats) -> Floats:
+        """[F, E, B] each resample's means of `features[E, n, F]`."""
+        return np.moveaxis(self.weights() @ features, -1, 0) / self.size
+
+    @abstractmethod
+    def batches(self) -> Iterator[tuple[NDArray[np.intp], Samples]]:
+        """The resamples as samples of equal size, with their places in the flattened [E, B]."""
+
+
+@dataclass
+class Incidents:
+    """What went wrong in a batch, by experiment: the first failure and the first warning of each."""
+
+    failures: dict[int, str] = field(default_factory=dict)
+    warnings: dict[int, str] = field(default_factory=dict)
+    traceback: str = ""
+
+
+@dataclass
+class Limits:
+    """[L, E, K] limits. Where `reasons` has a true [.., E, K] mask, the experiment fails for that reason."""
+
+    low: Floats
+    high: Floats
+    reasons: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    incidents: list[Incidents] = field(default_factory=list)  # from user code, for each level
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What a statistic's intervals should cover, term by term."""
+
+    values: Floats
+    mcse: Floats | float = 0.0
+    note: str = ""
