@@ -71,19 +71,18 @@ def as_columns(data: Any) -> Columns:
 
 def _as_column(values: Any) -> NDArray[Any]:
     column = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
-    if column.dtype.kind in "biuf":
-        return column.astype(np.float64)
+    is_factor = str(getattr(values, "dtype", "")) == "category"
+    if column.dtype.kind in "biuf" and not is_factor:
+        return column if column.dtype.kind == "b" else column.astype(np.float64)
     import pandas as pd
 
     missing = pd.isna(column)
-    if pd.api.types.infer_dtype(column[~missing]) in ("string", "mixed", "mixed-integer"):
-        return np.where(missing, "", column).astype(str)
-    if column.dtype.kind != "O":
-        return column.astype(str)
-    try:
+    kind = "text" if is_factor else pd.api.types.infer_dtype(column[~missing])
+    if kind == "boolean" and not missing.any():
+        return column.astype(bool)
+    if kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
         return np.where(missing, np.nan, column).astype(np.float64)
-    except TypeError:  # dates and other labels
-        return np.where(missing, "", column).astype(str)
+    return np.where(missing, "", column.astype(str))
 
 
 def as_user_samples(columns: Columns) -> Callable[[int], Any]:

@@ -383,3 +383,28 @@ def test_defined_failures_never_stop_the_run():
     assert run(
         population={"normal": {"mean": -9}}, method=["log_z", lambda x: (np.nan, 1)]
     ).summary.failed.tolist() == [100, 100]
+
+
+@pytest.mark.parametrize(
+    ("parent", "child", "expected"),
+    [("[t, z]", "{basic: {}}", ["t", "z", "basic"]), ("{t: null, r: {use: normal}}", "[r, z]", ["r", "z"])],
+)
+def test_a_list_and_a_mapping_may_extend_each_other(here, parent, child, expected):
+    (here / "parent.yaml").write_text(f"population: normal\nstatistic: mean\nn: 5\nmethod: {parent}")
+    (here / "child.yaml").write_text(f"defaults: [parent, _self_]\nmethod: {child}")
+    assert cells("child.yaml").method.tolist() == expected
+
+
+def test_a_function_with_a_level_of_its_own_is_not_scored_at_another():
+    def theirs(x, alpha=0.05):
+        return stats.t.interval(1 - alpha, len(x) - 1, x.mean(), stats.sem(x))
+
+    assert len(run(method=theirs, experiments=2).summary) == 1
+    with pytest.raises(covsim.InputError, match=r"suggest the level 0\.95, not the study's 0\.8"):
+        run(method=theirs, level=0.8)
+
+
+@pytest.mark.parametrize("slip", [lambda x, axis: x.sum(axis) / len(x), lambda x, axis: x.mean() + 0 * x.sum(axis)])
+def test_a_function_that_is_wrong_on_batches_is_called_sample_by_sample(slip):
+    rows = run(statistic=["mean", statistics.Function(slip, truth=0)], method="normal", experiments=3).experiments
+    np.testing.assert_allclose(rows.high[:3], rows.high[3:])

@@ -82,6 +82,16 @@ def test_excel_and_parquet(tmp_path):
         ("id;cost\n1;1,5\n2;2.5", "another decimal mark"),
         ("id,cost\n1,412,50\n2,3,00", "row 2: there are more cells"),
         ("id,cost\n1,1\n2,2\n3,3\nTotal,6", "row 5 looks like a total"),
+        ("id,cost\n1,10\n2,25\nTotal cost,35", "row 4 looks like a total"),
+        ("id,cost\n1,10\n2,25\n3,40\nMean,25\nSD,15\nMin,10\nMax,40", "row 5 looks like a total"),
+        ("cost\n10\n20\n30\n45\n105", "row 6 looks like a total"),
+        ("cost,rating\n10,Good\n20,Poor\n7,Average", [10, 20, 7]),
+        ("cost,what\n10,Knee\n20,Knee\n70,Total hip replacement", [10, 20, 70]),
+        ('codes,cost\n"1,2","1,280"\n3,950', "decimals or thousands"),
+        ("day;cost\n3.1;1.280\n4.1;950", "decimals or thousands"),
+        ("id,age,cost,z\n1,20,5,1\n2,20,1", "row 3 has 3 cells"),
+        ('cost,note\n1,"a\n2,b\n3,c"\n4,d', "row 2: a quotation mark"),
+        ('cost,note\n1,"two\nlines"\n4,d', [1, 4]),
         ("id,cost\n1,5%\n2,6%", "'5%' is not a number"),
         ("id,cost\n1,1_000\n2,2", "is not a number"),
         ("cost,Cost ,cost\n1,2,3\n1,2,3", "2 columns called"),
@@ -187,3 +197,41 @@ def test_calibration_keeps_both_arms_and_warns(rng):
     assert analysis.calibration.replay(5, method="t").sample.arm.value_counts().to_dict() == {"new": 90, "usual": 40}
     assert analysis.table.coverage.tolist() == analysis.calibration.summary.coverage.tolist()
     assert "understates its own tails" in " ".join(str(analysis).split())
+
+
+def test_calibration_keeps_the_strata(rng):
+    data = pd.DataFrame({"ward": ["a"] * 20 + ["b"] * 40, "y": rng.normal(size=60) + np.repeat([10, 0], [20, 40])})
+    row = covsim.analyse(data, strata="ward", method="percentile", B=199, calibrate=True, experiments=300).table.iloc[0]
+    assert row.coverage > 0.94 - 4 * np.sqrt(0.94 * 0.06 / 300)
+
+
+def test_a_file_and_a_dataframe_give_user_code_the_same_columns(tmp_path, rng):
+    data = pd.DataFrame({"y": rng.normal(size=12).round(4), "arm": [1, 2, 10] * 4, "ill": [True, False] * 6})
+    data.to_csv(tmp_path / "a.csv", index=False)
+    for source in (data, tmp_path / "a.csv"):
+        table = covsim.interval(source, strata="arm", statistic=lambda t: t.y[t.arm == 10].sum(), method="basic", B=9)
+        assert table.estimate[0] == pytest.approx(data.y[data.arm == 10].sum())
+    masked = covsim.interval(data, statistic=lambda t: t.y[t.ill].mean(), method="basic", B=9)
+    assert masked.estimate[0] == pytest.approx(data.y[data.ill].mean())
+
+
+def test_formulas_on_own_data(rng):
+    data = pd.DataFrame(
+        {"cost": rng.normal(size=12), "age": rng.normal(size=12), "dose": pd.Categorical([1, 2, 3] * 4)}
+    )
+    table = covsim.interval(data, statistic={"ols": {"formula": "cost ~ center(age) + dose"}}, method="t")
+    assert table.term.tolist() == ["Intercept", "center(age)", "dose[T.2]", "dose[T.3]"]
+    mapped = covsim.interval(data, statistic="ols", column={"y": "cost", "x": "age"}, cluster="dose", method="t")
+    assert mapped.estimate[1] == pytest.approx(stats.linregress(data.age, data.cost).slope)
+
+
+def test_a_league_table_names_its_indicators_and_refuses_a_stray_value(rng):
+    drawn = covsim.populations.Hospitals(hospitals=5, indicators=3).draw(rng, 1, 300)
+    data = pd.DataFrame({name: column[0] for name, column in drawn.items()})
+    keys = {"strata": "hospital", "statistic": "league_table", "method": "percentile", "B": 5}
+    assert covsim.analyse(data, **keys).notes == [
+        "league_table: the indicators are y1, y2, y3; left out: age, severity."
+    ]
+    data.loc[3, "y1"] = 9
+    with pytest.raises(covsim.InputError, match="'y1' must be zeros and ones"):
+        covsim.analyse(data, **keys)

@@ -267,3 +267,30 @@ def test_exact_failures_count_by_their_chance():
     row = run(population={"bernoulli": {"p": 0.1}}, statistic="proportion", method="log_z", exact=True).summary.iloc[0]
     assert row.failed / row.experiments == pytest.approx(0.9**10)
     assert row.coverage + row.too_low + row.too_high + row.failed / row.experiments == pytest.approx(1)
+
+
+@pytest.mark.parametrize("method", [lambda x: (x.mean() - np.random.random(), 1), lambda x: (x[:5].mean() - 0.3, 1)])
+def test_a_function_that_draws_or_reads_the_order_is_simulated_not_enumerated(method):
+    summary = run(population="bernoulli", statistic="proportion", method=["wald", method], exact=True).summary
+    assert summary.exact.tolist() == [True, False]
+
+
+def test_5_a_discrete_statistic_of_a_continuous_population_needs_its_truth():
+    with pytest.raises(covsim.InputError, match="the statistic is discrete"):
+        run(statistic=lambda x: (x > 0).mean(), method="basic")
+    with pytest.raises(covsim.InputError, match="Did you mean 'mean'"):
+        run(statistic=np.mean, method="basic", truth={"maen": 0})
+
+
+def test_5_a_truth_function_must_answer_to_a_swept_statistic():
+    keys = {"statistic": {"quantile": {"q": [0.5, 0.9]}}, "method": "basic"}
+    uniform = populations.Function(lambda n, rng: rng.random(n), truth=lambda q: q)
+    assert run(population=uniform, **keys).summary.truth.tolist() == [0.5, 0.9]
+    with pytest.raises(covsim.InputError, match="is one value"):
+        run(population=populations.Function(uniform.call, truth=lambda: 0.5), **keys)
+
+
+@pytest.mark.parametrize(("shape", "have"), [(0.4, []), (0.8, []), (1.5, ["mean"]), (2.5, ["mean", "variance"])])
+def test_5_an_infinite_moment_is_no_truth_whatever_scipy_says(shape, have):
+    study = {"population": stats.invweibull(shape), "statistic": ["mean", "variance", "median"], "method": "basic"}
+    assert run(study, n=5, experiments=2).summary.statistic.tolist() == [*have, "median"]

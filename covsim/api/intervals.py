@@ -16,7 +16,9 @@ from covsim.api.execution import execute
 from covsim.api.limit_errors import limit_errors, settling
 from covsim.api.result import Result
 from covsim.api.screening import Screening, add_screening
+from covsim.contracts import Method
 from covsim.errors import InputError, RunError
+from covsim.methods.classical import ChoosesErrors
 from covsim.methods.evidence import Evidence
 from covsim.report import formats, intervals, output
 from covsim.report.view import verdicts
@@ -79,7 +81,12 @@ def interval(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> pd.
 def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Analysis:
     """As `interval`, but it also keeps each replicate and its resample."""
     config, options, table = own_data.configure(data, list(overrides), keys)
-    study = build(config, NoTruths(None), Given)
+    try:
+        study = build(config, NoTruths(None), Given)
+    except InputError as error:  # in the words of one sample, not of a study
+        message = str(error).replace("The grid is empty: every combination was skipped. Why:", "No interval applies:")
+        message = message.replace("ends up in no cell. Why:", "does not apply:").replace("population has", "data have")
+        raise InputError(message) from None
     (source,), settings = study.sources, study.settings
     if options.calibrate and any(job.scheme and job.scheme.for_dependent_rows for job in source.jobs.values()):
         raise InputError("calibrate=true draws the rows independently, so it cannot judge a cluster or block scheme.")
@@ -99,17 +106,14 @@ def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Anal
             raise RunError(f"No method gave an interval: {reason}.\n{finished[0][2].traceback}".rstrip())
         errors = limit_errors(source, done)
         rows = pd.concat(
-            [
-                _rows(s, *done[s.key], errors[s.key], getattr(source.jobs[s.key].method, "errors", None))
-                for s in study.series
-            ],
+            [_rows(s, *done[s.key], errors[s.key], source.jobs[s.key].method) for s in study.series],
             ignore_index=True,
         )
         resampled = sorted(
             (s for s in study.series if source.jobs[s.key].method.uses_replicates), key=lambda s: s.labels["B"]
         )
         widest = {(s.labels["statistic"], s.labels["scheme"]): done[s.key][1] for s in resampled}
-        notes = [note.removeprefix("data: ") for note in study.notes] + _warnings(finished)
+        notes = [note.removeprefix("data: ").replace(" of data: ", ": ") for note in study.notes] + _warnings(finished)
         analysis = Analysis(rows.astype({"B": "Int64"}), study, widest, notes, out=out)
         reruns = _add_reruns(analysis, config, options.reruns) if options.reruns else None
         if options.screen:
@@ -123,10 +127,10 @@ def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Anal
     return analysis
 
 
-def _rows(series: Series, piece: Piece, evidence: Evidence, errors: Any, errors_kind: str | None) -> pd.DataFrame:
+def _rows(series: Series, piece: Piece, evidence: Evidence, errors: Any, method: Method) -> pd.DataFrame:
     labels, resampled = series.labels, piece.bootstrap_se is not None
     blank = np.full(len(series.terms), np.nan)
-    se = evidence.se_of(errors_kind)[0] if evidence.fit.statistic.has_se and not labels["B"] else blank
+    se = evidence.se_of(method.errors)[0] if isinstance(method, ChoosesErrors) and not resampled else blank
     columns = {
         "term": series.terms,
         **{name: labels[name] for name in ("method", "level")},

@@ -73,7 +73,11 @@ def settling(source: Source, series: list[Series], done: Done, spread: Spread, i
             drawn = np.array_split(drawn, SHOWN_RERUNS)[rerun]
         elif rerun:
             evidence = run_jobs(jobs, source.samples(range(rerun, rerun + 1)), rerun, spread)[0][1]
-        for B in np.unique(np.geomspace(min(50, len(drawn)), len(drawn), 14).round().astype(int)) if len(drawn) else ():
+        for B in (
+            np.unique(np.geomspace(min(50, max(len(drawn) // 4, 1)), len(drawn), 14).round().astype(int))
+            if len(drawn)
+            else ()
+        ):
             fewer = evidence.of_resamples(drawn[:B])
             for one, job in zip(shown, jobs, strict=True):
                 low, high = limits_from(job, fewer)[:, 0]

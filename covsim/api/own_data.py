@@ -32,6 +32,7 @@ class Options(Checked):
     encoding: str | None = None
     decimal: Any = None
     sheet: str | None = None
+    totals: Any = None
     low: float | None = None
     high: float | None = None
     calibrate: bool = False
@@ -40,13 +41,15 @@ class Options(Checked):
     out: str | None = None
 
 
-def configure(data: Any, overrides: Iterable[str], keys: Mapping[str, Any]) -> tuple[Config, Options, Table]:
+def configure(
+    data: Any, overrides: Iterable[str], keys: Mapping[str, Any], scheme: str = "case"
+) -> tuple[Config, Options, Table]:
     options, changes = take(changes_of(overrides, keys), Options)
     refuse(changes, ("population", "n", "truth", "null_value", "exact", "precision", "resume", "scenarios"), "interval")
     if not options.calibrate:
         refuse(changes, ["experiments"], "interval without calibrate=true")
     defaults = {"population": "normal", "statistic": "mean", "method": USUAL_METHODS, "n": 2, "experiments": 2000}
-    config = with_changes(defaults, changes)
+    config = with_changes(defaults | {"scheme": scheme}, changes)
     grid = config.grids[None]
     statistics, schemes = (
         [choice.component for name, entry in grid.components[group].items() for choice in Family(group, name, entry)]
@@ -56,17 +59,17 @@ def configure(data: Any, overrides: Iterable[str], keys: Mapping[str, Any]) -> t
         # Naming the clusters or strata and then resampling across them is never what was meant.
         usual = {statistic.usual_scheme for statistic in statistics}
         implied = "cluster" if options.cluster else "stratified" if options.strata else min(usual)
-        if implied != "case":
-            return configure(data, overrides, {**keys, "scheme": implied})
+        if implied != scheme:
+            return configure(data, overrides, keys, implied)
     if not any(change.path == ("level",) for change in changes):
         grid.axes = grid.axes.model_copy(update={"level": [statistics[0].usual_level]})
     table = _table(data, options, statistics, schemes)
     grid.components["population"] = {"data": {"_target_": type(table), "_built_": table}}
     grid.axes = grid.axes.model_copy(update={"n": [table.rows.n]})
     unasked = [] if any(isinstance(statistic, LeagueTable) for statistic in statistics) else ["simultaneous"]
-    if not all(s.has_se and s.se_suits(scheme, table.rows) for s in statistics for scheme in schemes):
+    if not all(s.has_se and s.se_suits(one, table.rows) for s in statistics for one in schemes):
         unasked.append("studentized")  # it would take a hundred bootstraps
-    if any(scheme.for_dependent_rows for scheme in schemes) and not all(s.error_kinds for s in statistics):
+    if any(one.for_dependent_rows for one in schemes) and not all(s.error_kinds for s in statistics):
         unasked += FORMULAS  # they are for independent rows
     named = config.asked.get("method", set()) | {c.path[1] for c in changes if c.path[0] == "method" and c.path[1:]}
     for name in set(unasked) - named:
@@ -78,14 +81,18 @@ def _table(data: Any, options: Options, statistics: list[Any], schemes: list[Any
     values = options.model_dump(exclude={"calibrate", "screen", "reruns", "out"}, exclude_none=True)
     if entries.is_sweep(options.column):
         values["column"] = options.column["sweep"]
-    if isinstance(options.column, Mapping) and not entries.is_sweep(options.column):
-        # Roles that were not mapped keep their own names.
-        roles = [role for s in statistics for role in s.columns_needed().get("column", [])]
-        values["column"] = {role: role for role in roles} | dict(options.column)
     needed: dict[str, Any] = {}
     for statistic in statistics:
         for kind, names in statistic.columns_needed().items():
             needed[kind] = names if isinstance(names, str) else list(dict.fromkeys([*needed.get(kind, []), *names]))
+    chosen, roles = values.get("column"), needed.get("column") or needed.get("covariates", [])
+    if isinstance(chosen, list) and len(chosen) == len(roles) and not set(chosen) & set(roles):
+        chosen = dict(zip(roles, chosen, strict=True))
+    if isinstance(chosen, Mapping):  # roles that were not mapped keep their own names
+        values["column"] = {role: role for role in needed.get("column", [])} | dict(chosen)
+        needed |= {
+            kind: [name for name in needed.get(kind, []) if name not in chosen] for kind in ("covariates", "factors")
+        }
     values = {kind: names for kind, names in needed.items() if names} | values
     for scheme in schemes:
         if by := getattr(scheme, "by", None):

@@ -41,7 +41,7 @@ class Plan:
         notes = [*study.notes, *(f"Skipped {what}: {why}." for what, why in (skips.rows if skips else []))]
         most = "At most about" if study.settings.precision else "About"
         cost = (
-            f"{most} {duration(self.seconds)} on {self.workers} workers, and {number(self.bytes / 1e6, 2)} MB on disk."
+            f"{most} {duration(self.seconds)} on {self.workers} core(s), and {number(self.bytes / 1e6, 2)} MB on disk."
         )
         config = {key: value for key, value in study.config.items() if key != "reference"}
         parts = [printable(as_yaml(config)).rstrip(), formats.as_text(table.head(60, "a run's summary.csv"))]

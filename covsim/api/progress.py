@@ -38,7 +38,7 @@ class Progress:
         now, left = time.monotonic(), schedule.seconds_left / workers
         if left > LONG and not self.warned and (not schedule.untimed or now - self.started > 10):
             self.warned = True
-            self.say(f"This study will take about {duration(left)} on {workers} workers. Ctrl-C stops it.")
+            self.say(f"This study will take about {duration(left)} on {workers} core(s). Ctrl-C stops it.")
         if not self.shown or now - self.started < 0.3:
             return
         share = schedule.spent / (schedule.spent + schedule.seconds_left or 1)

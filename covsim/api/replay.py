@@ -78,7 +78,7 @@ def rebuild(source: Source, series: Series, experiment: int) -> Replay:
         )
     numbers = (piece.estimate, piece.low, piece.high, series.truth, Scores(piece, series).covered)
     cell = {name: value for name, value in series.labels.items() if value is not None}
-    sample = usercode.as_user_samples(samples.columns)(0)
+    sample = usercode.as_user_samples(samples.for_user())(0)
     estimate, low, high, truth, covered = map(by_term, numbers)
     notes = (first(piece.failure), first(piece.warning), verdict.traceback)
     return Replay(cell, experiment, sample, replicates, estimate, low, high, truth, covered, *notes)

@@ -53,6 +53,11 @@ class Component(BaseModel, ABC):
         """Whether the numbers depend on code that covsim cannot see change."""
         return not type(self).__module__.startswith("covsim.")
 
+    @property
+    def remarks(self) -> list[str]:
+        """What the user should be told about choices that it made."""
+        return []
+
     def check(self, setting: Setting) -> None:
         """Raise `Unsuitable`, with the reason, where this component makes no sense."""
 
@@ -69,11 +74,6 @@ class Population(Component):
     @property
     def design(self) -> Design:
         return Design()
-
-    @property
-    def remarks(self) -> list[str]:
-        """What the user should be told about how it was made."""
-        return []
 
     def rows_in(self, n: int) -> int:
         """For a population whose n counts subjects, not rows."""
@@ -113,6 +113,7 @@ class Statistic(Component):
     needs_counts: ClassVar[bool] = False  # it would mean nothing with noise added to the data
     uses_groups: ClassVar[bool] = False
     usual_scheme: ClassVar[str] = "case"  # for `interval`, when none is chosen
+    undefined_when: ClassVar[str] = ""  # the usual causes, for the failure's message
     usual_level: ClassVar[float] = 0.95
     error_kinds: ClassVar[tuple[str, ...]] = ()  # where its standard error comes in several kinds
 

@@ -36,6 +36,18 @@ class Samples:
     columns: Columns
     streams: Streams
     design: Design = field(default_factory=Design)
+    booleans: frozenset[str] = frozenset()  # columns that came as true and false
+
+    @classmethod
+    def of(cls, columns: Columns, streams: Streams, design: Design) -> Samples:
+        """From columns of any numeric type."""
+        floats = {name: x.astype(float, copy=False) if x.dtype.kind in "biuf" else x for name, x in columns.items()}
+        return cls(floats, streams, design, frozenset(name for name, x in columns.items() if x.dtype.kind == "b"))
+
+    def for_user(self) -> Columns:
+        """With true and false again where they were, since user code may pick rows by them."""
+        masks = [name for name in self.booleans if len(self.columns) > 1 and np.isin(self.columns[name], (0, 1)).all()]
+        return self.columns | {name: self.columns[name] == 1 for name in masks}
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

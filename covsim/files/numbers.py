@@ -31,7 +31,7 @@ class Unreadable(Exception):
 class Convention(NamedTuple):
     stated: str | None  # the decimal mark that the user gave
     separator: str
-    others: Iterable[Any]  # cells of other columns, which may settle a doubt
+    others: Iterable[Sequence[Any]]  # the other columns, which may settle a doubt
 
 
 def is_missing(cell: Any) -> bool:
@@ -48,15 +48,15 @@ def _number(cell: Any, point: str) -> float | None:
 
 
 def looks_numeric(cells: Sequence[Any]) -> bool:
-    """Whether any of the first cells is a number, so that a word among them is a mistake and not a label."""
-    given = [cell for cell in cells[:1000] if not is_missing(cell)]
-    return any(_number(cell, point) is not None for cell in given for point in ".,")
+    """Whether most of the first cells are numbers, or amounts such as "5%": then the rest are mistakes, not labels."""
+    given = [cell.strip("%$€£ ") if isinstance(cell, str) else cell for cell in cells[:1000] if not is_missing(cell)]
+    return 2 * sum(any(_number(cell, point) is not None for point in ".,") for cell in given) >= max(len(given), 1)
 
 
-def _shown_by(cells: Iterable[Any]) -> set[str]:
-    """The decimal marks that some cell could not do without."""
-    readings = ({point for point in ".," if _number(cell, point) is not None} for cell in cells)
-    return {point for possible in readings if len(possible) == 1 for point in possible}
+def _shown_by(cells: Sequence[Any]) -> set[str]:
+    """The decimal mark of a column that is all numbers with that mark, and not with the other."""
+    possible = {point for point in ".," if all(_number(cell, point) is not None for cell in cells)}
+    return possible if len(possible) == 1 else set()
 
 
 def as_numbers(cells: Sequence[Any], convention: Convention) -> NDArray[np.float64]:
@@ -81,10 +81,17 @@ def as_numbers(cells: Sequence[Any], convention: Convention) -> NDArray[np.float
     points_only = not any("," in cell for cell in marked)
     # Three decimals throughout are decimals. Beside small whole numbers, "1.280" may well be thousands.
     throughout = len(marked) == sum(not is_missing(cell) for cell in cells)
-    if points_only and (convention.separator == "," or (throughout and convention.separator != ";")):
+    shown = {point for column in convention.others for point in _shown_by(column)}
+    if points_only and (
+        convention.separator == "," or (throughout and convention.separator != ";" and "," not in shown)
+    ):
         return whole["."]
-    shown = _shown_by(convention.others)
-    if len(shown) == 1 and not (points_only and shown == {","} and throughout):
+    # Another column settles it only if it agrees with the separator: "3.1" beside semicolons may be a date.
+    if (
+        len(shown) == 1
+        and not (points_only and throughout)
+        and shown != {{",": ",", ";": "."}.get(convention.separator)}
+    ):
         return whole[shown.pop()]
     raise Unreadable(
         int(differing[0]), "could hold decimals or thousands; say which with decimal=point or decimal=comma"

@@ -86,17 +86,29 @@ def _from_text(text: str, path: Path, wanted: Sequence[str]) -> Sheet:
     if len(next(csv.reader(lines[:1], delimiter=separator))) == 1:
         # One column has no separator, so "412,50" is one cell. A line of two quotes is pandas' missing value.
         separator, lines = "\x1f", ["NA" if line == '""' else line for line in lines]
-    width = max(line.count(separator) for line in lines) + 1
-    cells = pd.read_csv(
-        io.StringIO("\n".join(lines)),
-        sep=separator,
-        names=range(width),
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    return _under_header(cells.set_axis(range(at + 1, at + 1 + len(cells))), path, separator)
+    return _under_header(_rows(lines, separator, at, path), path, separator)
+
+
+def _rows(lines: list[str], separator: str, skipped: int, path: Path) -> pd.DataFrame:
+    """Through `csv`, because pandas would pad a short row, and so hide that its cells have slipped a column."""
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    rows, numbers, begins = [], [], skipped + 1
+    for row in reader:
+        rows.append(row)
+        numbers.append(begins)
+        ends = skipped + reader.line_num
+        if ends > begins and any(separator in part for cell in row for part in cell.split("\n")[1:]):
+            swallowed = all(
+                line.count(separator) >= len(rows[0]) - 1 for line in lines[begins - skipped : ends - skipped] if line
+            )
+            if swallowed:
+                raise InputError(f"{path}, row {begins}: a quotation mark opens here and takes in the rows below.")
+        begins = ends + 1
+    named = max(at for at, name in enumerate(rows[0]) if name.strip()) + 1
+    for number, row in zip(numbers, rows, strict=True):
+        if len(row) < named and "".join(row).strip():
+            raise InputError(f"{path}, row {number} has {len(row)} cells, but the header has {named}.")
+    return pd.DataFrame(rows, numbers, dtype=object).fillna("")
 
 
 def _from_workbook(path: Path, wanted: Sequence[str], name: str | None) -> Sheet:

@@ -1,6 +1,5 @@
 """The columns that were asked for, as arrays, or a message that names the cell in doubt."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,14 +10,14 @@ from numpy.typing import NDArray
 from covsim.errors import InputError, unknown
 from covsim.files.numbers import Convention, Unreadable, as_numbers, is_missing, looks_numeric
 from covsim.files.sheets import Sheet, folded, read_sheet
-
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average|overall):?", re.IGNORECASE)
+from covsim.files.totals import summary_row
 
 
 class Reading(NamedTuple):
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     sheet: str | None = None
+    totals: Literal["refuse", "keep"] = "refuse"
 
 
 class Table(NamedTuple):
@@ -52,7 +51,9 @@ def read_table(
             columns[name] = _as_labels(cells)
         else:
             columns[name] = _as_numbers(cells, sheet, place, path, reading)
-    _refuse_summary_row(sheet, columns, path)
+    numeric = [column for column in columns.values() if column.dtype.kind == "f"]
+    if reading.totals == "refuse" and (row := summary_row(sheet.cells, numeric)):
+        raise InputError(f"{path}, row {row} looks like a total or mean. Remove it, or if it is data, say totals=keep.")
     return Table(columns, sheet.cells.index)
 
 
@@ -70,31 +71,16 @@ def _as_labels(cells: list[Any]) -> NDArray[Any]:
     def text(cell: Any) -> str:
         if is_missing(cell) and not (isinstance(cell, str) and cell.strip().casefold() == "none"):  # a trial's arm
             return ""
-        return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
+        return f"{cell:.15g}" if isinstance(cell, float) else " ".join(str(cell).split())
 
     return np.array([text(cell) for cell in cells], dtype=str)
 
 
 def _as_numbers(cells: list[Any], sheet: Sheet, place: int, path: Path, reading: Reading) -> NDArray[Any]:
     stated = {"point": ".", "comma": ",", None: None}[reading.decimal]
-    others = (cell for row in sheet.cells.head(1000).itertuples(index=False) for cell in row if isinstance(cell, str))
+    others = (column.tolist() for _, column in sheet.cells.head(1000).items())
     try:
         return as_numbers(cells, Convention(stated, sheet.separator, others))
     except Unreadable as error:
         where = f"{path}, row {sheet.cells.index[error.place]}, column {sheet.header[place]!r}"
         raise InputError(f"{where}: {str(cells[error.place])[:60]!r} {error.why}.") from None
-
-
-def _refuse_summary_row(sheet: Sheet, columns: dict[str, NDArray[Any]], path: Path) -> None:
-    """A spreadsheet's total under the data would pass for one huge observation."""
-    for back in range(1, min(4, len(sheet.cells) - 1)):
-        row = [str(cell).strip() for cell in sheet.cells.iloc[-back]]
-        above = sheet.cells.iloc[: min(1000, len(sheet.cells) - back)]
-        named = any(
-            _SUMMARY.fullmatch(text) and not above.iloc[:, at].astype(str).str.fullmatch(_SUMMARY).any()
-            for at, text in enumerate(row)
-        )
-        sums = [x for x in columns.values() if x.dtype.kind == "f" and np.count_nonzero(x[:-back]) > 3]
-        adds_up = "" in row and any(np.isclose(x[-back], np.nansum(x[:-back]), rtol=1e-6, atol=0) for x in sums)
-        if named or adds_up:
-            raise InputError(f"{path}, row {sheet.cells.index[-back]} looks like a total or mean, not data. Remove it.")

@@ -1,4 +1,4 @@
-"""Intervals read straight off the replicates. Equation numbers are Davison and Hinkley's (1997)."""
+"""Intervals read straight off the replicates. See Davison and Hinkley (1997), chapter 5."""
 
 import numpy as np
 from scipy import special
@@ -25,7 +25,7 @@ def scheme_of(setting: Setting) -> Scheme:
 
 
 class Normal(Resampling):
-    """The estimate plus and minus z bootstrap standard errors (5.5)."""
+    """The estimate plus and minus z bootstrap standard errors."""
 
     bias_correct: bool = False
 
@@ -35,14 +35,14 @@ class Normal(Resampling):
 
 
 class Percentile(FromQuantiles):
-    """The replicates' quantiles (5.18)."""
+    """The replicates' quantiles."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
         return Limits(*evidence.quantile(both_tails(levels), self.quantile_rule))
 
 
 class Basic(FromQuantiles):
-    """The replicates' quantiles, reflected about the estimate (5.6)."""
+    """The replicates' quantiles, reflected about the estimate."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
         low, high = evidence.quantile(both_tails(levels), self.quantile_rule)

@@ -15,6 +15,7 @@ from covsim.methods.evidence import Evidence
 from covsim.methods.nested import MOST_INNER, require_nesting
 
 OFFERED = ("sample", "statistic", "estimate", "replicates", "jackknife", "se", "replicate_se", "level", "B", "rng")
+LEVEL_NAMES = ("level", "confidence_level", "confidence", "conf_level", "conf", "cl", "ci", "alpha")
 BY_TERM = {"estimate", "replicates", "jackknife", "se", "replicate_se"}
 
 
@@ -54,6 +55,16 @@ class Function(Method):
     @cached_property
     def names(self) -> set[str]:
         return set(self.arguments.values())
+
+    @property
+    def own_levels(self) -> list[float]:
+        """The levels that it may mean by an argument which covsim does not fill, such as `alpha=0.05`."""
+        parameters = usercode.parameters_of(self.call)
+        values = {name: parameter.default for name, parameter in parameters.items()} | (self.model_extra or {})
+        for name in () if "level" in self.names else LEVEL_NAMES:
+            if isinstance(value := values.get(name), float) and 0 < value < 1:
+                return [1 - value, 1 - 2 * value, value] if name == "alpha" else [value]
+        return []
 
     @property
     def is_user_code(self) -> bool:
@@ -122,7 +133,7 @@ class Function(Method):
     def _source(self, what: str, evidence: Evidence, level: float) -> Callable[[int, int], Any]:
         """A function of experiment and term that gives the argument `what`."""
         if what == "sample":
-            sample = usercode.as_user_samples(evidence.samples.columns)
+            sample = usercode.as_user_samples(evidence.samples.for_user())
             return lambda e, k: sample(e)
         if what == "rng":
             generator = evidence.samples.streams.child("method").generator_maker()

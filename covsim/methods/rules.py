@@ -35,7 +35,8 @@ def judge(method: Method, evidence: Evidence, levels: Floats) -> Verdict:
     shape = (len(levels), *evidence.estimate.shape)
     low, high = (np.broadcast_to(limit, shape).astype(float) for limit in (limits.low, limits.high))
     point: Any = np.False_
-    before = [(~np.isfinite(evidence.estimate), "the estimate is undefined")]
+    why = evidence.fit.statistic.undefined_when
+    before = [(~np.isfinite(evidence.estimate), f"the estimate is undefined{why and ': '}{why}")]
     if method.uses_replicates:
         before.append((2 * evidence.defined < evidence.B, "fewer than half of the replicates are defined"))
         point = evidence.constant & method.constant_is_point

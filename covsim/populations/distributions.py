@@ -10,7 +10,7 @@ from scipy import stats
 
 from covsim.contracts import Columns, Population
 from covsim.errors import unknown
-from covsim.populations.laws import Law, Mixture, ScipyLaw, WithZeros
+from covsim.populations.laws import Law, Mixture, ScipyLaw, UncheckedScipyLaw, WithZeros
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -215,7 +215,7 @@ class Scipy(OneColumn):
         return ["scipy", self._family().name, {k: float(v) for k, v in (self.model_extra or {}).items()}]
 
     def distribution(self) -> Law:
-        return ScipyLaw(self._family(), self.model_extra or {})
+        return UncheckedScipyLaw(self._family(), self.model_extra or {})
 
 
 def _parameter_names(family: Any) -> list[str]:

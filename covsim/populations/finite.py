@@ -17,7 +17,7 @@ from covsim.streams import Streams, digest
 
 
 class Finite(Grouped):
-    """Draws rows of a table: within each group, in its proportion, where there are groups."""
+    """Draws rows of a table: within each group and stratum, in its proportion, where there are any."""
 
     replace: bool = True
     _laws: dict[str, Law] = PrivateAttr(default_factory=dict)
@@ -29,7 +29,7 @@ class Finite(Grouped):
     def rows(self) -> Samples:
         """All rows, as one sample."""
         columns = {name: column[None] for name, column in self.table().items()}
-        return Samples(columns, Streams.named(digest("all rows"), range(1)), self.design)
+        return Samples.of(columns, Streams.named(digest("all rows"), range(1)), self.design)
 
     @cached_property
     def members(self) -> dict[str, NDArray[np.intp]]:
@@ -39,9 +39,17 @@ class Finite(Grouped):
         labels = self.rows.columns[self.design.group][0]
         return {label_text(label): np.flatnonzero(labels == label) for label in np.unique(labels)}
 
+    @cached_property
+    def pools(self) -> list[NDArray[np.intp]]:
+        """The rows that are drawn among themselves: each group, or each stratum of each group."""
+        if self.design.strata is None:
+            return list(self.members.values())
+        strata = self.rows.columns[self.design.strata][0]
+        return [rows[strata[rows] == label] for rows in self.members.values() for label in np.unique(strata[rows])]
+
     def sizes(self, n: int) -> NDArray[np.intp]:
-        """Each group's part of n, by largest remainder."""
-        sizes, remainders = np.divmod([n * len(rows) for rows in self.members.values()], self.rows.n)
+        """Each pool's part of n, by largest remainder."""
+        sizes, remainders = np.divmod([n * len(rows) for rows in self.pools], self.rows.n)
         sizes[np.argsort(-remainders, kind="stable")[: n - sizes.sum()]] += 1
         return sizes
 
@@ -50,19 +58,24 @@ class Finite(Grouped):
         require(enough, f"n is more than the {self.rows.n} rows, which are drawn without replacement")
 
     def check(self, setting: Setting) -> None:
-        require(min(self.sizes(setting.example.n)) >= 2, "each group needs at least 2 rows")
+        least, what = (1, "stratum needs a row") if self.design.strata else (2, "group needs at least 2 rows")
+        require(min(self.sizes(setting.example.n)) >= least, f"each {what}")
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
         self.check_size(n)
         picked = []
-        for rows, size in zip(self.members.values(), self.sizes(n), strict=True):
+        for rows, size in zip(self.pools, self.sizes(n), strict=True):
             if self.replace:
                 picked.append(rows[rng.integers(len(rows), size=(experiments, size))])
             else:
                 words = rng.integers(2**64, size=(1, 2), dtype=np.uint64)
                 picked.append(rows[kernels.draws.distinct(words, len(rows), int(size), 0, experiments)[0]])
         chosen = np.hstack(picked)
-        return {name: column[0][chosen] for name, column in self.rows.columns.items()}
+        return {name: column[0][chosen] for name, column in self._typed.items()}
+
+    @cached_property
+    def _typed(self) -> Columns:
+        return self.rows.for_user()
 
     def law(self, column: str) -> Law:
         if column not in self._laws:
@@ -70,11 +83,15 @@ class Finite(Grouped):
         return self._laws[column]
 
     def groups(self, column: str, n: int) -> dict[str, tuple[Law, float]]:
-        described = {}
-        for (name, rows), size in zip(self.members.items(), self.sizes(n), strict=True):
-            law = Atoms(self.rows.columns[column][0, rows]) if self.design.group else self.law(column)
-            correction = 1 if self.replace else (len(rows) - size) / max(len(rows) - 1, 1)
-            described[name] = (law, float(law.variance / max(size, 1) * correction))
+        values, described = self.rows.columns[column][0], {}
+        for name, rows in self.members.items():
+            pools = [(pool, size) for pool, size in zip(self.pools, self.sizes(n), strict=True) if pool[0] in rows]
+            of_sum = sum(
+                size * values[pool].var() * (1 if self.replace else (len(pool) - size) / max(len(pool) - 1, 1))
+                for pool, size in pools
+            )
+            law = Atoms(values[rows]) if self.design.group else self.law(column)
+            described[name] = (law, float(of_sum / max(sum(size for _, size in pools), 1) ** 2))
         return described
 
     def variance_of_mean(self, column: str, n: int) -> float | None:

@@ -1,11 +1,13 @@
 """The user's own rows as the population, from memory or from a file."""
 
+import re
 from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import model_validator
 
 from covsim.contracts import Bounds, Columns, Design, Setting, require
@@ -21,6 +23,7 @@ class Table(Finite):
 
     column: str | list[str] | dict[str, str] | None = None
     covariates: list[str] = []  # further columns, of numbers or of text
+    factors: list[str] = []  # further columns of labels
     gaps: list[str] = []  # columns of numbers in which a missing value is allowed to stay; "*" for all others
     group: str | None = None
     cluster: str | None = None
@@ -42,10 +45,10 @@ class Table(Finite):
         return Design(self.group, self.cluster, self.strata)
 
     @cached_property
-    def _loaded(self) -> tuple[Columns, int]:
+    def _loaded(self) -> tuple[Columns, list[str]]:
         chosen = [self.column] if isinstance(self.column, str) else self.column or []
         roles = chosen if isinstance(chosen, dict) else {name: name for name in chosen}
-        labels = [name for name in self.design if name and name not in roles.values()]
+        labels = [name for name in (*self.design, *self.factors) if name and name not in roles.values()]
         either = self.covariates if (roles or self.covariates or self.gaps) and self.gaps != ["*"] else None
         columns, rows = self.read([*roles.values(), *(name for name in self.gaps if name != "*")], labels, either)
         whole = (*roles.values(), *labels, *self.covariates)
@@ -53,7 +56,7 @@ class Table(Finite):
         for name, column in columns.items():
             if column.dtype.kind == "f" and np.isinf(column).any():
                 raise ValueError(f"column {name!r} of {self.origin} holds an infinite value")
-        gaps = {name: np.isnan(x) if x.dtype.kind == "f" else x == "" for name, x in columns.items()}
+        gaps = {name: x == "" if x.dtype.kind == "U" else np.isnan(x) for name, x in columns.items()}
         kept = np.ones(len(rows), dtype=bool)
         for name in (name for name in gaps if name not in may_lack):
             kept &= ~gaps[name]
@@ -64,15 +67,16 @@ class Table(Finite):
                     "Fill them in, or leave those rows out with missing=drop"
                 )
         rest = {name: name for name in columns if name not in roles.values() or name in self.design}
-        return {role: columns[name][kept] for role, name in (roles | rest).items()}, int((~kept).sum())
+        dropped, where = int((~kept).sum()), ", ".join(n for n in gaps if n not in may_lack and gaps[n].any())
+        remarks = [f"{dropped} row{'s' * (dropped > 1)} with a missing value left out (in {where})"] * bool(dropped)
+        return {role: columns[name][kept] for role, name in (roles | rest).items()}, remarks
 
     def table(self) -> Columns:
         return self._loaded[0]
 
     @property
     def remarks(self) -> list[str]:
-        dropped = self._loaded[1]
-        return [f"{dropped} row{'s' * (dropped > 1)} with a missing value left out"] if dropped else []
+        return self._loaded[1]
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -82,11 +86,14 @@ class Table(Finite):
 
     def check(self, setting: Setting) -> None:
         super().check(setting)
-        require(self.cluster is None, "a table's rows are drawn one by one, which would break its clusters")
+        require(
+            self.cluster is None,
+            "a table's rows are drawn one by one, which would break its clusters; draw them in a function",
+        )
 
     def stream_name(self) -> Any:
         # Not the values: the same table in other units must yield the same rows.
-        return ["table", [len(rows) for rows in self.members.values()], self.replace]
+        return ["table", [len(rows) for rows in self.pools], self.replace]
 
     def support(self, column: str) -> Bounds:
         values = self.rows.columns[column]
@@ -98,6 +105,9 @@ class Data(Table):
 
     data: Any
 
+    def __init__(self, data: Any = None, **parameters: Any) -> None:
+        super().__init__(data=data, **parameters)  # type: ignore[call-arg]
+
     def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> tuple[Columns, Any]:
         asked = [*numbers, *labels, *(either or ())]
         named = getattr(self.data, "name", None) in asked and np.ndim(self.data) == 1
@@ -105,7 +115,7 @@ class Data(Table):
         for name in asked:
             if name not in columns:
                 raise unknown("column", name, columns)
-            if name in numbers and columns[name].dtype.kind != "f":
+            if name in numbers and columns[name].dtype.kind == "U":
                 raise ValueError(f"column {name!r} holds text, such as {str(columns[name][0])!r}")
         columns = {name: column for name, column in columns.items() if either is None or name in asked}
         return columns, range(len(next(iter(columns.values()))))
@@ -118,6 +128,10 @@ class File(Table):
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     sheet: str | None = None
+    totals: Literal["refuse", "keep"] = "refuse"
+
+    def __init__(self, path: str | Path | None = None, **parameters: Any) -> None:
+        super().__init__(path=path, **parameters)  # type: ignore[call-arg]
 
     @property
     def origin(self) -> str:
@@ -126,4 +140,13 @@ class File(Table):
     def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> tuple[Columns, Any]:
         from covsim.files import Reading, read_table
 
-        return read_table(Path(self.path), numbers, labels, either, Reading(self.encoding, self.decimal, self.sheet))
+        reading = Reading(self.encoding, self.decimal, self.sheet, self.totals)
+        columns, rows = read_table(Path(self.path), numbers, labels, either, reading)
+        return columns | {name: _numbered(columns[name]) for name in labels}, rows
+
+
+def _numbered(labels: NDArray[Any]) -> NDArray[Any]:
+    """Labels that are plain numbers become numbers, as they would be in a DataFrame. "007" and "1.10" stay text."""
+    if all(re.fullmatch(r"(-?(0|[1-9]\d{0,14})(\.0|\.\d*[1-9])?)?", label) for label in np.unique(labels).tolist()):
+        return np.where(labels == "", "nan", labels).astype(float)
+    return labels

@@ -91,7 +91,7 @@ class Bootstrap:
         if self.scheme.yields == "weights":
             return resamples.weights()[0, -1]
         places, samples = next(batch for batch in resamples.batches() if len(span) - 1 in batch[0])
-        return as_user_samples(samples[places == len(span) - 1].columns)(0)
+        return as_user_samples(samples[places == len(span) - 1].for_user())(0)
 
     def _is_streamed(self) -> bool:
         return self.scheme.yields == "rows" and self.fit.never_stores(self.resamples(_PROBE))

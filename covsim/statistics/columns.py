@@ -29,7 +29,7 @@ class OnColumns(Statistic):
             named |= dict(zip(unfilled, free, strict=True))
         has = f"the population has {', '.join(example.columns)}"
         for role, name in named.items():
-            require(name is not None, f"{self.kind} needs a column for `{role}`; {has}")
+            require(name is not None, f"name the column with statistic.{self.kind}.{role}=; {has}")
             require(name in example.columns, f"there is no column {name!r}; {has}")
             require(example.columns[name].dtype.kind == "f", f"column {name!r} holds text")
         return self.model_copy(update=named)

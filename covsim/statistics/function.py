@@ -64,10 +64,14 @@ class Function(Statistic):
                 has = ", ".join(example.columns)
                 raise Unsuitable(f"{name} needs {', '.join(needed)}, but the population has {has}")
             prepared._style, prepared._arguments = "columns", tuple(needed if by_name else example.columns)
+        elif "axis" in usercode.required(usercode.parameters_of(self.call)) and len(example.columns) > 1:
+            raise Unsuitable(
+                f"to take batches of a wider sample, {name} needs an argument for each column: f(x, y, axis)"
+            )
         # The first sample may be one on which the statistic is undefined.
         rng = next(example.streams.child("terms").generators())
         for attempt in range(20):
-            columns = population.draw(rng, 1, example.n) if attempt else example.columns
+            columns = population.draw(rng, 1, example.n) if attempt else example.for_user()
             one = prepared.caller(columns)
             (result,), incidents = usercode.call_each(lambda row: _named(one(row)), [attempt])  # noqa: B023
             if result:
@@ -135,15 +139,18 @@ class Function(Statistic):
             if isinstance(result, Mapping):
                 result = [value for _, value in sorted(result.items(), key=lambda i: self._terms.index(str(i[0])))]
             values: Floats = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
+            alone = self.values(self.caller(columns)(rows.stop - 1))
         except Exception:
             return None
         terms, count = len(self._terms), len(chosen[0])
-        if values.shape == (count,) and terms == 1:
-            return values[:, None]
-        return values.T if values.shape == (terms, count) and terms != count else None
+        values = values[None] if values.ndim == 1 else values
+        # A slip such as `x.sum(axis) / len(x)` is right for one sample and wrong for many.
+        if values.shape != (terms, count) or not _agree(values, np.asarray(alone)):
+            return None
+        return values.T
 
     def on_samples(self, samples: Samples) -> tuple[Floats, Incidents]:
-        one = self.caller(samples.columns)
+        one = self.caller(samples.for_user())
         results, incidents = usercode.call_each(lambda row: self.values(one(row)), samples.streams.small_seeds())
         values = np.full((len(samples), len(self._terms)), np.nan)
         for row, result in enumerate(results):
@@ -156,6 +163,12 @@ class Function(Statistic):
 
     def bind(self, samples: Samples) -> Fit:
         return FunctionFit(self, samples)
+
+
+def _agree(batch: Floats, last: Floats) -> bool:
+    spread = np.abs(batch[:, -1] - batch[:, 0])
+    close = np.abs(batch[:, -1] - last) <= 1e-12 * np.abs(last) + 1e-7 * np.where(np.isfinite(spread), spread, 0)
+    return bool((close | (batch[:, -1] == last) | (np.isnan(batch[:, -1]) & np.isnan(last))).all())
 
 
 def _read_only(array: Any) -> Any:
@@ -192,7 +205,7 @@ class FunctionFit(Fit):
 
             def fill(e: int, places: Any = places, edges: Any = edges, one: _Lazy = one) -> None:
                 rows = slice(edges[e], edges[e + 1])
-                batch = statistic.on_batch(one.samples.columns, rows) if rows.stop > rows.start else None
+                batch = statistic.on_batch(one.columns, rows) if rows.stop > rows.start else None
                 values[places[rows]] = self._row_by_row(one.caller, rows) if batch is None else batch
 
             _, incidents = usercode.call_each(fill, seeds)
@@ -217,14 +230,14 @@ class _Lazy:
     """Makes the row-by-row caller only if it is needed: for wide samples it builds a DataFrame."""
 
     def __init__(self, fit: FunctionFit, resamples: Resamples, samples: Samples) -> None:
-        self.statistic, self.resamples, self.samples = fit.statistic, resamples, samples
+        self.statistic, self.resamples, self.columns = fit.statistic, resamples, samples.for_user()
 
     @cached_property
     def caller(self) -> Callable[[int], Any]:
         statistic, resamples = self.statistic, self.resamples
         if statistic._style != "indices" or not isinstance(resamples, Rows):
-            return statistic.caller(self.samples.columns)
+            return statistic.caller(self.columns)
         # As R's boot does: the original sample, and the rows that were drawn.
-        sample, count = usercode.as_user_samples(resamples.samples.columns), resamples.shape[1]
+        sample, count = usercode.as_user_samples(resamples.samples.for_user()), resamples.shape[1]
         indices = resamples.indices().reshape(-1, resamples.size).astype(np.intp)
         return lambda row: statistic.call(sample(row // count), indices[row], **(statistic.model_extra or {}))

@@ -126,6 +126,8 @@ def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
         search.append("covsim", f"file://{folder}")
     search.append("schema", "structured://")
     name, store = f"covsim_{uuid.uuid4().hex}", ConfigStore.instance()
+    # Hydra cannot lay a list of names over a mapping, or the reverse, so the file's own components go on afterwards.
+    own = {group: config.pop(group) for group in catalogue.GROUPS if group in config}
     store.store(name, config)
     try:
         with warnings.catch_warnings():
@@ -142,16 +144,33 @@ def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
         choices = catalogue.GROUPS if group else catalogue.shipped_studies()
         raise unknown(f"entry in the defaults of {path.name}:", group or missing, choices) from None
     except (HydraException, ValueError, yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path}: {' '.join(str(error).split()[:60])}") from None
+        clash = " Write each group as a mapping, such as `method: {t: null}`." * ("ListConfig" in str(error))
+        raise InputError(f"{path}: {' '.join(str(error).replace(name, path.name).split()[:60])}{clash}") from None
     finally:
         del store.repo[f"{name}.yaml"]
     OmegaConf.set_struct(composed, False)
     del composed["hydra"]
+    for group, chosen in own.items():
+        inherited, wanted = (
+            _by_label(OmegaConf.to_container(OmegaConf.create([x]))) for x in (composed.get(group), chosen)
+        )
+        kept = inherited if OmegaConf.is_dict(chosen) else {label: inherited.get(label) for label in wanted}
+        given = {label: x for label, x in wanted.items() if x is not None or label not in kept}
+        composed[group] = OmegaConf.merge(kept, given)
     # A study that extends another is a new study, so it must not write into the other's folder.
     for key in ("name", "out"):
         if key not in config:
             composed.pop(key, None)
     return composed, parents
+
+
+def _by_label(chosen: Any) -> dict[str, Any]:
+    """Names, mappings and lists of either, as one mapping."""
+    if isinstance(chosen, list):
+        return {label: entry for item in chosen for label, entry in _by_label(item).items()}
+    if isinstance(chosen, str) and ":" in chosen:
+        return {chosen.rpartition(":")[2]: {"call": chosen}}
+    return chosen if isinstance(chosen, dict) else {} if chosen is None else {str(chosen): None}
 
 
 def _own_files(used: list[str], folder: Path, ours: list[Path]) -> list[Path]:

@@ -127,11 +127,13 @@ class _Layers:
     def apply(self, change: Override) -> None:
         key, layers = change.path[0], [self.base, *self.scenarios.values()]
         if key not in KEYS:
-            raise unknown("key", key, KEYS)
+            raise unknown("key", key, KEYS, f"A component's parameter is written as population.LABEL.{key}.")
         if key == "scenarios":
             self._scenarios(change)
         elif key in GROUPS:
-            self._components(change, [layer for layer in layers if key in layer], change.path)
+            own = [layer for layer in layers[1:] if key in layer]
+            inherited = len(own) < len(self.scenarios) or not self.scenarios
+            self._components(change, [self.base] * inherited + own, change.path)
         else:
             for layer in layers[1:]:
                 layer.pop(key, None)
@@ -196,6 +198,8 @@ class _Layers:
             grids[label] = Grid(components, checked(Axes, merged, where, also=GROUPS))
             for group, example in zip(GROUPS, ("normal", "mean", "case", "t,bca"), strict=True):
                 if not components[group]:
+                    if label is not None:
+                        raise InputError(f"Scenario {label!r} has no {group}. Give one, or drop it: ~scenarios.{label}")
                     raise InputError(f"The grid is empty: no {group} is chosen. Give one, as in {group}={example}.")
         for key, values in self.asked.items():
             if key in GROUPS:

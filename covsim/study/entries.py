@@ -55,6 +55,8 @@ def _describe(group: str, one: Any) -> tuple[str, Entry]:
     if isinstance(one, Mapping):
         named = next(one[key] for key in DEFINING if key in one)
         return name_of(named) if callable(named) else str(named).replace(":", ".").rpartition(".")[2], dict(one)
+    if group == "population" and getattr(one, "numargs", None) == 0:  # a family with nothing to choose
+        one = one()
     if group == "population" and hasattr(one, "dist") and hasattr(one, "rvs"):
         from covsim.populations import Scipy
 
@@ -63,7 +65,9 @@ def _describe(group: str, one: Any) -> tuple[str, Entry]:
         except ValueError as error:
             raise InputError(f"The distribution {one.dist.name}{one.args or ''} is not valid: {error}") from None
     if hasattr(one, "rvs") or hasattr(one, "icdf"):
-        raise InputError(f"Give the {group} as a frozen one-dimensional distribution, such as scipy.stats.gamma(2).")
+        raise InputError(
+            f"Give the {group} as one of SciPy's frozen rv_continuous or rv_discrete, such as stats.gamma(2)."
+        )
     if isinstance(one, type) and issubclass(one, Component):
         return one.__name__.lower(), {"_target_": one}
     if isinstance(one, Component):

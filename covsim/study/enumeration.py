@@ -3,8 +3,12 @@
 import numpy as np
 from scipy import stats
 
-from covsim.contracts import Statistic
+from covsim.contracts import Method, Samples, Statistic
+from covsim.methods.evidence import Evidence
+from covsim.methods.rules import judge
 from covsim.populations.finite import Finite
+from covsim.schemes import Case
+from covsim.schemes.bootstrap import Bootstrap
 from covsim.statistics import Proportion
 from covsim.study.plan import Enumeration, Source
 
@@ -28,3 +32,23 @@ def enumerate_outcomes(source: Source, statistic: Statistic) -> tuple[Source, li
     kept = chances > NEGLIGIBLE
     outcomes = Enumeration(population, n, source.stream, column=statistic.names[0], first=int(ones[kept][0]))
     return outcomes, chances[kept].tolist()
+
+
+def depends_on_count_alone(
+    method: Method, statistic: Statistic, outcomes: tuple[Source, list[float]], level: float
+) -> bool:
+    """User code is tried on shuffled rows with other random numbers: its signature cannot show what it draws."""
+    if method.is_random or not method.is_user_code:
+        return not method.is_random
+    source, chances = outcomes
+    likeliest = int(np.argmax(chances))
+    samples = source.samples(range(max(likeliest - 4, 0), min(likeliest + 5, len(chances))))
+    streams = samples.streams.child("again")
+    shuffled = {name: next(streams.generators()).permuted(x, axis=1) for name, x in samples.columns.items()}
+    found = []
+    for tried in (samples, Samples(shuffled, streams)):
+        fit = statistic.bind(tried)
+        with np.errstate(all="ignore"):
+            verdict = judge(method, Evidence(fit, Bootstrap(fit, Case())), np.array([level]))
+        found.append([verdict.low, verdict.high])
+    return np.allclose(found[0], found[1], rtol=1e-9, atol=1e-12, equal_nan=True)

@@ -15,7 +15,7 @@ from covsim.streams import digest
 from covsim.study.catalogue import GROUPS, built_in_names
 from covsim.study.components import Choice, Family, plain
 from covsim.study.config import Config, Grid
-from covsim.study.enumeration import enumerate_outcomes
+from covsim.study.enumeration import depends_on_count_alone, enumerate_outcomes
 from covsim.study.plan import ALGORITHM, Job, Series, Source, Study
 from covsim.study.settings import MOST_CELLS, Axes, Execution
 from covsim.study.truth import Truths
@@ -74,6 +74,7 @@ class _Builder:
         self.served: dict[tuple[Any, str], set[str]] = {}  # the statistics that each one-statistic function got
 
     def add(self, scenario: str | None, choices: Choices, axes: Axes) -> None:
+        self.truths.labels |= {name for g in GROUPS[:2] for one in choices[g] for name in (one.name, one.label)}
         for population in choices["population"]:
             self.notes += [f"{population.label}: {remark}." for remark in population.component.remarks]
             for n in axes.n:
@@ -151,6 +152,12 @@ class _Builder:
                 f"The function {method.name} has no `level` argument, so it serves one level, but the study has "
                 f"several. Give it that argument, or say which with {where}.level={axes.level[0]:g}."
             )
+        if function.own_levels and not np.isclose(function.own_levels, axes.level[0]).any():
+            raise InputError(
+                f"The function {method.name} has no `level` argument, and its own arguments suggest the level "
+                f"{function.own_levels[0]:g}, not the study's {axes.level[0]:g}. Give it that argument; or, if it "
+                f"does serve this level, say so with {where}.level={axes.level[0]:g}."
+            )
         return axes.level
 
     def _add_cells(
@@ -166,8 +173,8 @@ class _Builder:
     ) -> None:
         prepared, n, terms = setting.statistic, drawn.n, len(setting.statistic.terms)
         where = {"scenario": scenario, "population": population.label, "statistic": statistic.label, "n": n}
-        if truth.note:
-            self.notes.append(f"{statistic.label} of {population.label}: {truth.note}.")
+        notes = filter(None, [truth.note, *prepared.remarks])
+        self.notes += [f"{statistic.label} of {population.label}: {note}." for note in notes]
         bounds = [np.broadcast_to(side, terms).tolist() for side in prepared.bounds(population.component)]
         facts = {
             "terms": list(prepared.terms),
@@ -185,7 +192,8 @@ class _Builder:
             except Unsuitable as reason:
                 self.skips.append({**where, "method": method.label, "reason": str(reason)})
                 continue
-            source, chances = outcomes if outcomes and not method.component.is_random else (drawn, None)
+            enumerated = outcomes and depends_on_count_alone(method.component, prepared, outcomes, levels[0])
+            source, chances = outcomes if outcomes and enumerated else (drawn, None)
             if chances:
                 source = self.sources.setdefault((population.identity, n, "exact"), source)
             chosen = dict(zip(GROUPS, (population, statistic, scheme, method), strict=True))

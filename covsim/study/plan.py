@@ -1,6 +1,6 @@
 """A checked study: what the runner computes and what the summary's rows are."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,7 +46,7 @@ class Source:
         parts = [self._checked(self.population.draw(rng, size, self.n), size) for rng in generators]
         cut = slice(experiments.start - blocks.start * size, experiments.stop - blocks.start * size)
         columns = {name: _joined([part[name] for part in parts])[cut] for name in parts[0]}
-        return Samples(columns, Streams.named(self.stream, experiments), self.population.design)
+        return Samples.of(columns, Streams.named(self.stream, experiments), self.population.design)
 
     def check(self, setting: Setting) -> None:
         self.population.check(setting)
@@ -56,7 +56,7 @@ class Source:
             np.shape(x) != (size, self.population.rows_in(self.n)) for x in columns.values()
         ):
             raise RunError(f"{type(self.population).__name__}.draw must return a dict of [experiments, n] arrays.")
-        return {name: x.astype(float, copy=False) if x.dtype.kind in "biuf" else x for name, x in columns.items()}
+        return columns
 
 
 def _joined(parts: list[Any]) -> Any:
@@ -87,7 +87,7 @@ class Given(Source):
         columns = {
             name: x.repeat(len(experiments), 0) if len(experiments) > 1 else x for name, x in rows.columns.items()
         }
-        return Samples(columns, Streams.named(self.stream, experiments), rows.design)
+        return replace(rows, columns=columns, streams=Streams.named(self.stream, experiments))
 
     def check(self, setting: Setting) -> None:
         """Nothing is drawn from the population, so its limits on drawing do not apply."""

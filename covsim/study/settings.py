@@ -120,6 +120,11 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str = "", also
     if first["type"] == "missing":
         raise InputError(f"{key} is missing. Give it a value, as in {key}={'25' if key == 'n' else '...'}.")
     reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    if isinstance(first["input"], Mapping) and set(first["input"]) == {"sweep"} and first["type"].endswith("_type"):
+        typed = ",".join(map(str, first["input"]["sweep"][:9]))
+        raise InputError(f"{key}={typed} is not valid: it takes one value, and a comma separates several.")
+    if first["type"].endswith("_parsing") and "," in str(first["input"]):
+        reason = f"write several values as [{first['input']}], and a large number without commas"
     if first["type"] == "less_than_equal" and first["ctx"]["le"] >= MOST_WORKERS:
         reason = f"the limit is {first['ctx']['le']:,}"
     shown = f"={str(first['input'])[:80]} is not valid" if path else ""

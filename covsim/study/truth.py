@@ -3,14 +3,15 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from covsim import usercode
 from covsim.contracts import ROUNDING, Floats, Population, Samples, Statistic, Truth
-from covsim.errors import InputError, describe
+from covsim.errors import InputError, Unsuitable, describe, unknown
 from covsim.populations import Function as FunctionPopulation
 from covsim.streams import Streams, digest
 from covsim.study import entries, importing
@@ -32,6 +33,10 @@ class Truths:
 
     given: Any  # the study's own `truth`
     rough: bool = False  # a value near the truth will do, as when two methods are only compared
+    labels: set[str] = field(default_factory=set)  # of all the study's populations and statistics
+    _unused: list[str] = field(
+        default_factory=list
+    )  # keys that are none of those, in the last mapping that gave nothing
     _served: dict[Any, list[Any]] = field(default_factory=lambda: defaultdict(list))
     _exact: dict[Any, Truth | None] = field(default_factory=dict)
 
@@ -39,7 +44,12 @@ class Truths:
         """`bound` is the statistic as prepared for this population."""
         key = (population.identity, population.label, statistic.identity, statistic.label, bound.terms)
         if key not in self._exact:
-            self._exact[key] = self._from_user(population, statistic, bound, n) or bound.truth(population.component)
+            given = self._from_user(population, statistic, bound, n)
+            self._exact[key] = (
+                _noted(given, population.component, bound) if given else bound.truth(population.component)
+            )
+        if self._exact[key] is None and self._unused:
+            raise unknown("label in `truth`:", self._unused[0], self.labels)
         try:
             simulation = _Simulation(population.component, bound, n)
             return self._exact[key] or (simulation.rough() if self.rough else simulation.truth())
@@ -58,11 +68,13 @@ class Truths:
             f"population.{population.name}.truth": getattr(population.component, "truth", None),
         }
         labels = (population.label, population.name, statistic.label, statistic.name)
+        self._unused = []
         for where, value in sources.items():
             follows_parameters = False
             while value is not None and not _is_leaf(value, bound.terms, labels):
                 if isinstance(value, Mapping):
                     label = next((label for label in labels if label in value), "")
+                    self._unused += [] if label else [str(key) for key in value if key not in self.labels]
                     where, value = f"{where}.{label}", value.get(label)
                 else:
                     value, follows_parameters = _evaluate(value, population.component, bound, where), True
@@ -74,8 +86,10 @@ class Truths:
 
     def check_sharing(self) -> None:
         for where, uses in self._served.items():
-            statistics = {use[1].label for use in uses if not use[5] or use[1].name != uses[0][1].name}
-            if len(statistics | {uses[0][1].label}) > 1:
+            # A function may serve one statistic over a sweep, if it answers to the swept parameter.
+            answers = {(use[0].label, use[4].values.tobytes()) for use in uses}
+            one_family = len({use[1].name for use in uses}) == 1 and len(answers) == len(uses)
+            if len({use[1].label for use in uses}) > 1 and not one_family:
                 named = ", ".join(sorted({use[1].label for use in uses}))
                 raise InputError(
                     f"{where} is one value, but would serve {named}. Give a mapping from each to its truth."
@@ -96,6 +110,17 @@ class NoTruths(Truths):
         return Truth(np.zeros(len(bound.terms)))
 
 
+def _noted(given: Truth, population: Population, statistic: Statistic) -> Truth:
+    """A given truth wins, but not in silence where covsim knows another."""
+    with suppress(Unsuitable):
+        known = None if statistic.is_user_code else statistic.truth(population)
+        if known and not np.allclose(given.values, known.values, rtol=1e-6, atol=0):
+            return replace(
+                given, note=f"the given truth {given.values[0]:g} is used, not the exact {known.values[0]:g}"
+            )
+    return given
+
+
 def _is_leaf(value: Any, terms: tuple[str, ...], labels: tuple[str, ...]) -> bool:
     if hasattr(value, "keys"):
         keys = set(map(str, value.keys()))
@@ -108,7 +133,8 @@ def _evaluate(function: Any, population: Population, statistic: Statistic, where
     values = entries.parameters_of(statistic) | entries.parameters_of(population)
     if isinstance(population, FunctionPopulation):
         parameters = usercode.parameters_of(population.call).items()
-        values = {name: p.default for name, p in parameters if p.default is not p.empty} | population.parameters
+        defaults = {name: p.default for name, p in parameters if p.default is not p.empty}
+        values = entries.parameters_of(statistic) | defaults | population.parameters
     try:
         return call_with_known(function, values)
     except Exception as error:
@@ -129,6 +155,14 @@ def _as_terms(value: Any, terms: tuple[str, ...], where: str) -> Floats:
     return values
 
 
+def _finite(values: Floats) -> list[Floats]:
+    return [column[np.isfinite(column)] for column in values.T]
+
+
+def _magnitude(values: Floats) -> int:
+    return int(np.log10(np.abs(values).max() or 1))
+
+
 class _Simulation:
     """The statistic on ever larger samples. It depends on no seed of the study's."""
 
@@ -139,7 +173,7 @@ class _Simulation:
     def _samples(self, size: int, experiments: int, counter: int) -> Samples:
         streams = Streams.named(digest("truth", size, counter), range(experiments))
         columns = self.population.draw(next(streams.generators()), experiments, size)
-        return Samples(columns, streams.child("statistic"), self.population.design)
+        return Samples.of(columns, streams.child("statistic"), self.population.design)
 
     def _values(self, size: int, count: int) -> Floats:
         together = max(1, 2**18 // size)
@@ -175,6 +209,10 @@ class _Simulation:
         values = np.ma.masked_invalid(self._values(self.n, 400)).filled(np.nan)
         if (np.isfinite(values).sum(axis=0) < 20).any():
             raise _CannotSimulate("the statistic is undefined on most samples")
+        if any(
+            len(np.unique(column.round(12 - _magnitude(column)))) < 0.98 * len(column) for column in _finite(values)
+        ):
+            raise _CannotSimulate("a simulated one is not exact enough where the statistic is discrete")
         low, high = np.nanquantile(values, [0.025, 0.975], axis=0)
         return np.minimum(np.nanstd(values, axis=0), (high - low) / 3)
 

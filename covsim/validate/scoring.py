@@ -74,7 +74,7 @@ def score(limits: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Resu
 
 def _read(limits: Any, options: _Score) -> tuple[pd.DataFrame, str]:
     if isinstance(limits, str | os.PathLike):
-        reading = Reading(options.encoding, options.decimal, options.sheet)
+        reading = Reading(options.encoding, options.decimal, options.sheet, "keep")
         table = read_table(Path(limits), NUMBERS, TEXTS, (), reading, optional=(*NUMBERS[2:], *TEXTS))
         return pd.DataFrame(table.columns, table.rows).replace("", None), os.fspath(limits)
     rows = pd.DataFrame(limits).reset_index(drop=True)

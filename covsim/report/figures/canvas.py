@@ -56,7 +56,7 @@ class Canvas:
         count = max(len(titles), 1)
         across = 2 if count == 4 else min(count, across)
         down, names = math.ceil(count / across), [text(row, 44) for row in rows]
-        left = max(0.75, 0.3 + 0.068 * max(map(len, names), default=0))
+        left = max(0.95 if count == 1 else 0.75, 0.3 + 0.068 * max(map(len, names), default=0))
         gap = 0.25 if rows else 0.6
         width = (WIDTH - left - 0.25 - gap * (across - 1)) / across
         height = (

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from covsim.report.blocks import Picture
-from covsim.report.figures.canvas import COLOURS, GREY, Canvas, log_axis, nominal, style
+from covsim.report.figures.canvas import COLOURS, GREY, Canvas, log_axis, nominal, style, text
 from covsim.report.figures.terms import draw_caterpillar
 from covsim.report.figures.trends import spread_out
 from covsim.report.view import phrase
@@ -86,7 +86,12 @@ def histograms(panels: list[tuple[str, Any, pd.DataFrame]], methods: list[str]) 
             limits = np.clip([row.low, row.high], ends.min() - 2 * margin, ends.max() + 2 * margin)
             panel.plot(limits, [-0.09 * (place + 1)] * 2, **legend[row.method])
         panel.axvline(rows.estimate.iloc[0], color="black", linewidth=0.8)
-        panel.set(yticks=[], xlim=(ends.min() - margin, ends.max() + margin))
+        named = len(panels) == 1  # the legend serves where there is no room
+        panel.set_yticks(
+            [-0.09 * (place + 1) for place in range(len(rows) * named)], [text(m, 16) for m in rows.method] * named
+        )
+        panel.tick_params(axis="y", length=0, labelsize=7)
+        panel.set(xlim=(ends.min() - margin, ends.max() + margin))
         panel.spines["left"].set_visible(False)
     return canvas.figure
 
@@ -136,7 +141,12 @@ def caterpillars(rows: pd.DataFrame, families: dict[str, list[str]], methods: li
     ][:12]
     canvas = Canvas([title for title, _, _ in groups], "terms, in order of estimate", "estimate and limits")
     for panel, (_, method, some) in zip(canvas.panels, groups, strict=True):
-        draw_caterpillar(panel, some[["estimate", "low", "high"]].to_numpy().T, style(methods.index(method))["color"])
+        draw_caterpillar(
+            panel,
+            some[["estimate", "low", "high"]].to_numpy().T,
+            style(methods.index(method))["color"],
+            names=some.term.tolist(),
+        )
     return canvas.figure
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from covsim.report.figures.canvas import GREY, Canvas, nominal
+from covsim.report.figures.canvas import GREY, Canvas, nominal, text
 from covsim.report.figures.experiments import first_experiments, segments
 from covsim.report.figures.trends import COVERAGE, Panels, draw_line
 from covsim.report.view import View
@@ -43,12 +43,19 @@ def coverage_by_trait(view: View, panels: Panels, trait: str) -> Figure:
     return canvas.figure
 
 
-def draw_caterpillar(panel: Any, values: Any, colour: str, truth: Any = None) -> None:
+def draw_caterpillar(panel: Any, values: Any, colour: str, truth: Any = None, names: Sequence[str] = ()) -> None:
     estimate, low, high = values
     order, places = np.argsort(estimate, kind="stable"), np.arange(1, len(estimate) + 1)
     width = float(np.clip(120 / len(order), 0.4, 2))
     segments(panel, low[order], high[order], places, upright=True, color=colour, linewidth=width, alpha=0.6)
     panel.plot(places, estimate[order], ".", color=colour, markersize=2.5)
+    if 0 < len(names) <= 40:
+        panel.set_xticks(
+            places,
+            [text(names[at].partition("[")[2].rstrip("]") or names[at], 5) for at in order],
+            rotation=90,
+            fontsize=5,
+        )
     if truth is not None:
         panel.plot(
             places,

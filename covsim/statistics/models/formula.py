@@ -1,11 +1,13 @@
 """Design matrices from a formula, through formulaic: built once for a batch of samples, never per resample."""
 
+import ast
+import re
 import warnings
 from typing import Any
 
 import numpy as np
 
-from covsim.contracts import Columns, Floats, Population
+from covsim.contracts import Columns, Floats, Population, Samples
 from covsim.errors import Unsuitable, describe
 from covsim.populations.finite import Finite
 from covsim.streams import Streams, digest
@@ -18,19 +20,43 @@ def variables(formula: str) -> list[str]:
     from formulaic import Formula
     from formulaic.errors import FormulaicError
 
+    if re.search(r"\||\boffset\(", formula):
+        raise ValueError("a formula can have no offset, and a random intercept's column goes in `group`")
     try:
         parsed: Any = Formula(formula)
-        names = {str(name) for name in parsed.required_variables}
+        sides = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (parsed,)
+        factors = [factor for side in sides for term in side for factor in term.factors]
+        names = [name for factor in factors for name in _names_in(factor)]
     except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"it is not a formula: {str(error).splitlines()[0]}") from None
-    return sorted(names, key=formula.find)
+        raise ValueError(f"it is not a formula that names its columns: {str(error).splitlines()[0][:80]}") from None
+    return list(dict.fromkeys(names))
+
+
+def _names_in(factor: Any) -> list[str]:
+    """formulaic's own list leaves out the arguments of `center`, `poly` and the like."""
+    if factor.eval_method.value != "python":
+        return [factor.expr] * (factor.eval_method.value == "lookup")
+    quoted = re.findall("`(.*?)`", factor.expr)
+    nodes = list(ast.walk(ast.parse(re.sub("`.*?`", "0", factor.expr), mode="eval")))
+    if any(isinstance(node, ast.BitXor) for node in nodes):
+        raise ValueError("write a power as **, not ^")
+    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    names = [node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in called]
+    return quoted + [name for name in names if name not in ("np", "contr")]
+
+
+def factors_of(formula: str) -> list[str]:
+    """The columns that it uses only as `C(name)`."""
+    wrapped = re.findall(r"\bC\(\s*(\w+)", formula)
+    return [name for name in wrapped if len(re.findall(rf"\b{name}\b", formula)) == wrapped.count(name)]
 
 
 def specimen(population: Population) -> Columns:
     """Rows that fix the factors' levels and any centring. They depend on neither seed nor n, so nor does the truth."""
     if isinstance(population, Finite):
         return population.rows.columns
-    return population.draw(next(Streams.named(digest("specimen"), range(1)).generators()), 1, SPECIMEN_ROWS)
+    streams = Streams.named(digest("specimen"), range(1))
+    return Samples.of(population.draw(next(streams.generators()), 1, SPECIMEN_ROWS), streams, population.design).columns
 
 
 def _frame(columns: Columns, names: list[str]) -> Any:

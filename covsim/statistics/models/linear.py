@@ -13,7 +13,7 @@ from covsim.contracts import Floats, Population, Resamples, Samples, Setting, St
 from covsim.contracts.fit import Fit
 from covsim.populations.finite import Finite
 from covsim.resamples import LeaveOneOut, Replaced
-from covsim.statistics.models.formula import Design, orthogonalised, specimen, variables
+from covsim.statistics.models.formula import Design, factors_of, orthogonalised, specimen, variables
 from covsim.statistics.models.newton import minimise
 from covsim.statistics.models.regression import RESPONSE, Local, Problems, Regression, RegressionFit
 
@@ -44,7 +44,7 @@ class WithFormula(FittedToRows):
         return formula
 
     def columns_needed(self) -> dict[str, Any]:
-        return {"covariates": variables(self.formula)}
+        return {"covariates": variables(self.formula), "factors": factors_of(self.formula)}
 
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self.model_copy()
@@ -63,11 +63,14 @@ class WithFormula(FittedToRows):
 class Ols(WithFormula, Regression):
     """Least squares for a `formula`."""
 
+    undefined_when: ClassVar[str] = "the covariates are collinear, or the formula gives a value that is not finite"
+
     def bind(self, samples: Samples) -> Fit:
         return OlsFit(self, samples)
 
 
 class _Glm(WithFormula, Regression):
+    undefined_when: ClassVar[str] = "the covariates are collinear, or separate the responses"
     additive: ClassVar[bool] = False
     needs_counts: ClassVar[bool] = True
 
@@ -94,7 +97,7 @@ class PoissonRegression(_Glm):
     """Poisson regression, with a log link, for a `formula`."""
 
     def possible(self, y: Floats) -> Any:
-        return y >= 0
+        return (y >= 0) & (y == np.rint(y))
 
 
 class _LinearFit(RegressionFit):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from covsim import kernels
 from covsim.contracts import ROUNDING, Floats, Population, Resamples, Samples, Setting, require
@@ -26,6 +26,7 @@ class _RandomIntercept(WithFormula):
     takes_weights: ClassVar[bool] = True
     needs_counts: ClassVar[bool] = True
     uses_groups: ClassVar[bool] = True
+    undefined_when: ClassVar[str] = "the covariates are collinear, or they or the groups separate a response"
     usual_scheme: ClassVar[str] = "stratified"
     group: str | None = None
     prediction: Literal["mode", "mean"] = "mode"
@@ -103,6 +104,7 @@ class LeagueTable(_RandomIntercept):
 
     formula: str = "~ 1"
     indicators: list[str] | None = None  # by default, every other column of zeros, ones and gaps
+    _remarks: list[str] = PrivateAttr(default_factory=list)
 
     def columns_needed(self) -> dict[str, Any]:
         return super().columns_needed() | {"gaps": self.indicators or ["*"]}
@@ -110,12 +112,27 @@ class LeagueTable(_RandomIntercept):
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self._with_groups(population, example, has_response=False)
         others = [name for name in example.measured if name not in (*variables(self.formula), prepared.group)]
-        binary = [name for name in others if np.isin(np.nan_to_num(example.columns[name]), (0, 1)).all()]
+        rows = specimen(population)
+        # Mostly zeros and ones: a stray value is then refused by `check`, and does not drop its column.
+        binary = [name for name in others if np.isin(rows[name][~np.isnan(rows[name])], (0, 1)).mean() > 0.9]
         indicators = self.indicators or binary
         for name in indicators:
             require(name in others, f"there is no indicator {name!r}; the population has {', '.join(others)}")
         require(len(indicators) >= 2, "a league table needs at least 2 indicators")
+        for name in indicators:
+            require(len(np.unique(rows[name][~np.isnan(rows[name])])) > 1, f"the indicator {name!r} never varies")
+        unused = [
+            name for name in example.columns if name not in (*indicators, *prepared.design.variables, prepared.group)
+        ]
+        if self.indicators is None:
+            prepared._remarks = [
+                f"the indicators are {', '.join(indicators)}" + f"; left out: {', '.join(unused)}" * bool(unused)
+            ]
         return prepared.model_copy(update={"indicators": indicators})
+
+    @property
+    def remarks(self) -> list[str]:
+        return self._remarks
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Nonlinear least squares."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from covsim.statistics.models.regression import RESPONSE, Local, Problems, Regre
 class Nonlinear(FittedToRows, Regression):
     """Least squares of `y` on a `curve` of `x`: a built-in one, or `f(x, a, b, ...)` with its `start`."""
 
+    undefined_when: ClassVar[str] = "the data do not settle the curve's parameters, or it needs a better `start`"
     curve: CurveName | Callable[..., Any] = "emax"
     x: str = "x"
     y: str = "y"

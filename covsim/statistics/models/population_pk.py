@@ -25,6 +25,7 @@ class PopulationPk(FittedToRows):
     needs_counts: ClassVar[bool] = True
     uses_groups: ClassVar[bool] = True
     usual_scheme: ClassVar[str] = "cluster"
+    undefined_when: ClassVar[str] = "the data do not settle the model's parameters, or it needs a better `start`"
     usual_level: ClassVar[float] = 0.9
     model: dosing.ModelName = "one_compartment"
     lag: bool = False
@@ -68,6 +69,10 @@ class PopulationPk(FittedToRows):
     def columns_needed(self) -> dict[str, Any]:
         return {"column": [self.time, self.dose, self.concentration], "cluster": self.subject}
 
+    def prepared(self, population: Population, example: Samples) -> Self:
+        unnamed = self.subject not in example.columns and example.design.cluster
+        return self.model_copy(update={"subject": example.design.cluster}) if unnamed else self
+
     def check(self, setting: Setting) -> None:
         columns, scheme = setting.example.columns, setting.scheme
         for name in (self.subject, self.time, self.dose, self.concentration):
@@ -101,8 +106,9 @@ class Trial:
         )
         subjects = np.unique(subject, return_inverse=True)[1]
         doses = np.bincount(subjects, dose) / np.bincount(subjects)
-        # Before the dose a proportional error has no variance, so such a row says nothing.
-        rows = np.flatnonzero((time > 0) | (statistic.error != "proportional"))
+        # Before the dose a proportional error has no variance, and an exact 0 there would pull a combined one to none.
+        informative = {"additive": True, "proportional": False, "combined": y != 0}[statistic.error]
+        rows = np.flatnonzero((time > 0) | informative)
         rows, self.unit = rows[np.argsort(subjects[rows], kind="stable")], np.abs(y).mean()
         self.subjects, self.times, self.y, self.doses = (
             subjects[rows],
@@ -130,7 +136,11 @@ class Trial:
     def _first_guess(self) -> Floats:
         """The logs of `start`; what it leaves out comes from a search on all subjects pooled, with ka > ke."""
         guess = dict(dosing.SUMATRIPTAN)
-        if self.statistic.model != "transit" and not self.statistic.start.keys() >= set(self.statistic.parameters):
+        if self.statistic.model == "transit":  # the published shape, at the height of these data
+            logs = np.tile(self.data[0] @ np.log(list(guess.values())), (len(self.times), 1))
+            height = self.y.sum() / kernels.kinetics.concentrations(logs, self.times, self.doses[self.subjects]).sum()
+            guess |= {name: guess[name] / height for name in ("cl", "v")}
+        else:
             later = self.times[self.times > 0] if (self.times > 0).any() else np.ones(1)
             rates = np.geomspace(0.1 / later.max(), 3 / later.min(), 16)
             ke, ka = (rates[index][:, None] for index in np.triu_indices(len(rates), 1))
