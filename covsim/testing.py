@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from covsim.errors import InputError
 from covsim.report.numbers import with_error
+from covsim.report.view import phrase
 from covsim.results.measures import Scores
 from covsim.runner.engines import one_blas_thread
 from covsim.runner.task import Piece, run_task
@@ -83,7 +85,7 @@ def assert_coverage(
         "seed": seed,
     }
     options, changes = take(changes_of(overrides, own | given | keys), _Options)
-    refuse(changes, ("experiments", "precision", "exact", "out", "resume", "engine"), "assert_coverage")
+    refuse(changes, ("experiments", "precision", "exact", "out", "resume", "engine", "method"), "assert_coverage")
     name, subject = entry_of(function)
     methods = {SUBJECT: subject} | ({REFERENCE: entry_of(options.like)[1]} if options.like else {})
     config = with_changes({"method": methods}, changes)
@@ -95,6 +97,10 @@ def assert_coverage(
         source = next(source for source in study.sources if series.key in source.jobs)
         same = ("population", "statistic", "n", "level")
         others = [s for s in study.series if s not in tested and all(s.labels[k] == series.labels[k] for k in same)]
+        if options.like and not others:
+            raise InputError(
+                f"like={entry_of(options.like)[0]} does not apply to {phrase({k: series.labels[k] for k in same})}."
+            )
         others.sort(key=lambda other: [other.labels[k] != series.labels[k] for k in ("scheme", "B")])
         outcomes.append(_test(name, source, [series, *others[:1]], options, sum(len(s.terms) for s in tested)))
     return outcomes[0]

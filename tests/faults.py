@@ -43,6 +43,8 @@ def bootstrap(sample, statistic, level, B, rng, method="bca", fault=None):
         low, high = 2 * t - high, 2 * t - low
     if fault == "rounded":
         low, high = low.round(4), high.round(4)
+    if fault == "now and then infinite" and rng.random() < 0.02:
+        high = high + np.inf
     if fault == "clipped at zero":
         low = np.maximum(low, 0)
     return (high, low) if fault == "reversed" else (low, high)
@@ -78,6 +80,7 @@ PLANTED = [
     ("NaN acceleration as smallest", "bca", "median", "NaN turned into a replicate"),
     ("single precision", "percentile", "mean", "lost digits"),
     ("clipped at zero", "percentile", "mean", "limit"),
+    ("now and then infinite", "percentile", "mean", "standard errors or more off"),
     ("reversed", "percentile", "mean", "upper limit first"),
     ("own generator", "percentile", "mean", "instead of using `rng`"),
     ("B ignored", "percentile", "mean", "limit"),

@@ -94,6 +94,20 @@ def test_user_code_is_reused_only_when_asked(computed):
     assert computed() == 40
 
 
+def test_an_earlier_run_stays_readable_and_mended_code_is_not_held_to_its_failures():
+    limits = []
+
+    def mine(sample):
+        return limits[0]
+
+    first = run(out="out").summary
+    with pytest.raises(covsim.RunError):
+        run(method=mine, out="out", resume=True)
+    assert_same_summary(covsim.load(next(Path("out/earlier").iterdir())).summary, first)
+    limits.append((-1, 1))
+    assert run(method=mine, out="out", resume=True).summary.coverage[0] == 1
+
+
 @pytest.mark.parametrize("harm", ["truncated", "missing", "one bit"])
 def test_a_harmed_file_is_named_then_computed_again(harm, capsys):
     run(out="out")
@@ -183,7 +197,9 @@ def test_precision_stops_each_population_when_it_has_enough(computed):
     assert_same_summary(covsim.load("out").summary, summary)
     run(**keys | {"precision": None, "experiments": 20_000}, out="more")
     assert_same_summary(run(**keys, out="more").summary, summary)
-    assert set(run(**keys | {"experiments": 700}).summary.experiments) == {700}
+    capped = run(**keys | {"experiments": 700})
+    assert set(capped.summary.experiments) == {700}
+    assert "was not reached" in repr(capped)
 
 
 @pytest.mark.parametrize("coverage", [0.95, 0.995, 0.9995])

@@ -95,10 +95,18 @@ def test_an_invariance_that_the_reference_lacks_is_not_checked():
     assert not {"shift", "reflection"} & set(verdict.checked)
 
 
-def test_a_function_that_always_raises_fails_the_audit():
-    verdict = covsim.audit(lambda x: x.nope, like="t", workers=1)
+@pytest.mark.parametrize(
+    "keys", [{"like": "t"}, {"like": "t", "population": "poisson"}, {"like": "wilson", "statistic": "proportion"}]
+)
+def test_a_function_that_always_raises_fails_the_audit(keys):
+    verdict = covsim.audit(lambda x: int("oops"), workers=1, **keys)
     assert not verdict.passed
-    assert "AttributeError" in verdict.findings[0].text
+    assert "ValueError" in str(verdict)
+
+
+def test_a_nan_must_not_be_turned_into_a_number():
+    verdict = covsim.audit(lambda x, level: t_interval(np.nan_to_num(x, nan=-9), level), like="t", workers=1)
+    assert [finding.check for finding in verdict.findings if finding.fails] == ["missing value"]
 
 
 def test_without_like_the_level_is_the_standard():
@@ -298,6 +306,10 @@ def test_export_and_score_give_what_run_gives(here, kind, no_report):
     assert_same_summary(scored, run(**keys).summary)
     fewer = covsim.score(limits.iloc[3:].reset_index(), samples="samples").summary.iloc[0]
     assert (fewer.experiments, fewer.failed) == (60, 3)
+    assert (
+        "no rows at all for poisson at n=9"
+        in covsim.score(limits.head(180).reset_index(), samples="samples").manifest.notes[0]
+    )
     with pytest.raises(covsim.InputError, match="has come before"):
         covsim.score(pd.concat([limits, limits.head(1)]).reset_index(), samples="samples")
 

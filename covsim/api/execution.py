@@ -56,14 +56,17 @@ def _open_folder(path: Path, study: Study, manifest: Manifest, progress: Progres
     try:
         before = Manifest.read(path / MANIFEST) if (path / MANIFEST).exists() else None
     except Damaged:
-        progress.say(f"{path / MANIFEST} is damaged, and is written anew.")
+        progress.say(f"{path / MANIFEST} is damaged, and is written anew; cells with your own code start afresh.")
     folder = Folder(path)
     for problem in folder.problems:
         progress.say(f"{problem}; its experiments are computed again.")
     folder.tidy()
     manifest.editions = dict(before.editions) if before else {}
-    if stale := _choose_editions(study, manifest):
-        progress.say(f"{stale} series involve your own code, so they start afresh; resume=true would reuse them.")
+    if _choose_editions(study, manifest):
+        progress.say(
+            "Cells with your own code start afresh, as the code may have changed. "
+            "To reuse them, run with resume=true from the start."
+        )
     if before and {s.key for s in before.series} == {s.key for s in manifest.series}:
         manifest.portraits = before.portraits
     elif before:  # its numbers are still in the folder, and this says whose they are
@@ -136,6 +139,12 @@ class _Rounds:
                     worked.add(name)
         for name, (series, count) in failed.items():
             if name not in worked:
+                # Once it is mended, resume=true must not bring these failures back.
+                spoilt = {one.key for one in self.study.series if name in one.user_code}
+                self.manifest.editions = {
+                    base: key for base, key in self.manifest.editions.items() if key not in spoilt
+                }
+                self._save()
                 replay = Result(self.manifest, self.store, self.study).replay_series(series, 0)
                 raise RunError(f"The {name} raised in all of its first {count} experiments.\n{replay.traceback}")
 
@@ -159,6 +168,19 @@ class _Rounds:
                     del looks[source]
                     for series in going:
                         series.experiments = int(look)
+        capped = [s for s in self.study.series if s.chances is None and self._is_short(s, precision)]
+        if capped:
+            self.manifest.notes.append(
+                f"precision={precision:g} was not reached in {len(capped):,} "
+                "cell(s): raise `experiments`, which caps it."
+            )
+        self._save()
+
+    def _is_short(self, series: Series, precision: float) -> bool:
+        share = self._covered(series, series.experiments) / series.experiments
+        return bool(np.max(share * (1 - share)) > series.experiments * precision**2)
+
+    def _save(self) -> None:
         if isinstance(self.store, Folder):
             write_atomically(self.store.path / MANIFEST, self.manifest.to_json())
 

@@ -151,11 +151,14 @@ class Result(Stored):
 
 
 def load(out: str | os.PathLike[str]) -> Result:
-    """The `Result` that a run stored in the folder `out`. Nothing in the folder is imported or run."""
+    """The `Result` that a run stored in the folder `out`, or that a file in its `earlier/` describes."""
     path = Path(out).expanduser()
-    if not (path / MANIFEST).is_file():
+    path, described = (
+        (path.parents[1], path) if path.is_file() and path.parent.name == "earlier" else (path, path / MANIFEST)
+    )
+    if not described.is_file():
         raise InputError(f"{path} holds no covsim results: it has no {MANIFEST}.")
-    manifest, folder = Manifest.read(path / MANIFEST), Folder(path)
+    manifest, folder = Manifest.read(described), Folder(path)
     result = Result(manifest, folder)
     if not result.finished:
         lost = "".join(f" {problem}." for problem in folder.problems)

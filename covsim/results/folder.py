@@ -85,8 +85,9 @@ class Folder(Store):
         self._rows, self._flushed = 0, time.monotonic()
         # The list first: a run that is still going writes a file before it lists it.
         listed = self._listed()
-        self._damaged = [file for file in sorted(self.data.glob("*.parquet")) if not parquet.is_intact(file)]
-        for file in sorted(self.data.glob("*.parquet")):
+        files = sorted(file for file in self.data.glob("*.parquet") if file.is_file())
+        self._damaged = [file for file in files if not parquet.is_intact(file)]
+        for file in files:
             if file in self._damaged:
                 self.problems.append(f"{file} is damaged")
             else:

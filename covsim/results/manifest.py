@@ -58,7 +58,9 @@ class Manifest:
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise Damaged(f"{path} is damaged. Run the study again: its experiments will be reused.") from None
+            raise Damaged(
+                f"{path} is damaged. Run the study again: experiments without your own code will be reused."
+            ) from None
 
 
 class Damaged(InputError):

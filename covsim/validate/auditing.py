@@ -1,5 +1,6 @@
 """`covsim.audit`: is this function the interval that it claims to be?"""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -16,13 +17,14 @@ from covsim.study.settings import Checked
 from covsim.validate import references
 from covsim.validate.bench import Bench
 from covsim.validate.causes import likely_causes
-from covsim.validate.cells import Cell, Comparison, beyond, cells_of, critical, mean_and_error
+from covsim.validate.cells import Cell, Comparison, beyond, cells_of, critical, mean_and_error, wild_findings
 from covsim.validate.nominal import nominal_findings
 from covsim.validate.probes import SLACK, Probes
 from covsim.validate.refusals import refusals
 from covsim.validate.subject import REFERENCE, SUBJECT
 from covsim.validate.verdict import Audit, Finding, sized
 
+RERUN = "rerun"
 EXACT_SLACK = 0.004  # standard errors: 1.96 may stand for the normal quantile
 
 
@@ -42,8 +44,10 @@ def audit(function: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Au
     with (
         claim(Path(options.out), "audit") if options.out else nullcontext(),
         np.errstate(all="ignore"),
+        warnings.catch_warnings(),
         one_blas_thread(),
     ):
+        warnings.filterwarnings("ignore", "All-NaN|Mean of empty|Degrees of freedom")
         verdict = _audit(Bench(function, options.like, changes), options)
         if options.out:
             verdict.write(Path(options.out))
@@ -89,15 +93,17 @@ def _nearest_convention(bench: Bench) -> tuple[Probes, list[Comparison], list[Fi
     first = None
     for convention in conventions:
         names = {f"{REFERENCE} {name}": method for name, method in convention.variants.items()}
+        rerun = {RERUN: references.Rerun(inner=convention.variants[""])} if bench.like.uses_replicates else {}
         cells = [
             c
-            for c in cells_of(bench.yours, bench.run(names, convention.statistic, B=sizes))
+            for c in cells_of(bench.yours, bench.run(names | rerun, convention.statistic, B=sizes))
             if c.arms[SUBJECT] and c.arms[f"{REFERENCE} "]
         ]
         comparisons, z = [Comparison(cell, SUBJECT, list(names)) for cell in cells], critical(2 * len(cells))
         found = [
             f for c in comparisons for f in (*c.limit_findings(z, margin, is_exact), *c.tail_findings(2 * len(cells)))
         ]
+        found += wild_findings(comparisons, RERUN)
         first = first or (found, comparisons)
         if not found:
             notes = [

@@ -63,7 +63,7 @@ class Verdict:
 def check(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -> Verdict:
     """Run a study and compare it with the file `baseline`; or, with `update=True`, write that file."""
     options, changes = take(changes_of(overrides, keys), _Options)
-    refuse(changes, ("precision", "resume"), "check")
+    refuse(changes, ("precision", "resume", "out"), "check")
     path, config = Path(options.baseline), with_changes(study, changes)
     if not options.update and not path.exists():
         raise InputError(f"There is no baseline {path}. Write it with update=true.")
@@ -74,12 +74,17 @@ def check(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -
     now = cells_of(execute(build(config), stop_if_broken=options.update))
     if options.update:
         write_atomically(path, as_text(now))
-        return Verdict(f"Wrote {len(now):,} cells to {path}.")
+        return Verdict(f"Wrote {len(now):,} cell(s) to {path}.")
     return compare(before, now)
 
 
 def _rank(share: float, count: int) -> int:
     return max(int(np.ceil(share * count - 1e-9)), 1)
+
+
+def _weighted_quantile(widths: Floats, chances: Floats, p: float) -> float:
+    known = ~np.isnan(widths)
+    return float(np.quantile(widths[known], p, weights=chances[known], method="inverted_cdf"))
 
 
 def cells_of(stored: Stored) -> Cells:
@@ -93,6 +98,8 @@ def cells_of(stored: Stored) -> Cells:
         own = np.sort(widths[:, k][~np.isnan(widths[:, k])])
         values = {name: row[name] for name in SHARES} | {"failed": row["failed"] / row["experiments"]}
         values |= {name: own[_rank(p, len(own)) - 1] if len(own) else np.nan for name, p in WIDTHS.items()}
+        if series.weights is not None and len(own):
+            values |= {name: _weighted_quantile(widths[:, k], series.weights, p) for name, p in WIDTHS.items()}
         labels = series.labels | {"term": series.terms[k]}
         key = tuple("" if labels[name] is None else str(labels[name]) for name in LABELS)
         cells[key] = {"experiments": 0 if series.chances else row["experiments"], **values, "widths": own}
@@ -171,13 +178,16 @@ def compare(before: Cells, now: Cells) -> Verdict:
     changes = [f"{_name(key)}: in the baseline, but not in this run." for key in before if key not in now]
     changes += [f"{_name(key)}: in this run, but not in the baseline." for key in now if key not in before]
     for key in shared:
+        if bool(before[key]["experiments"]) != bool(now[key]["experiments"]):
+            changes.append(f"{_name(key)}: exact on one side and simulated on the other.")
+            continue
         moved = [name for name, p in p_values(before[key], now[key]) if p <= alpha]
         if moved:
             changes.append(f"{_name(key)}: {'; '.join(_change(name, before[key], now[key]) for name in moved)}.")
     outcome = (
-        f"FAIL: {len(changes):,} of {len(before | now):,} cells differ"
+        f"FAIL: {len(changes):,} of {len(before | now):,} cell(s) differ"
         if changes
-        else f"PASS: {len(now):,} cells agree"
+        else f"PASS: {len(now):,} cell(s) agree"
     )
     return Verdict(
         f"{outcome}, at a false-alarm rate of 1 in 1,000. {_sensitivity(before, now, shared, alpha)}", changes
@@ -201,7 +211,7 @@ def _sensitivity(before: Cells, now: Cells, shared: list[tuple[str, ...]], alpha
                 drop = min(scale * np.sqrt(middle * (1 - middle)), 1)
             drops.append(drop)
             widths = new["widths"]
-            if len(widths) and 0 < (median := widths[len(widths) // 2]) < np.inf:
+            if scale < 1 and len(widths) and 0 < (median := widths[len(widths) // 2]) < np.inf:
                 stretches.append(widths[min(int(len(widths) * (1 + scale) / 2), len(widths) - 1)] / median - 1)
     if not drops:
         return "The cells are exact, so any change would have been seen." if shared else ""

@@ -85,7 +85,7 @@ class Bench:
                 return study
             except InputError as error:
                 if at == len(tried) - 1:
-                    hint = " Give a population= that suits." * ("population" not in self.given)
+                    hint = " Give a statistic= or population= that suits." * ("population" not in self.given)
                     raise InputError(f"{error}{hint}") from None
 
     def run(self, chosen: dict[str, Method], statistic: Statistic | None = None, **axes: Any) -> Result:

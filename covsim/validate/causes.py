@@ -23,7 +23,7 @@ PATTERNS = {
 
 def likely_causes(bench: Bench, faults: list[Finding], comparisons: list[Comparison]) -> list[str]:
     places = {f.text.split(",")[0] if f.check in ("limits", "tails") else f.check for f in faults}
-    places -= {"failures"} if len(places) > 1 else set()
+    places = places - {"failures", "scatter"} or places  # these two come with many causes
     for pattern, words in PATTERNS.items():
         if places <= pattern:
             return [words]

@@ -165,3 +165,25 @@ class Comparison:
         """For each variant, the squared mean gaps, beyond what chance would give."""
         found = np.array([[mean_and_error(side) for side in gap] for gap in self.gaps])
         return (found[..., 0] ** 2 - found[..., 1] ** 2).sum(axis=1)
+
+
+def wild_findings(comparisons: list[Comparison], rerun: str) -> Iterator[Finding]:
+    """Gross errors that are too rare to move a mean: limits far from every variant's, more often than a rerun's."""
+    top = max(c.cell.labels["level"] for c in comparisons)
+    chosen = [c for c in comparisons if c.cell.labels["level"] == top and c.cell.arms[rerun]]
+
+    def wild(c: Comparison, arm: Arm) -> Any:
+        return np.all([np.abs(gaps(arm.limits, other.limits, c.unit)) >= FAR for other in c.arms], axis=0).any(axis=0)
+
+    yours = [wild(c, c.yours) for c in chosen]
+    count, total = sum(mask.sum() for mask in yours), sum(map(len, yours))
+    expected = sum(np.any([wild(c, arm) for arm in c.cell.arms[rerun]], axis=0).sum() for c in chosen)
+    # Against three times the rerun's rate, since the cells of one n may be drawn from the same rows.
+    if count and special.bdtr(expected, count + expected, 0.25) < FALSE_ALARM:
+        c, mask = next((c, mask) for c, mask in zip(chosen, yours, strict=True) if mask.any())
+        text = (
+            f"in {count:,} of {total:,} samples a limit is {FAR:g} standard "
+            f"errors or more off; chance explains {expected}"
+        )
+        size, example = 100 * count / total, c.cell.example(int(mask.argmax()), c.yours, c.reference)
+        yield Finding("scatter", True, text, size, float(np.sqrt(size * (100 - size) / total)), example)

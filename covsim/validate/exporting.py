@@ -47,7 +47,8 @@ def export(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) 
         raise InputError(f"The samples have {rows:,} rows, over the limit of {MOST_ROWS:,}. Lower experiments=.")
     path = out / f"samples.{options.format}"
     with claim(out, "samples"):
-        (out / DESIGN).unlink(missing_ok=True)  # written last, so that it never describes other samples
+        for name in (DESIGN, "samples.csv", "samples.parquet"):  # the design must never describe other samples
+            (out / name).unlink(missing_ok=True)
         names = dict.fromkeys(name for source, *_ in sources for name in source.samples(range(1)).columns)
         if clash := set(names) & set(IDS):
             raise InputError(f"The population has a column {clash.pop()!r}, which the exported table needs for itself.")

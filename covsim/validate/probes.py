@@ -9,7 +9,9 @@ import numpy as np
 
 from covsim.contracts import Floats, Samples
 from covsim.methods import Function
+from covsim.methods.evidence import Evidence
 from covsim.runner.task import Piece, run_jobs
+from covsim.schemes.bootstrap import Bootstrap
 from covsim.study.plan import Job
 from covsim.validate.cells import FAR, SIDES, beyond, critical, example_of, gaps, mean_and_error, typical, unit_of
 from covsim.validate.verdict import Finding, sized
@@ -220,10 +222,19 @@ class Probes:
 
     def missing_value(self) -> Iterator[Finding]:
         """It may refuse a NaN or leave it out, but not turn it into a number."""
+        job = self.jobs[0]
+        if job.method.uses_replicates:
+            return  # covsim would not hand it any
         self.checked.append("a missing value")
         samples = self.base.samples[:30]
         without = self._run(replace(samples, columns={name: x[:, 1:] for name, x in samples.columns.items()}))
         run = self._run(_measured(lambda x: np.where(np.arange(x.shape[1]) == 0, np.nan, x))(samples))
+        # Asked directly: a study would fail the experiment for its undefined estimate, whatever the function said.
+        fit = job.statistic.bind(run.samples)
+        said = job.method.limits(
+            Evidence(fit, Bootstrap(fit, job.scheme) if job.scheme else None, job.B), np.full((1, 1, 1), job.level)
+        )
+        run.pieces[0].low, run.pieces[0].high = said.low[0], said.high[0]
         apart = np.abs(gaps(run.limits(0), without.limits(0), without.unit)).max(axis=0)
         size, error = mean_and_error(apart)
         if size > 0.5 + 3 * self.noises[0] + self.z * error:

@@ -12,7 +12,8 @@ from covsim.contracts import Floats, Limits, Method, Setting, Statistic
 from covsim.methods.bca import CountsTies
 from covsim.methods.bootstrap import FromQuantiles
 from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails
+from covsim.methods.rules import both_tails, judge
+from covsim.schemes.bootstrap import Bootstrap
 
 RULES = ("weibull", "linear", "lower", "higher")
 
@@ -39,6 +40,16 @@ class Stretched(Wrapped):
         found, factor = self.inner.limits(evidence, levels), (1 - 1 / evidence.samples.n) ** self.power
         low, high = (evidence.estimate + factor * (x - evidence.estimate) for x in (found.low, found.high))
         return Limits(low, high, found.reasons)
+
+
+class Rerun(Wrapped):
+    """With other random numbers: it shows how far a right implementation strays."""
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        bootstrap = Bootstrap(evidence.fit, evidence.bootstrap.scheme)
+        bootstrap.streams = bootstrap.streams.child("rerun")
+        verdict = judge(self.inner, Evidence(evidence.fit, bootstrap, evidence.B), levels.ravel())
+        return Limits(verdict.low, verdict.high)
 
 
 class AtOtherLevel(Wrapped):
@@ -109,7 +120,7 @@ def conventions(like: Method, statistic: Statistic, computes_statistic: bool) ->
     if computes_statistic and isinstance(statistic, statistics.Sd | statistics.Variance | statistics.MeanOverSd):
         note = f"its statistic has the divisor n{' - 1' * (not statistic.ddof)}"
         yield Convention(note, statistic.model_copy(update={"ddof": 1 - statistic.ddof}), _variants(like))
-    if computes_statistic and isinstance(statistic, statistics.Quantile):
+    if computes_statistic and isinstance(statistic, statistics.Quantile | statistics.Median):
         for rule in ("linear", "weibull", "median_unbiased", "hazen", "inverted_cdf", "lower", "higher", "nearest"):
             if rule != statistic.rule:
                 note = f"its statistic follows the quantile rule {rule}"

@@ -12,6 +12,7 @@ import pandas as pd
 from covsim.api.result import Result
 from covsim.errors import InputError
 from covsim.files import Reading, read_table
+from covsim.files.sheets import folded
 from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
@@ -53,6 +54,13 @@ def score(limits: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Resu
             raise InputError(f"{options.samples} is not a folder that `covsim export` wrote: it has no {DESIGN}.")
         design = Manifest.read(Path(options.samples, DESIGN))
     rows, notes = _completed(rows, options, design, origin), list[str]()
+    if (
+        options.null_value is not None
+        and not design
+        and (rows.groupby(list(CELL), dropna=False).truth.nunique() > 1).any()
+    ):
+        raise InputError("null_value needs one truth for each cell, and here the truth differs from row to row.")
+    notes += _unanswered(rows, design, origin) if design else []
     groups = rows.groupby(list(CELL), dropna=False, sort=False)
     if groups.ngroups > MOST_CELLS:
         raise InputError(f"{origin} has {groups.ngroups:,} cells, over the limit of {MOST_CELLS:,}.")
@@ -72,12 +80,28 @@ def score(limits: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Resu
     return result
 
 
+def _unanswered(rows: pd.DataFrame, design: Manifest, origin: str) -> list[str]:
+    """A note for each method that skipped a whole population and n, as when the other program died halfway."""
+    for _, some in rows.groupby([name for name in CELL if name != "B"], dropna=False):
+        if some.B.nunique(dropna=False) > 1 and not some.experiment.duplicated().any():
+            raise InputError(
+                f"In {origin}, B varies from sample to sample. It labels a cell: give the number asked for."
+            )
+    notes = []
+    for method, some in rows.groupby("method", sort=False):
+        answered = {f"{population}\t{n:.0f}" for population, n in zip(some.population, some.n, strict=True)}
+        if left := [key.replace("\t", " at n=") for key in design.config["samples"] if key not in answered]:
+            notes.append(f"{method} has no rows at all for {', '.join(left)}.")
+    return notes
+
+
 def _read(limits: Any, options: _Score) -> tuple[pd.DataFrame, str]:
     if isinstance(limits, str | os.PathLike):
         reading = Reading(options.encoding, options.decimal, options.sheet, "keep")
         table = read_table(Path(limits), NUMBERS, TEXTS, (), reading, optional=(*NUMBERS[2:], *TEXTS))
         return pd.DataFrame(table.columns, table.rows).replace("", None), os.fspath(limits)
-    rows = pd.DataFrame(limits).reset_index(drop=True)
+    known = {name.casefold(): name for name in (*NUMBERS, *TEXTS)}
+    rows = pd.DataFrame(limits).reset_index(drop=True).rename(columns=lambda name: known.get(folded(name), name))
     for name in ("low", "high"):
         if name not in rows:
             raise InputError(f"The limits need a column {name!r}; they have {', '.join(map(str, rows.columns))}.")
@@ -102,6 +126,8 @@ def _completed(rows: pd.DataFrame, options: _Score, design: Manifest | None, ori
             raise InputError(f"{origin} has a column {name!r}, so leave out {name}=.")
     defaults: dict[str, Any] = {"method": "yours", "population": "unknown", "statistic": "unknown", "term": "value"}
     defaults |= {"level": options.level or 0.95, "n": np.nan, "B": np.nan, "scheme": None, "estimate": np.nan}
+    if design and (options.truth is not None or "truth" in rows):
+        raise InputError(f"The exported samples have their own truths. Leave out samples=, or the truth for {origin}.")
     if design:
         rows = _with_samples(rows, design, origin)
         for name in ("statistic", "level"):
@@ -113,6 +139,7 @@ def _completed(rows: pd.DataFrame, options: _Score, design: Manifest | None, ori
         raise InputError(f"{origin} has no column 'truth'. Add one, or give truth=, or the exported samples=DIR.")
     rows = rows.assign(**{name: x for name, x in (defaults | {"truth": options.truth}).items() if name not in rows})
     _require((rows.level > 0) & (rows.level < 1), rows, origin, "the level must lie between 0 and 1, as 0.95 does")
+    _require((rows[["n", "B"]].fillna(0) % 1 == 0).all(axis=1), rows, origin, "n and B must be whole numbers")
     _require(rows[list(TEXTS[:4])].notna().all(axis=1), rows, origin, "a label is missing")
     if not design:
         _require(np.isfinite(rows.truth.astype(float)), rows, origin, "the truth is missing")
