@@ -149,17 +149,31 @@ class Clusters(Resamples):
 
 
 class Weights(Resamples):
-    """Every row, with fractional weights that sum to n."""
+    """Every row, with weights that are scaled to sum to n."""
 
     def __init__(self, samples: Samples, tile: Tile, weights: Floats) -> None:
         super().__init__(samples, tile)
         self._weights = weights
 
     def weights(self) -> Floats:
-        return self._weights
+        return self._weights * (self.size / self._totals)[..., None]
+
+    @property
+    def _totals(self) -> Floats:
+        return self._weights @ np.ones(self.size)
+
+    def means(self, features: Floats) -> Floats:
+        return np.moveaxis(self._weights @ features, -1, 0) / self._totals
 
     def batches(self) -> Batches:
         raise TypeError("weighted rows are not a sample")
+
+
+class Subset(Weights):
+    """Some of the rows, as weights of 0 and 1."""
+
+    def weights(self) -> Floats:
+        return self._weights
 
 
 class Replaced(Resamples):

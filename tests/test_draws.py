@@ -59,6 +59,13 @@ def test_draws_without_replacement_reach_every_arrangement_equally():
     assert_law(drawn, possible, np.ones(60))
 
 
+def test_normals_against_theory_into_the_far_tails():
+    drawn = kernels.draws.normals(STREAMS.words, 1000, 0, 2000).ravel()
+    edges = np.array([-np.inf, *np.linspace(-4.4, 4.4, 177), np.inf])
+    assert stats.chisquare(np.histogram(drawn, edges)[0], np.diff(stats.norm.cdf(edges)) * len(drawn)).pvalue > RARE
+    assert stats.pearsonr(drawn[:-1:2] ** 2, drawn[1::2] ** 2).pvalue > RARE
+
+
 def every_resample(x):
     return np.asarray(x, dtype=float)[np.indices((len(x),) * len(x)).reshape(len(x), -1).T]
 

@@ -4,6 +4,7 @@ The generator is NumPy's SFC64, stepped in registers. `words[e]` names an experi
 is seeded afresh for each block of resamples, so any range of them can be drawn without those before.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -299,4 +300,49 @@ def around_ranks(words: Words, lower: Indices, upper: Indices, k: int, n: int, s
             for i in range(k + 1, n):
                 u, state = _uniform(state)
                 resample[i] = n - 1 - int(u * right)
+    return out
+
+
+def _ziggurat() -> Floats:
+    """The right edges of 256 layers of equal area under exp(-x^2 / 2) (Marsaglia and Tsang 2000)."""
+    area = _TAIL * math.exp(-(_TAIL**2) / 2) + math.sqrt(math.pi / 2) * math.erfc(_TAIL / math.sqrt(2))
+    edges = [area / math.exp(-(_TAIL**2) / 2), _TAIL]
+    for _ in range(254):
+        edges.append(math.sqrt(-2 * math.log(area / edges[-1] + math.exp(-(edges[-1] ** 2) / 2))))
+    return np.array([*edges, 0.0])
+
+
+_TAIL = 3.6541528853610088  # the one start of the tail for which the layers close at the top
+_EDGES = _ziggurat()
+_HEIGHTS = np.exp(-(_EDGES**2) / 2)
+
+
+@step
+def _normal(state: State) -> tuple[float, State]:
+    while True:
+        word, state = _next(state)
+        layer = word & u64(255)
+        x = (np.int64(word) >> 11) * 2.0**-52 * _EDGES[layer]
+        if abs(x) < _EDGES[layer + u64(1)]:
+            return x, state
+        u, state = _uniform(state)
+        if layer == 0:
+            while True:
+                beyond, (v, state) = -np.log(u) / _TAIL, _uniform(state)
+                if -2 * np.log(v) > beyond * beyond:
+                    return math.copysign(_TAIL + beyond, x), state
+                u, state = _uniform(state)
+        if _HEIGHTS[layer] + u * (_HEIGHTS[layer + u64(1)] - _HEIGHTS[layer]) < np.exp(-x * x / 2):
+            return x, state
+
+
+@kernel
+def normals(words: Words, size: int, start: int, stop: int) -> Floats:
+    """[E, B, size] standard normal values."""
+    out = np.empty((len(words), stop - start, size))
+    for e in range(len(words)):
+        for b in range(start, stop):
+            state, row = _seed(words, e, b), out[e, b - start]
+            for i in range(size):
+                row[i], state = _normal(state)
     return out

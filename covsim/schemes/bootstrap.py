@@ -10,7 +10,7 @@ import numpy as np
 from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Tile
 from covsim.contracts.fit import Fit, Inner, by_term
-from covsim.resamples import Weights
+from covsim.resamples import Subset
 from covsim.streams import digest
 from covsim.usercode import as_user_samples
 
@@ -101,7 +101,7 @@ class Bootstrap:
         if self.jackknife_units == self.scheme.units(samples):
             return self.scheme.leave_out(samples, tile)
         kept = self._jackknife_groups[tile.experiments, None] != np.array(tile.span)[:, None]
-        return Weights(samples, tile, kept.astype(float))
+        return Subset(samples, tile, kept.astype(float))
 
     @cached_property
     def jackknife_units(self) -> int:

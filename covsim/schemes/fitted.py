@@ -53,7 +53,7 @@ def fill(streams: Streams, span: range, shape: tuple[int, ...], draw: Callable[[
 
 def _noise_like(x: Floats, streams: Streams, span: range, size: float = 1.0) -> Floats:
     """Normal noise with the covariance of x (divisor m), times `size` squared."""
-    noise = fill(streams, span, x.shape[1:], lambda rng, e, out: rng.standard_normal(out=out))
+    noise = kernels.draws.normals(streams.words, x[0].size, span.start, span.stop).reshape(len(x), -1, *x.shape[1:])
     sd = x.std(axis=-1, keepdims=True)
     if x.shape[1] > 1:
         # Through the correlations, so that a column's units do not change what is drawn.

@@ -126,7 +126,6 @@ class Bayesian(Scheme):
         weights = np.empty((len(streams), len(tile.span), fit.samples.n))
         for rng, block in zip(streams.generators(tile.span.start), weights, strict=True):
             rng.standard_exponential(out=block)
-        weights *= (fit.samples.n / (weights @ np.ones(fit.samples.n)))[..., None]
         return Weights(fit.samples, tile, weights)
 
 

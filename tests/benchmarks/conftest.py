@@ -1,5 +1,6 @@
 """Times each contestant over at least two seconds, and prints the ratios at the end."""
 
+import math
 import time
 from collections import defaultdict
 
@@ -21,7 +22,7 @@ def race(benchmark):
             started = time.perf_counter()
             run(count := count * 4 if seconds else count)
             seconds = time.perf_counter() - started
-        count = max(least, int(count * 1.3 * SECONDS / seconds) + 1)
+        count = math.ceil(count * 1.3 * SECONDS / seconds / least) * least
         benchmark.group, benchmark.name = workload, who
         benchmark.pedantic(run, (count,), rounds=1)
         TIMES[workload][who] = benchmark.stats["mean"] / count

@@ -1,5 +1,6 @@
 """Whole experiments, against what people use now: sample, replicates, three intervals, coverage."""
 
+import timeit
 from functools import partial
 
 import bootstrap_ci
@@ -49,12 +50,18 @@ def scipy_loop(count, statistic, n, B, draw=RNG.standard_normal):
     ]
 
 
-def scipy_batched(count, statistic, n, B):
-    step = max(1, 2**20 // (n * B))  # what fits the cache is quickest
+def scipy_batched(count, statistic, n, B, step):
     for done in range(0, count, step):
-        by_scipy(
-            tuple(RNG.normal(size=(1 + (statistic == "correlation"), min(step, count - done), n))), PLAIN[statistic], B
-        )
+        data = RNG.normal(size=(1 + (statistic == "correlation"), min(step, count - done), n))
+        by_scipy(tuple(data), PLAIN[statistic], B)
+
+
+def best_batch(statistic, n, B):
+    """A batch shares its indices, so larger is quicker until it leaves the cache. SciPy gets its best."""
+    steps = {max(1, values // (n * max(B, n))) for values in (2**20, 2**22, 2**24)}
+    return min(
+        steps, key=lambda s: min(timeit.repeat(partial(scipy_batched, s, statistic, n, B, s), number=1, repeat=2)) / s
+    )
 
 
 def by_foostrap(count, statistic, n, B):
@@ -80,7 +87,9 @@ CONTESTANTS = {"covsim": by_covsim, "SciPy loop": scipy_loop, "SciPy batched": s
     [("mean", 25, 2000), ("mean", 200, 1000), ("mean", 5000, 1000), ("correlation", 50, 2000), ("median", 200, 1000)],
 )
 def test_main(race, statistic, n, B, who):
-    race(f"{statistic}, n={n}, B={B}", who, partial(CONTESTANTS[who], statistic=statistic, n=n, B=B))
+    batch = {"step": best_batch(statistic, n, B)} if who == "SciPy batched" else {}
+    run = partial(CONTESTANTS[who], statistic=statistic, n=n, B=B, **batch)
+    race(f"{statistic}, n={n}, B={B}", who, run, least=batch.get("step", 1))
 
 
 @pytest.mark.parametrize("who", ["covsim", "SciPy loop"])
