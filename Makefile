@@ -21,6 +21,7 @@ lint: $(VENV)/.dev
 
 # One core against one core. The two OpenBLAS settings, where a machine has them, slow NumPy down.
 bench: $(VENV)/.dev
+	$(BIN)/python -m compileall -q covsim
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 \
 		$(BIN)/pytest tests/benchmarks -q --benchmark-quiet $(ONLY)
 

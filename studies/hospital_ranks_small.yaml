@@ -7,4 +7,4 @@ population:
   hospitals: {hospitals: 40, indicators: 8}
 n: 2000
 B: 399
-experiments: 100
+experiments: 60

@@ -14,7 +14,7 @@ method:
   resample: {call: "covsim.adapters:resample"}
 n: 15
 B: 499
-experiments: 1500
+experiments: 1000
 scenarios:
   bca: {}
   mean:

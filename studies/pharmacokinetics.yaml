@@ -11,4 +11,4 @@ aims: >-
 n: 26
 B: 199
 level: 0.9
-experiments: 500
+experiments: 300

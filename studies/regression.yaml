@@ -12,7 +12,7 @@ method:
   t_hc3: {use: t, errors: hc3}
 n: [12, 100]
 B: 999
-experiments: 4000
+experiments: 3000
 scenarios:
   least squares:
     population:

@@ -137,10 +137,9 @@ def test_the_answer_names_what_holds_what_misses_and_on_which_side():
 
     text = " ".join(Findings(View(run(method=["t", "z", low, "log_z"], n=5, experiments=5000))).sentences())
     assert re.search(
-        r"t holds its level\. z misses, covering 8\d.\d%: on both sides\. "
-        r"low misses.*lies too low\. log_z misses.*failing",
-        text,
+        r"t holds its level\. z misses \(on both sides\)\. It covers 8\d\.\d%\. low misses \(too low\)", text
     )
+    assert "log_z misses (by failing)" in text
     assert text.endswith("Narrowest of those that hold: t.")
 
 

@@ -13,11 +13,12 @@ from covsim.report.view import HOLDS, SETTING, UNCLEAR, View, phrase, shown
 from covsim.results.compare import paired, pairs_with
 
 _SIDES = {
-    "misses: too low": "the interval lies too low",
-    "misses: too high": "the interval lies too high",
+    "misses: too low": "too low",
+    "misses: too high": "too high",
     "misses: both sides": "on both sides",
-    "misses: fails": "by failing to give an interval",
+    "misses: fails": "by failing",
 }
+FEW = 3  # settings that are named one by one
 
 
 def listed(items: list[str], joint: str = "and") -> str:
@@ -59,35 +60,38 @@ class Findings:
         difference = paired(stored.store, one, other, most=20_000)
         return bool(difference["width_difference"][k] > z * difference["width_difference_mcse"][k])
 
-    def _where(self, some: pd.DataFrame, every: pd.DataFrame) -> str:
-        """A few settings by name; many by the values of an axis at which it always happens."""
-        if len(some) == len(every):
-            return "" if len(every) == 1 else f" in all {len(every):,} settings"
-        if len(some) <= 3:
-            return f" for {'; '.join(some.setting)}"
-        always = []
-        for axis in self.view.varying(SETTING, every):
+    def _always(self, some: pd.DataFrame, every: pd.DataFrame) -> str:
+        """The values of the shorter axes at which it happens every time."""
+        found = []
+        for axis in self.view.varying(SETTING, every) if len(some) < len(every) else ():
             totals, hits = every[axis].value_counts(sort=False), some[axis].value_counts()
-            if values := [shown(axis, value) for value, total in totals.items() if hits.get(value) == total]:
-                names = listed(values if len(values) <= 5 else [*values[:4], f"{len(values) - 4} more"], "or")
-                always.append(f"{axis} {names}")
-        return f" in {len(some):,} of {len(every):,} settings" + (f" (always with {'; '.join(always)})" * bool(always))
+            values = [shown(axis, value) for value, total in totals.items() if hits.get(value) == total]
+            if values and len(totals) <= 12:
+                found.append(f"{axis} is {listed(values, 'or')}")
+        return f", and always where {' or where '.join(found)}" * bool(found)
+
+    def _where(self, some: pd.DataFrame, every: pd.DataFrame, how: pd.Series | None = None) -> str:
+        if len(some) <= FEW:
+            places = [f" for {setting}" * bool(setting) for setting in some.setting]
+            return " and".join(places if how is None else (f"{a} ({b})" for a, b in zip(places, how, strict=True)))
+        share = f"all {len(every):,}" if len(some) == len(every) else f"{len(some):,} of {len(every):,}"
+        sides = "" if how is None else f" ({', '.join(f'{n:,} {side}' for side, n in how.value_counts().items())})"
+        return f" in {share} settings{sides}{self._always(some, every)}"
 
     def _about(self, name: str, cells: pd.DataFrame) -> str:
         holds, unclear = cells[cells.verdict == HOLDS], cells[cells.verdict == UNCLEAR]
         misses, parts = cells[cells.verdict.isin(_SIDES)], []
         if len(holds):
-            parts.append(f"holds its level{self._where(holds, cells)}")
+            parts.append(f"holds its level{self._where(holds, cells)}.")
         if len(misses):
-            worst, sides = misses.loc[(misses.coverage - misses.level).idxmin()], misses.verdict.value_counts()
-            how = listed([_SIDES[side] + f" ({count})" * (len(sides) > 1) for side, count in sides.items()])
-            lowest = f"{100 * worst.coverage:.1f}%"
-            size = f"down to {lowest} for {worst.setting}" if len(misses) > 1 else f"covering {lowest}"
-            parts.append(f"misses{self._where(misses, cells)}, {size}: {how}")
+            worst = misses.loc[(misses.coverage - misses.level).idxmin()]
+            size = f"At worst, for {worst.setting}, it covers" if len(misses) > 1 else "It covers"
+            where = self._where(misses, cells, misses.verdict.map(_SIDES))
+            parts.append(f"misses{where}. {size} {100 * worst.coverage:.1f}%.")
         if len(unclear):
-            count = f" in {len(unclear):,} setting{'s' * (len(unclear) > 1)}" * (len(cells) > 1)
-            parts.append(f"is too close to call{count}")
-        return f"{name} {'; '.join(parts)}."
+            count = f" in {len(unclear):,} setting{'s' * (len(unclear) > 1)}" * (len(self.by_setting) > 1)
+            parts.append(f"is too close to call{count}.")
+        return f"{name} {' It '.join(parts)}"
 
     def sentences(self, most: int = 30) -> list[str]:
         groups = list(self.cells.groupby("procedure", sort=False))

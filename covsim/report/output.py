@@ -29,9 +29,9 @@ def rendered(figure: Any, kind: str) -> bytes:
     import matplotlib
 
     buffer = io.BytesIO()
-    # No dates, so that the same results give the same bytes; TrueType, which journals accept.
+    # No dates, so that the same results give the same bytes.
     options: Any = {"metadata": {"CreationDate": None}} if kind == "pdf" else {"pil_kwargs": {"compress_level": 3}}
-    with warnings.catch_warnings(), matplotlib.rc_context({"pdf.fonttype": 42, "savefig.bbox": None}):
+    with warnings.catch_warnings(), matplotlib.rc_context({"savefig.bbox": None}):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(buffer, format=kind, dpi=DPI, **options)
     return buffer.getvalue()

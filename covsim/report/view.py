@@ -18,15 +18,16 @@ SETTING = ("scenario", "population", "statistic", "term", "n", "level")  # metho
 PROCEDURE = ("method", "scheme", "B")
 HOLDS, UNCLEAR = "holds", "unclear"
 RULE = (
-    "A method holds if its coverage is within a fifth of the allowed error rate of the level, or above it "
-    "(94% or more, for 95%), and the experiments rule out half as much error again (92.5%). It misses if it is "
-    "lower than that by more than chance would explain in any of the study's cells. Otherwise it is unclear."
+    "At a level of 95%, a method holds if it covers 94% or more and the experiments rule out 92.5%. It misses if it "
+    "covers under 94%, and falls short of the level by more than chance would explain in any of the study's cells. "
+    "Otherwise it is unclear. At other levels the two margins are a fifth and a half of 1 - level, but at most 2 and "
+    "5 points."
 )
 
 
 def verdicts(cells: pd.DataFrame) -> pd.Series:
     """For each cell: holds, unclear, or how it misses."""
-    allowed, count = 1 - cells.level, cells.experiments
+    allowed, count = np.minimum(1 - cells.level, 0.1), cells.experiments
     z = special.ndtri(1 - 0.025 / max(len(cells), 1))  # Bonferroni, so that a large grid shows no misses by chance
     exact = cells["exact"].astype(bool) if "exact" in cells else False
     with np.errstate(all="ignore"):

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,11 @@ class PieceFile:
 
     def read(self, group: int) -> Piece:
         key, start, stop, names = self.index[group]
-        # Opened for each read: a long study has more files than a process may hold open.
-        with pq.ParquetFile(self.path, metadata=self.metadata) as file:
-            table = file.read_row_group(group, names, use_threads=False)
+        table = _opened(self).read_row_group(group, names, use_threads=False)
         arrays = {name: np.asarray(table[name].to_numpy()).reshape(stop - start, -1) for name in names}
         return Piece(key, start, **arrays)
+
+
+@lru_cache(maxsize=16)  # a long study has more files than a process may hold open
+def _opened(file: PieceFile) -> Any:
+    return pq.ParquetFile(file.path, metadata=file.metadata, pre_buffer=False)

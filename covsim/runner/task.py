@@ -1,5 +1,7 @@
 """Running a range of experiments of one population and n."""
 
+import ctypes
+import platform
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -66,8 +68,11 @@ TEXTS = ("failure", "warning")
 
 @cache
 def _keep_freed_memory() -> None:
-    """Freeing one large block teaches glibc to keep such blocks, not to fetch fresh pages for every chunk."""
-    np.empty(30 * 2**20, dtype=np.uint8)
+    """Tell glibc to keep freed blocks. Fetching fresh pages for every chunk would cost a third of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # as in malloc.h
+        for option, size in ((trim_threshold, 2**26), (mmap_threshold, 2**25)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def run_task(source: Source, keys: Sequence[str], experiments: range) -> tuple[list[Piece], float]:

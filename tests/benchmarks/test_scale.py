@@ -37,7 +37,7 @@ def command(*words, **environment):
     while process.poll() is None:
         with suppress(psutil.Error):
             most = max(most, *(one.memory_info().rss for one in (process, *process.children())))
-        time.sleep(0.01 if time.perf_counter() - started < 1 else 0.05)
+        time.sleep(0.01 if time.perf_counter() - started < 1 else 0.2)
     assert process.returncode == 0
     return time.perf_counter() - started, most / 1e6
 

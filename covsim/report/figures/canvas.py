@@ -20,7 +20,8 @@ GREY, WIDTH, SIZE = "#777777", 9.0, 8.5
 
 def text(label: Any, width: int = 200, lines: int = 1) -> str:
     """Wrapped, cut short if need be, and with no dollar sign left to start a formula."""
-    parts = textwrap.wrap(one_line(label), width)
+    whole = one_line(label)
+    parts = textwrap.wrap(whole.replace("(", " (", 1) if len(whole) > width else whole, width)
     cut = (
         [*parts[: lines - 1], parts[lines - 1][: width - 1] + "\N{HORIZONTAL ELLIPSIS}"]
         if len(parts) > lines
@@ -67,7 +68,7 @@ class Canvas:
         wrapped = [text(title, int(width * 14), 2) for title in titles]
         above = 0.12 + 0.16 * max((title.count("\n") + 1 for title in wrapped if title), default=0)
         entries = [text(label, 40) for label in legend or {}]
-        per_row = max(1, int(WIDTH / (0.75 + 0.07 * max(map(len, entries), default=0))))
+        per_row = max(1, int(WIDTH / (0.7 + 0.066 * sum(map(len, entries)) / max(len(entries), 1) * 1.25)))
         top = 0.08 + 0.22 * math.ceil(len(entries) / per_row)
         total = top + down * (above + height + 0.32) + 0.25
         self.figure, self.panels = Figure(figsize=(WIDTH, total), facecolor="white"), []

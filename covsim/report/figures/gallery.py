@@ -40,8 +40,11 @@ def pictures(view: View) -> Iterator[Picture]:
     ]
     for number, (some, axis) in enumerate(teeth[:4]):
         panels = Panels(view, axis, some)
-        caption = f"Exact coverage against {axis}. It jumps wherever a limit passes the truth.{panels.remark}"
-        yield Picture("sawtooth" + f"_{number + 1}" * bool(number), caption, partial(trend, panels, trends.COVERAGE))
+        caption = (
+            f"Exact coverage against {axis}, cut off at 20 points under. It jumps "
+            f"wherever a limit passes the truth.{panels.remark}"
+        )
+        yield Picture("sawtooth" + f"_{number + 1}" * bool(number), caption, partial(trends.sawtooth, panels))
     yield from _trends(view, max((some for some, _ in teeth), key=len, default=cells), with_coverage=not teeth)
     if view.setting.nunique() >= 4 and view.procedure.nunique() >= 2:
         yield Picture(
@@ -103,7 +106,9 @@ def _paired(view: View, panels: Panels) -> Iterator[Picture]:
         return
     line = next(iter(cells.line[cells.method == "percentile"]), cells.line.iloc[0])
     baselines = dict(zip(view.setting[cells.index[cells.line == line]], cells.cell[cells.line == line], strict=True))
-    others = cells[(cells.line != line) & view.setting[cells.index].isin(baselines)].head(1000)
+    others = cells[(cells.line != line) & view.setting[cells.index].isin(baselines)]
+    if panels.along:
+        others = others[others[panels.along].isin(trends.spread_out(sorted(set(others[panels.along])), 25))]
     pairs = {
         at: (stored.cell_series[cell], stored.cell_series[baselines[view.setting[at]]][0])
         for at, cell in others.cell.items()

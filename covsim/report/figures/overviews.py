@@ -13,11 +13,17 @@ from covsim.report.view import SETTING, View, shown
 MOST_LABELS = 45
 
 
+def _longest_last(view: View) -> list[str]:
+    return sorted(view.varying(SETTING), key=lambda axis: view.cells[axis].nunique())
+
+
 def heat_map(view: View) -> Figure:
     """Darker is always lower, so that it reads in greyscale."""
     cells = view.cells.assign(
         setting=view.setting, procedure=view.procedure, gap=100 * (view.cells.coverage - view.cells.level)
     )
+    if cells.setting.nunique() > MOST_LABELS:  # neighbouring rows should be alike, or they blur into stripes
+        cells = cells.iloc[np.lexsort([pd.factorize(cells[axis])[0] for axis in reversed(_longest_last(view))])]
     settings, procedures = list(dict.fromkeys(cells.setting)), list(dict.fromkeys(cells.procedure))
     gap, coverage = (
         cells.pivot_table(name, "setting", "procedure").reindex(index=settings, columns=procedures).to_numpy(float)
@@ -60,7 +66,7 @@ def heat_map(view: View) -> Figure:
 def nested_loop(view: View) -> Figure:
     """Rücker and Schwarzer (2014): settings in a row, the slowest-changing axis outermost."""
     panels = Panels(view, None, most=len(view.cells))
-    axes = view.varying(("level", *SETTING[:-1]))
+    axes = _longest_last(view)
     codes = pd.DataFrame(
         {axis: pd.factorize(panels.cells[axis], sort=axis in ("n", "level"))[0] for axis in axes}, panels.cells.index
     )

@@ -101,10 +101,10 @@ class Panels:
         ]
 
 
-def trend(panels: Panels, measure: Measure) -> Figure:
+def trend(panels: Panels, measure: Measure, across: int = 3) -> Figure:
     along = panels.along
     if along:
-        canvas = Canvas(panels.heading, along, measure.label, panels.styles)
+        canvas = Canvas(panels.heading, along, measure.label, panels.styles, across=across)
     else:
         canvas = Canvas(panels.heading, measure.label, rows=panels.lines)
     for panel, cells in panels.each(canvas):
@@ -144,8 +144,16 @@ def trend(panels: Panels, measure: Measure) -> Figure:
     return canvas.figure
 
 
+def sawtooth(panels: Panels) -> Figure:
+    """Wide, and cut off below, so that the teeth show."""
+    figure = trend(panels, COVERAGE, across=1 if len(panels.titles) <= 3 else 2)
+    for panel in figure.axes:
+        panel.set_ylim(max(panel.get_ylim()[0], 100 * panels.cells.level.min() - 20), 100.5)
+    return figure
+
+
 def _evenly_spaced(places: Any) -> bool:
-    return len(places) > 2 and np.diff(places).max() < 2.5 * np.diff(places).min() and len(places) > 4
+    return len(places) > 2 and np.diff(places).max() < 2.5 * np.median(np.diff(places)) and len(places) > 4
 
 
 def draw_line(panel: Any, x: Any, every: list[Bars], look: dict[str, Any], turn: float, places: Any, log: bool) -> None:
@@ -166,7 +174,9 @@ def coverage_against_width(panels: Panels) -> Figure:
     for panel, cells in panels.each(canvas):
         for line, some in cells.groupby("line", sort=False):
             some = some.sort_values(panels.along) if panels.along else some
-            draw_line(panel, bars(some, "width")[0], COVERAGE.bars(some), panels.styles[line], 0.5, np.zeros(1), False)
+            draw_line(
+                panel, bars(some, "width")[0], COVERAGE.bars(some), panels.styles[line], 0.5, np.zeros(len(some)), False
+            )
         nominal(panel, 100 * cells.level.iloc[0])
         widths = cells.width[np.isfinite(cells.width)]
         if len(widths) and widths.max() > 8 * widths.min() > 0:
