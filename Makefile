@@ -25,7 +25,7 @@ bench: $(VENV)/.dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 \
 		$(BIN)/pytest tests/benchmarks -q --benchmark-quiet $(ONLY)
 
-STUDIES ?= $(filter-out hospital_ranks_small,$(basename $(notdir $(wildcard studies/*.yaml))))
+STUDIES ?= $(basename $(notdir $(wildcard studies/*.yaml)))
 reports: $(VENV)/.dev
 	for study in $(STUDIES); do \
 		$(BIN)/covsim run $$study && $(BIN)/covsim report outputs/$$study markdown=reports/$$study || exit 1; \

@@ -192,7 +192,7 @@ def frames(resamples):
 @pytest.mark.parametrize(("statistic", "plain"), PLAIN, ids=[statistic.kind for statistic, _ in PLAIN])
 def test_fast_paths_equal_the_definition_on_each_resample(statistic, plain, scheme):
     if statistic.needs_counts and scheme.yields == "values":
-        statistic, plain = PLAIN[0]
+        pytest.skip("a study skips this pair too")
     fit = fit_to_table(statistic)
     resamples = Bootstrap(fit, scheme).resamples(Tile(slice(0, 2), range(6)))
     with np.errstate(all="ignore"):

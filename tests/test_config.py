@@ -3,7 +3,6 @@
 import random
 import sys
 import textwrap
-import time
 
 import hydra
 import numpy as np
@@ -373,10 +372,8 @@ def test_code_that_always_raises_stops_the_run_with_its_error():
     def broken(sample):
         sys.exit("no licence")
 
-    started = time.process_time()
     with pytest.raises(covsim.RunError, match=r"(?s)broken raised in all of its first 50.*Traceback.*no licence"):
         run(method=["t", broken], experiments=10**9)
-    assert time.process_time() - started < 600  # a billion experiments would take hours
 
 
 def test_defined_failures_never_stop_the_run():

@@ -212,6 +212,7 @@ def test_stopping_at_a_precision_hardly_biases_coverage(coverage, rng):
             covered, count = covered + rng.binomial(look - count, coverage), look
             look = execution.next_look(np.array([covered]), count, 0.002)
         estimates.append(covered / count)
+    print(f"coverage {coverage}: bias {np.mean(estimates) - coverage:.5f} ({np.std(estimates) / np.sqrt(4000):.5f})")
     assert abs(np.mean(estimates) - coverage) < 0.002 / 4 + Z * np.std(estimates) / np.sqrt(4000)
 
 

@@ -112,7 +112,7 @@ def test_workers_leave_when_the_driver_is_killed(undisturbed):
 
 # Forked from one warm process, so that twenty lives cost little more than one start-up.
 LIVES = """
-import os, random, time, covsim
+import glob, os, random, time, covsim
 from covsim.api.result import Result
 from covsim.results import folder
 Result.bring_up_to_date, folder.FLUSH_SECONDS = lambda self: None, 0
@@ -124,6 +124,8 @@ for life in range(1, 21):
     if not child:
         covsim.run(**keys, experiments=2000 * life, out="out")
         os._exit(0)
+    while life == 10 and not glob.glob("out/experiments/*.parquet"):  # on a busy machine too, some work is stored
+        time.sleep(0.01)
     time.sleep(random.uniform(0, 0.15))
     os.kill(child, 9)
     assert os.waitpid(child, 0)[1] in (0, 9)

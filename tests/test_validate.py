@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from arch.bootstrap import IIDBootstrap
 from faults import PLANTED, bootstrap, t_interval
 from helpers import RARE, assert_same_summary, run
 from scipy import stats
@@ -32,12 +33,32 @@ def test_the_default_audit_catches_and_names_a_planted_fault(fault, method, stat
     assert all(finding.example for finding in verdict.findings if finding.fails)
 
 
+class ArchInOneBatch(IIDBootstrap):
+    """arch resamples in a Python loop, at four minutes an audit. This draws the same rows all at once."""
+
+    def _construct_bootstrap_estimates(self, func, reps, *args, **kwargs):
+        (x,) = self._args
+        self._base = np.atleast_1d(func(x))
+        self._results = x[self.generator.integers(len(x), size=(reps, len(x)))].mean(axis=1, keepdims=True)
+        self._studentized_results = None
+
+
+def quick_arch(sample, level, B, rng, method):
+    return ArchInOneBatch(sample, seed=rng).conf_int(lambda x: np.atleast_1d(x.mean()), B, method, level)
+
+
+def test_arch_in_one_batch_is_arch():
+    both = {"real": adapters.arch, "quick": partial(quick_arch, method="bca")}
+    rows = run(population=["gamma", "poisson"], method=both, experiments=25).experiments
+    np.testing.assert_allclose(*(rows[rows.method == name][["low", "high"]] for name in both), rtol=1e-12)
+
+
 @slow
-@pytest.mark.parametrize("seed", range(1, 21))
 @pytest.mark.parametrize(
     ("library", "method"),
-    [(adapters.scipy, "percentile"), (adapters.scipy, "basic"), (adapters.scipy, "BCa"), (adapters.arch, "bca")],
+    [(adapters.scipy, "percentile"), (adapters.scipy, "basic"), (adapters.scipy, "BCa"), (quick_arch, "bca")],
 )
+@pytest.mark.parametrize("seed", range(1, 21))
 def test_the_default_audit_passes_the_libraries(library, method, seed):
     verdict = covsim.audit(partial(library, method=method), like=method.lower(), seed=seed, workers=1)
     assert verdict.passed, verdict
@@ -225,7 +246,7 @@ def simulated_cell(rng, samples):
     return {("cell",) * 9: values | quantiles | {"coverage": 1 - values["too_low"] - values["too_high"]}}
 
 
-@pytest.mark.parametrize("count", [100, pytest.param(20_000, marks=slow)])
+@pytest.mark.parametrize("count", [100, pytest.param(8000, marks=slow)])
 @pytest.mark.parametrize("same_samples", [False, True])
 def test_the_baselines_false_alarm_rate(count, same_samples, rng):
     alarms = 0

@@ -11,6 +11,7 @@ import numpy as np
 from covsim.contracts import Floats, Samples, Scheme, Statistic, Tile
 from covsim.runner.driver import Driver
 from covsim.runner.schedule import TASK_SECONDS
+from covsim.runner.task import keep_freed_memory
 from covsim.schemes.bootstrap import Bootstrap, Request
 
 
@@ -28,6 +29,7 @@ class _Recipe:
 
 
 def _on_tiles(recipe: _Recipe, request: Request, tiles: list[Tile]) -> tuple[list[Floats], dict[int, str]]:
+    keep_freed_memory()
     with np.errstate(all="ignore"):
         return [recipe.bootstrap.on_tile(request, tile) for tile in tiles], recipe.bootstrap.fit.incidents.warnings
 

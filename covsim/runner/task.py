@@ -67,7 +67,7 @@ TEXTS = ("failure", "warning")
 
 
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Tell glibc to keep freed blocks. Fetching fresh pages for every chunk would cost a third of the time."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # as in malloc.h
@@ -77,7 +77,6 @@ def _keep_freed_memory() -> None:
 
 def run_task(source: Source, keys: Sequence[str], experiments: range) -> tuple[list[Piece], float]:
     """A piece for each key, and the seconds it all took."""
-    _keep_freed_memory()
     started, jobs = time.perf_counter(), [source.jobs[key] for key in keys]
     rows = source.population.rows_in(source.n)
     widest = max(max(job.B or 1, rows) * len(job.statistic.terms) for job in jobs)
@@ -105,6 +104,7 @@ def run_jobs(
     jobs: Sequence[Job], samples: Samples, start: int, spread: Spread = in_turn
 ) -> list[tuple[Piece, Evidence, Verdict]]:
     """Each job on the same samples, sharing the fit, the replicates and their order wherever they can."""
+    keep_freed_memory()
     with np.errstate(all="ignore"):
         return [done for same in _by(jobs, "statistic") for done in _for_statistic(same, samples, start, spread)]
 

@@ -1,17 +1,19 @@
 """Laying keywords and overrides over a study file."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
 from covsim.errors import InputError, unknown
 from covsim.study import compose, entries
 from covsim.study.catalogue import GROUPS
-from covsim.study.entries import Entries
+from covsim.study.entries import Entries, Entry
 from covsim.study.overrides import Override, parse
-from covsim.study.settings import Axes, Model, Settings, checked
+from covsim.study.settings import Axes, Model, Settings, check_size, checked
 
 KEYS = (*GROUPS, *Axes.model_fields, *Settings.model_fields, "scenarios")
 
@@ -22,6 +24,16 @@ class Grid:
 
     components: dict[str, Entries]
     axes: Axes
+
+    @property
+    def least_cells(self) -> int:
+        """As far as can be told before any component is imported, which takes a second."""
+
+        def choices(entry: Entry) -> int:
+            return math.prod(length_hint(value["sweep"], 1) for value in entry.values() if entries.is_sweep(value))
+
+        components = math.prod(sum(map(choices, group.values())) for group in self.components.values())
+        return components * len(self.axes.n) * len(self.axes.B) * len(self.axes.level)
 
 
 @dataclass
@@ -201,6 +213,7 @@ class _Layers:
                     if label is not None:
                         raise InputError(f"Scenario {label!r} has no {group}. Give one, or drop it: ~scenarios.{label}")
                     raise InputError(f"The grid is empty: no {group} is chosen. Give one, as in {group}={example}.")
+        check_size(sum(grid.least_cells for grid in grids.values()))
         for key, values in self.asked.items():
             if key in GROUPS:
                 values &= {label for grid in grids.values() for label in grid.components[key]}

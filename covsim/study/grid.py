@@ -17,7 +17,7 @@ from covsim.study.components import Choice, Family, plain
 from covsim.study.config import Config, Grid
 from covsim.study.enumeration import depends_on_count_alone, enumerate_outcomes
 from covsim.study.plan import ALGORITHM, Job, Series, Source, Study
-from covsim.study.settings import MOST_CELLS, Axes, Execution
+from covsim.study.settings import Axes, Execution, check_size
 from covsim.study.truth import Truths
 
 MOST_REPLICATES = 10**8  # B times terms, for one experiment
@@ -27,7 +27,7 @@ Choices = dict[str, list[Choice[Any]]]
 def build(config: Config, truths: Truths | None = None, kind: type[Source] = Source) -> Study:
     """With `kind=Given`, the population's rows are themselves the sample."""
     families = {label: _families(grid) for label, grid in config.grids.items()}
-    _check_size(sum(_most_cells(families[label], grid.axes) for label, grid in config.grids.items()))
+    check_size(sum(_most_cells(families[label], grid.axes) for label, grid in config.grids.items()))
     builder, grids = _Builder(config, truths or Truths(config.settings.truth), kind), {}
     for label, grid in config.grids.items():
         built = {group: [(family, list(family)) for family in families[label][group]] for group in GROUPS}
@@ -49,11 +49,6 @@ def _families(grid: Grid) -> dict[str, list[Family]]:
 def _most_cells(families: dict[str, list[Family]], axes: Axes) -> int:
     components = math.prod(sum(map(len, families[group])) for group in GROUPS)
     return components * len(axes.n) * len(axes.B) * len(axes.level)
-
-
-def _check_size(cells: int) -> None:
-    if cells > MOST_CELLS:
-        raise InputError(f"The grid has {cells:,} cells, over the limit of {MOST_CELLS:,}. Split it into studies.")
 
 
 def _fingerprint(samples: Samples) -> str:
@@ -236,7 +231,7 @@ class _Builder:
         self.truths.check_sharing()
         if not self.series:
             raise InputError(f"The grid is empty: every combination was skipped. {self._reasons(None, None)}")
-        _check_size(sum(len(series.terms) for series in self.series))
+        check_size(sum(len(series.terms) for series in self.series))
         for key, asked in self.config.asked.items():
             for value in sorted(asked - self.used[key]):
                 raise InputError(f"{key}={value} ends up in no cell. {self._reasons(key, value)} Leave it out.")

@@ -129,3 +129,8 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str = "", also
         reason = f"the limit is {first['ctx']['le']:,}"
     shown = f"={str(first['input'])[:80]} is not valid" if path else ""
     raise InputError(f"{key}{shown}: {reason.rstrip('.')}.".removeprefix(": "))
+
+
+def check_size(cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise InputError(f"The grid has {cells:,} cells, over the limit of {MOST_CELLS:,}. Split it into studies.")

@@ -77,11 +77,11 @@ class Audit:
         blocks: list[Block] = [Paragraph(f"Likely cause: {cause}.", warning=True) for cause in self.causes]
         failures = [finding for finding in self.findings if finding.fails]
         for at, finding in enumerate(failures[:most]):
-            blocks.append(Paragraph(f"Fault ({finding.check}): {finding.text}."))
+            blocks.append(Paragraph(f"Fault ({finding.check}): {finding.text.rstrip('.')}."))
             is_first = all(earlier.check != finding.check for earlier in failures[:at])
             blocks += [Code(str(finding.example))] * bool(finding.example and is_first)
         blocks += [Paragraph(f"... and {len(failures) - most} more; out=DIR has all.")] * (len(failures) > most)
-        blocks += [Paragraph(f"Note ({f.check}): {f.text}.") for f in self.findings if not f.fails]
+        blocks += [Paragraph(f"Note ({f.check}): {f.text.rstrip('.')}.") for f in self.findings if not f.fails]
         return [*blocks, Paragraph(f"Checked: {'; '.join(self.checked)}.")]
 
     def __repr__(self) -> str:
