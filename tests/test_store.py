@@ -202,18 +202,18 @@ def test_precision_stops_each_population_when_it_has_enough(computed):
     assert "was not reached" in repr(capped)
 
 
-@pytest.mark.parametrize("coverage", [0.95, 0.995, 0.9995])
+@pytest.mark.parametrize("coverage", [0.95, 0.985, 0.995, 0.9995])
 def test_stopping_at_a_precision_hardly_biases_coverage(coverage, rng):
     estimates = []
     for _ in range(4000):
         count = covered = 0
-        look = execution.FIRST_LOOK
+        look = execution.first_look(0.002)
         while look > count:
             covered, count = covered + rng.binomial(look - count, coverage), look
             look = execution.next_look(np.array([covered]), count, 0.002)
         estimates.append(covered / count)
     print(f"coverage {coverage}: bias {np.mean(estimates) - coverage:.5f} ({np.std(estimates) / np.sqrt(4000):.5f})")
-    assert abs(np.mean(estimates) - coverage) < 0.002 / 4 + Z * np.std(estimates) / np.sqrt(4000)
+    assert abs(np.mean(estimates) - coverage) < 0.002 / 10 + Z * np.std(estimates) / np.sqrt(4000)
 
 
 def test_replay_gives_the_sample_replicates_limits_and_traceback():

@@ -27,7 +27,6 @@ from covsim.study.plan import Series, Study
 from covsim.usercode import RAISED
 
 TRIAL = 50  # experiments in which user code must work at least once
-FIRST_LOOK = 500  # experiments before `precision` may stop a cell
 
 
 def execute(study: Study, stop_if_broken: bool = True) -> Result:
@@ -154,7 +153,7 @@ class _Rounds:
         groups = defaultdict(list)
         for series in self.study.series:
             groups[source_of[series.key]].append(series)
-        looks = {source: FIRST_LOOK if group[0].chances is None else math.inf for source, group in groups.items()}
+        looks = {source: first_look(precision) if group[0].chances is None else math.inf for source, group in groups.items()}
         while looks:
             self._compute(
                 [(s, int(min(look, s.experiments))) for source, look in looks.items() for s in groups[source]]
@@ -188,6 +187,11 @@ class _Rounds:
         return np.sum(
             [Scores(block, series).covered.sum(axis=0) for block in self.store.blocks(series.key, count)], axis=0
         )
+
+
+def first_look(precision: float) -> int:
+    """Stopping on a handful of misses would flatter a coverage near 1; this keeps the bias negligible."""
+    return math.ceil(8 / precision)
 
 
 def next_look(covered: Floats, count: int, precision: float) -> int:
