@@ -1,7 +1,7 @@
 defaults:
   - statistic: [ols]
   - scheme: [case, residual, wild, parametric]
-  - method: [t, percentile, studentized]
+  - method: [t, percentile]
   - _self_
 title: Resampling cases or residuals
 aims: >-
@@ -25,7 +25,7 @@ scenarios:
     method: [t, t_hc3, percentile]
     n: [30, 100]
     B: 399
-    experiments: 2000
+    experiments: 1500
   logistic:
     population: logistic_model
     statistic: logistic
@@ -33,7 +33,7 @@ scenarios:
     method: [z, percentile]
     n: [30, 100]
     B: 399
-    experiments: 2000
+    experiments: 1500
   curve:
     population: curve_model
     statistic: nonlinear
@@ -41,4 +41,4 @@ scenarios:
     method: [t, percentile]
     n: 30
     B: 399
-    experiments: 2000
+    experiments: 1500
