@@ -153,7 +153,9 @@ class _Rounds:
         groups = defaultdict(list)
         for series in self.study.series:
             groups[source_of[series.key]].append(series)
-        looks = {source: first_look(precision) if group[0].chances is None else math.inf for source, group in groups.items()}
+        looks = {
+            source: first_look(precision) if group[0].chances is None else math.inf for source, group in groups.items()
+        }
         while looks:
             self._compute(
                 [(s, int(min(look, s.experiments))) for source, look in looks.items() for s in groups[source]]

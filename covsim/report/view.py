@@ -94,4 +94,10 @@ class View:
 
     @cached_property
     def procedure(self) -> pd.Series:
-        return self.names(self.cells, ["method", *self.varying(PROCEDURE[1:])]).str.replace(", ", " / ")
+        names = ["method", *self.varying(["scheme"]), *["B"] * self.compares_B]
+        return self.names(self.cells, names).str.replace(", ", " / ")
+
+    @cached_property
+    def compares_B(self) -> bool:
+        """Whether B varies within a setting, and not only between scenarios."""
+        return bool((self.cells.B.groupby(self.setting).nunique() > 1).any())

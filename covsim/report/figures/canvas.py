@@ -65,7 +65,7 @@ class Canvas:
             if rows and height == 2.0
             else height * (1.5 if count == 1 and not rows else 1)
         )
-        wrapped = [text(title, int(width * 14), 2) for title in titles]
+        wrapped = [text(title, int(width * 14), 3) for title in titles]
         above = 0.12 + 0.16 * max((title.count("\n") + 1 for title in wrapped if title), default=0)
         entries = [text(label, 40) for label in legend or {}]
         per_row = max(1, int(WIDTH / (0.7 + 0.066 * sum(map(len, entries)) / max(len(entries), 1) * 1.25)))

@@ -86,7 +86,7 @@ def _trends(view: View, cells: pd.DataFrame, with_coverage: bool) -> Iterator[Pi
         )
         yield Picture("coverage_width", caption, partial(trends.coverage_against_width, panels))
         yield from _paired(view, panels)
-    if any(cells.groupby([view.setting[cells.index], "method"]).B.nunique() > 1):
+    if view.compares_B and cells.B.notna().any():
         by_B = Panels(view, "B", cells, most=6)
         yield Picture(
             "coverage_by_B",

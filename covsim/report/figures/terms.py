@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from covsim.report.figures.canvas import GREY, Canvas, nominal, text
+from covsim.report.figures.canvas import COLOURS, Canvas, nominal, text
 from covsim.report.figures.experiments import first_experiments, segments
 from covsim.report.figures.trends import COVERAGE, Panels, draw_line
 from covsim.report.view import View
@@ -61,7 +61,7 @@ def draw_caterpillar(panel: Any, values: Any, colour: str, truth: Any = None, na
             places,
             truth[order],
             "x",
-            color=GREY if colour == "#000000" else "black",
+            color=COLOURS[1] if colour == "#000000" else "black",
             markersize=2.2,
             markeredgewidth=0.5,
         )

@@ -60,7 +60,7 @@ class Panels:
         self, view: View, along: str | None, cells: pd.DataFrame | None = None, most: int = MOST_PANELS
     ) -> None:
         cells, self.along = view.cells if cells is None else cells, along
-        if along != "B" and cells.B.nunique() > 1:
+        if along != "B" and view.compares_B:
             largest = cells.groupby(view.setting[cells.index]).B.transform("max")
             cells = cells[cells.B.isna() | (largest == cells.B).fillna(False)]
             self.remark = " At the largest B."
