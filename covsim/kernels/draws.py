@@ -130,35 +130,41 @@ def indices(words: Words, bound: int, size: int, start: int, stop: int) -> Indic
 
 
 @kernel
+def _block_means(state: State, table: Floats, zeros: Any, size: int, batching: Any, out: Floats) -> None:
+    """A function of its own, so that the loop around it does not take its registers."""
+    n, (digits, joint, rejected) = u64(len(table)), batching
+    for b in range(0, out.shape[1], 4):
+        t0 = t1 = t2 = t3 = zeros
+        left = size
+        while left > 0:
+            w0, w1, w2, w3, state = _four_words(state, joint, rejected)
+            until = max(left - digits, 0)
+            while left > until:
+                i0, w0 = wide_multiply(w0, n)
+                i1, w1 = wide_multiply(w1, n)
+                i2, w2 = wide_multiply(w2, n)
+                i3, w3 = wide_multiply(w3, n)
+                t0, t1 = add_row(t0, table, i0), add_row(t1, table, i1)
+                t2, t3 = add_row(t2, table, i2), add_row(t3, table, i3)
+                left -= 1
+        for f in range(len(zeros)):
+            out[f, b], out[f, b + 1] = t0[f] / size, t1[f] / size
+            out[f, b + 2], out[f, b + 3] = t2[f] / size, t3[f] / size
+
+
+@kernel
 def means(words: Words, tables: Floats, zeros: Any, size: int, start: int, stop: int) -> Floats:
     """[F, E, B] means of the rows of `tables[E, n, F]` that `indices` would draw, never stored.
 
     `zeros` is a tuple of F zeros: see `add_row`.
     """
-    n, block = u64(tables.shape[1]), _block(size)
-    digits, joint, rejected = _batching(n)
+    block, batching = _block(size), _batching(u64(tables.shape[1]))
     first = start - start % block
     out = np.empty((len(zeros), len(words), (stop - first + 3) // 4 * 4))
     for e in range(len(words)):
-        table = tables[e]
-        state = (u64(0), u64(0), u64(0), u64(0))
-        for b in range(first, stop, 4):
-            if b & (block - 1) == 0:
-                state = _seed(words, e, b // block)
-            t0 = t1 = t2 = t3 = zeros
-            for done in range(0, size, digits):
-                w0, w1, w2, w3, state = _four_words(state, joint, rejected)
-                for _ in range(min(digits, size - done)):
-                    i0, w0 = wide_multiply(w0, n)
-                    i1, w1 = wide_multiply(w1, n)
-                    i2, w2 = wide_multiply(w2, n)
-                    i3, w3 = wide_multiply(w3, n)
-                    t0, t1 = add_row(t0, table, i0), add_row(t1, table, i1)
-                    t2, t3 = add_row(t2, table, i2), add_row(t3, table, i3)
-            at = u64(b - first)
-            for f in range(len(zeros)):
-                out[f, e, at], out[f, e, at + u64(1)] = t0[f] / size, t1[f] / size
-                out[f, e, at + u64(2)], out[f, e, at + u64(3)] = t2[f] / size, t3[f] / size
+        for b in range(first, stop, block):
+            part = out[:, e, b - first : b - first + block]
+            _block_means(_seed(words, e, b // block), tables[e], zeros, size, batching, part)
     return out[:, :, start - first : stop - first]
 
 

@@ -42,16 +42,16 @@ def _labelled(group: str, label: str, one: Any, pool: Entries) -> Entry:
         return {**pool.get(label, {}), **(one or {})}
     if isinstance(one, str) and ":" not in one:
         return {"use": one}
-    return _describe(group, one)[1]
+    return dict(one) if isinstance(one, Mapping) else _describe(group, one)[1]
 
 
 def _describe(group: str, one: Any) -> tuple[str, Entry]:
     """A label and an entry for an object, a function, a distribution or data."""
+    if isinstance(one, str):
+        return one.rpartition(":")[2], {"call": one}
     from covsim.contracts import Component
     from covsim.usercode import name_of
 
-    if isinstance(one, str):
-        return one.rpartition(":")[2], {"call": one}
     if isinstance(one, Mapping):
         named = next(one[key] for key in DEFINING if key in one)
         return name_of(named) if callable(named) else str(named).replace(":", ".").rpartition(".")[2], dict(one)
