@@ -27,7 +27,7 @@ def likely_causes(bench: Bench, faults: list[Finding], comparisons: list[Compari
     for pattern, words in PATTERNS.items():
         if places <= pattern:
             return [words]
-    if "failures" in places and all("reversed" in f.text for f in faults if f.check == "failures"):
+    if "failures" in places and any("reversed" in f.text for f in faults if f.check == "failures"):
         return ["it returns the upper limit first"]
     causes = ["some rows count for more than others, as when the last is never drawn"] * ("row order" in places)
     suspects = references.suspects(bench.like, bench.statistic, bench.grid.axes.level)

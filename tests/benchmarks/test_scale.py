@@ -136,10 +136,14 @@ def test_a_million_rows(record):
     record(
         "BCa of 1,000,000 rows, B=9,999, two cores", shown(command("interval", "rows.parquet", "method=bca", "B=9999"))
     )
+
+
+def test_a_million_rows_on_one_core(record):
+    x = np.random.default_rng(1).lognormal(size=10**6)
     ours = lambda B: covsim.interval(x, method="bca", B=B, workers=1)  # noqa: E731
     theirs = lambda B: foostrap(x, boot_samples=B, parallel=False)  # noqa: E731
     each = []
-    for function, B in ((ours, 1500), (theirs, 400)):
+    for function, B in ((ours, 1000), (theirs, 300)):
         function(8)
         fixed = seconds(partial(function, 8))
         each.append(fixed + (seconds(partial(function, B)) - fixed) * 9999 / B)
