@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from covsim.contracts import Floats
 
@@ -26,5 +26,5 @@ def league_terms(effects: Floats, toward: Floats | None = None) -> Floats:
     loadings = loadings * np.where((loadings * (1 if toward is None else toward)).sum(axis=1, keepdims=True) < 0, -1, 1)
     scores = (centred * loadings[:, None]).sum(axis=2)
     share = variances[:, -1:] / np.maximum(variances.sum(axis=1, keepdims=True), 1e-300)
-    terms = np.hstack([loadings, share, scores, stats.rankdata(-scores.round(12), axis=1)])
+    terms = np.hstack([loadings, share, scores, scipy.stats.rankdata(-scores.round(12), axis=1)])
     return np.where(share > 0, terms, np.nan)

@@ -18,6 +18,7 @@ from covsim.streams import Streams
 Batches = Iterator[tuple[NDArray[np.intp], Samples]]
 Indices = NDArray[np.int32]
 
+MOST_PAIRS = 2**12  # sums of two rows halve the look-ups, as long as they fit the fastest cache
 WIDEST_FUSED = 5  # features summed in one pass; more would not fit in the registers
 
 
@@ -87,7 +88,9 @@ class Uniform(Rows):
             parts = np.split(features, range(WIDEST_FUSED, width, WIDEST_FUSED), axis=-1)
             return np.concatenate([self.means(np.ascontiguousarray(part)) for part in parts])
         words, zeros = self.streams.words, (0.0,) * width
-        return kernels.draws.means(words, features, zeros, self.size, span.start, span.stop)
+        n = self.samples.n
+        pairs = np.empty((n * n, width)) if n * n * width <= MOST_PAIRS else None
+        return kernels.draws.means(words, features, pairs, zeros, self.size, span.start, span.stop)
 
 
 class LeaveOneOut(Rows):

@@ -49,8 +49,9 @@ def test_any_range_of_resamples_is_a_slice_of_the_whole(n, rng):
     assert np.array_equal(kernels.draws.indices(STREAMS.words, n, n, 67, 133), whole[:, 67:133])
     table = rng.normal(size=(3, n, 2))
     plain = np.take_along_axis(table[:, None], whole[..., None], axis=2).mean(axis=2).transpose(2, 0, 1)
-    fused = kernels.draws.means(STREAMS.words, table, (0.0, 0.0), n, 67, 133)
-    np.testing.assert_allclose(fused, plain[..., 67:133], atol=1e-14)
+    for pairs in (None, np.empty((n * n, 2))):
+        fused = kernels.draws.means(STREAMS.words, table, pairs, (0.0, 0.0), n, 67, 133)
+        np.testing.assert_allclose(fused, plain[..., 67:133], atol=1e-14)
 
 
 def test_draws_without_replacement_reach_every_arrangement_equally():

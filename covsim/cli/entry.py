@@ -1,5 +1,7 @@
 """How the command starts and ends: errors become one message and an exit status."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -24,6 +26,9 @@ def _leave(message: object, status: int) -> None:
 
 
 def main() -> None:
+    # Imports make a million objects that all stay; sweeping them, now and at exit, would cost half a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from covsim.cli.commands import app
 
     # A cluster's queue ends a job with SIGTERM; that too should save what is done.

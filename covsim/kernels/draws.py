@@ -129,42 +129,65 @@ def indices(words: Words, bound: int, size: int, start: int, stop: int) -> Indic
     return out[:, start - first : stop - first]
 
 
+@step
+def _add_rows(four: Any, totals: Any, table: Floats, count: int) -> tuple[Any, Any]:
+    """Cut `count` indices into `table` from each of four words, and add those rows to four totals."""
+    (w0, w1, w2, w3), (t0, t1, t2, t3), n = four, totals, u64(len(table))
+    while count > 0:
+        i0, w0 = wide_multiply(w0, n)
+        i1, w1 = wide_multiply(w1, n)
+        i2, w2 = wide_multiply(w2, n)
+        i3, w3 = wide_multiply(w3, n)
+        t0, t1 = add_row(t0, table, i0), add_row(t1, table, i1)
+        t2, t3 = add_row(t2, table, i2), add_row(t3, table, i3)
+        count -= 1
+    return (w0, w1, w2, w3), (t0, t1, t2, t3)
+
+
 @kernel
-def _block_means(state: State, table: Floats, zeros: Any, size: int, batching: Any, out: Floats) -> None:
+def _block_means(state: State, table: Floats, pairs: Any, zeros: Any, size: int, batching: Any, out: Floats) -> None:
     """A function of its own, so that the loop around it does not take its registers."""
-    n, (digits, joint, rejected) = u64(len(table)), batching
+    digits, joint, rejected = batching
     for b in range(0, out.shape[1], 4):
-        t0 = t1 = t2 = t3 = zeros
-        left = size
+        totals, left = (zeros, zeros, zeros, zeros), size
         while left > 0:
             w0, w1, w2, w3, state = _four_words(state, joint, rejected)
-            until = max(left - digits, 0)
-            while left > until:
-                i0, w0 = wide_multiply(w0, n)
-                i1, w1 = wide_multiply(w1, n)
-                i2, w2 = wide_multiply(w2, n)
-                i3, w3 = wide_multiply(w3, n)
-                t0, t1 = add_row(t0, table, i0), add_row(t1, table, i1)
-                t2, t3 = add_row(t2, table, i2), add_row(t3, table, i3)
-                left -= 1
+            four, count = (w0, w1, w2, w3), min(left, digits)
+            if pairs is not None:
+                # One index below n^2 is the very two indices below n that the word would have given.
+                four, totals = _add_rows(four, totals, pairs, count >> 1)
+                count &= 1
+            _, totals = _add_rows(four, totals, table, count)
+            left -= digits
+        t0, t1, t2, t3 = totals
         for f in range(len(zeros)):
             out[f, b], out[f, b + 1] = t0[f] / size, t1[f] / size
             out[f, b + 2], out[f, b + 3] = t2[f] / size, t3[f] / size
 
 
 @kernel
-def means(words: Words, tables: Floats, zeros: Any, size: int, start: int, stop: int) -> Floats:
+def _sum_pairs(table: Floats, pairs: Floats) -> None:
+    for i in range(len(table)):
+        for j in range(len(table)):
+            for f in range(table.shape[1]):
+                pairs[i * len(table) + j, f] = table[i, f] + table[j, f]
+
+
+@kernel
+def means(words: Words, tables: Floats, pairs: Any, zeros: Any, size: int, start: int, stop: int) -> Floats:
     """[F, E, B] means of the rows of `tables[E, n, F]` that `indices` would draw, never stored.
 
-    `zeros` is a tuple of F zeros: see `add_row`.
+    `zeros` is a tuple of F zeros: see `add_row`. `pairs` is None, or room for the sums of all pairs of rows.
     """
     block, batching = _block(size), _batching(u64(tables.shape[1]))
     first = start - start % block
     out = np.empty((len(zeros), len(words), (stop - first + 3) // 4 * 4))
     for e in range(len(words)):
+        if pairs is not None:
+            _sum_pairs(tables[e], pairs)
         for b in range(first, stop, block):
             part = out[:, e, b - first : b - first + block]
-            _block_means(_seed(words, e, b // block), tables[e], zeros, size, batching, part)
+            _block_means(_seed(words, e, b // block), tables[e], pairs, zeros, size, batching, part)
     return out[:, :, start - first : stop - first]
 
 

@@ -3,7 +3,8 @@
 from typing import Literal
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from covsim.contracts import Floats, Limits, Method, Setting, require
 from covsim.methods.evidence import Evidence
@@ -105,6 +106,6 @@ class OrderStatistic(Method):
         assert isinstance(fit, QuantileFit)
         a, p = tail(levels).ravel() * (1 + 1e-12), fit.statistic.p
         # The r-th smallest lies above the quantile when fewer than r values lie at or under it.
-        from_below, from_above = (stats.binom.ppf(a, n, share).astype(int) for share in (p, 1 - p))
+        from_below, from_above = (scipy.stats.binom.ppf(a, n, share).astype(int) for share in (p, 1 - p))
         padded = np.pad(fit.ordered, ((0, 0), (1, 1)), constant_values=((0, 0), (-np.inf, np.inf)))
         return Limits(padded.T[from_below, :, None], padded.T[n + 1 - from_above, :, None])

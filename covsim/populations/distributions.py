@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
+import scipy
 from pydantic import ConfigDict, Field, PositiveFloat, model_validator
-from scipy import stats
 
 from covsim.contracts import Columns, Population
 from covsim.errors import unknown
@@ -31,7 +31,7 @@ class OneColumn(Population):
 
 
 def _normal(mean: float, sd: float) -> ScipyLaw:
-    return ScipyLaw(stats.norm, {"loc": mean, "scale": sd})
+    return ScipyLaw(scipy.stats.norm, {"loc": mean, "scale": sd})
 
 
 class Normal(OneColumn):
@@ -57,7 +57,7 @@ class Uniform(OneColumn):
         return self
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.uniform, {"loc": self.low, "scale": self.high - self.low})
+        return ScipyLaw(scipy.stats.uniform, {"loc": self.low, "scale": self.high - self.low})
 
 
 class Exponential(OneColumn):
@@ -66,7 +66,7 @@ class Exponential(OneColumn):
     scale: PositiveFloat = 1
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.expon, {"scale": self.scale})
+        return ScipyLaw(scipy.stats.expon, {"scale": self.scale})
 
 
 class Lognormal(OneColumn):
@@ -76,7 +76,7 @@ class Lognormal(OneColumn):
     sigma: float = Field(1, gt=0, le=10)
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.lognorm, {"s": self.sigma, "scale": np.exp(self.mu)})
+        return ScipyLaw(scipy.stats.lognorm, {"s": self.sigma, "scale": np.exp(self.mu)})
 
 
 class Gamma(OneColumn):
@@ -86,7 +86,7 @@ class Gamma(OneColumn):
     scale: PositiveFloat = 1
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.gamma, {"a": self.shape, "scale": self.scale})
+        return ScipyLaw(scipy.stats.gamma, {"a": self.shape, "scale": self.scale})
 
 
 class Laplace(OneColumn):
@@ -96,7 +96,7 @@ class Laplace(OneColumn):
     scale: PositiveFloat = 1
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.laplace, {"loc": self.mean, "scale": self.scale})
+        return ScipyLaw(scipy.stats.laplace, {"loc": self.mean, "scale": self.scale})
 
 
 class Beta(OneColumn):
@@ -106,7 +106,7 @@ class Beta(OneColumn):
     b: PositiveFloat = 5
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.beta, {"a": self.a, "b": self.b})
+        return ScipyLaw(scipy.stats.beta, {"a": self.a, "b": self.b})
 
 
 class StudentT(OneColumn):
@@ -115,7 +115,7 @@ class StudentT(OneColumn):
     df: PositiveFloat = 5
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.t, {"df": self.df})
+        return ScipyLaw(scipy.stats.t, {"df": self.df})
 
 
 class Poisson(OneColumn):
@@ -124,7 +124,7 @@ class Poisson(OneColumn):
     mean: float = Field(1, gt=0, le=1e12)
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.poisson, {"mu": self.mean})
+        return ScipyLaw(scipy.stats.poisson, {"mu": self.mean})
 
 
 class Bernoulli(OneColumn):
@@ -133,7 +133,7 @@ class Bernoulli(OneColumn):
     p: Probability = 0.5
 
     def distribution(self) -> Law:
-        return ScipyLaw(stats.bernoulli, {"p": self.p})
+        return ScipyLaw(scipy.stats.bernoulli, {"p": self.p})
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
         return {"x": (rng.random((experiments, n)) < self.p).astype(float)}
@@ -168,8 +168,8 @@ class ZeroInflated(Lognormal):
 
 
 def scipy_families() -> list[str]:
-    kinds = (stats.rv_continuous, stats.rv_discrete)
-    return [name for name, value in vars(stats).items() if isinstance(value, kinds)]
+    kinds = (scipy.stats.rv_continuous, scipy.stats.rv_discrete)
+    return [name for name, value in vars(scipy.stats).items() if isinstance(value, kinds)]
 
 
 class Scipy(OneColumn):
@@ -183,7 +183,7 @@ class Scipy(OneColumn):
         """From a frozen distribution, such as `scipy.stats.gamma(2)`."""
         family = frozen.dist
         given = dict(zip(_parameter_names(family), frozen.args, strict=False)) | frozen.kwds
-        built_in = type(getattr(stats, family.name, None)) is type(family)
+        built_in = type(getattr(scipy.stats, family.name, None)) is type(family)
         plain = {key: np.asarray(value).tolist() for key, value in given.items()}
         return cls(name=family.name if built_in else family, **plain)
 
@@ -209,7 +209,7 @@ class Scipy(OneColumn):
         return self
 
     def _family(self) -> Any:
-        return self.name if self.is_user_code else getattr(stats, self.name)
+        return self.name if self.is_user_code else getattr(scipy.stats, self.name)
 
     def stream_name(self) -> Any:
         return ["scipy", self._family().name, {k: float(v) for k, v in (self.model_extra or {}).items()}]
@@ -220,4 +220,4 @@ class Scipy(OneColumn):
 
 def _parameter_names(family: Any) -> list[str]:
     shapes = family.shapes.replace(",", " ").split() if family.shapes else []
-    return [*shapes, "loc", *(["scale"] if isinstance(family, stats.rv_continuous) else [])]
+    return [*shapes, "loc", *(["scale"] if isinstance(family, scipy.stats.rv_continuous) else [])]

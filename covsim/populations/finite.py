@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from pydantic import PrivateAttr
-from scipy import stats
 
 from covsim import kernels
 from covsim.contracts import Bounds, Columns, Samples, Setting, require
@@ -111,7 +111,7 @@ class Expenditure(Finite):
     def table(self) -> Columns:
         # A generalised gamma fitted to the three published figures, at evenly spaced quantiles.
         places = (np.arange(13_000) + 0.5) / 13_000
-        return {"x": stats.gengamma.ppf(places, 1.056086, 0.499343, scale=1.056591)}
+        return {"x": scipy.stats.gengamma.ppf(places, 1.056086, 0.499343, scale=1.056591)}
 
     def support(self, column: str) -> Bounds:
         return (0.0, np.inf)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import integrate, optimize, stats
+import scipy
 
 from covsim.contracts import Bounds, Floats
 
@@ -47,7 +47,7 @@ class Law(ABC):
             return self.mean
         # Around the median and in units of the range, so that the accuracy is free of units.
         middle, width = self.quantile(0.5), self.quantile(1 - cut) - self.quantile(cut)
-        area, _ = integrate.quad(
+        area, _ = scipy.integrate.quad(
             lambda p: (self.quantile(p) - middle) / (width or 1), cut, 1 - cut, epsabs=1e-10, limit=500
         )
         return middle + width * area / (1 - 2 * cut)
@@ -86,7 +86,7 @@ class ScipyLaw(Law):
 
     def __init__(self, family: Any, parameters: Mapping[str, Any]) -> None:
         self.family, self.parameters = family, dict(parameters)
-        self.is_discrete = self.has_atoms = isinstance(family, stats.rv_discrete)
+        self.is_discrete = self.has_atoms = isinstance(family, scipy.stats.rv_discrete)
         low, high = family.support(**parameters)
         self.support = (float(low), float(high))
 
@@ -101,10 +101,10 @@ class ScipyLaw(Law):
             return np.nan
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             # An integral that does not converge is a moment that we do not know.
-            warnings.simplefilter("error", integrate.IntegrationWarning)
+            warnings.simplefilter("error", scipy.integrate.IntegrationWarning)
             try:
                 return float(self.family.stats(**self.parameters, moments=letter))
-            except integrate.IntegrationWarning:
+            except scipy.integrate.IntegrationWarning:
                 return np.nan
 
     @cached_property
@@ -185,7 +185,7 @@ class Mixture(Law):
 
         if excess(low) >= 0 or excess(high) <= 0:
             return low if excess(low) >= 0 else high
-        return optimize.brentq(excess, low, high, xtol=1e-15 * (high - low))
+        return scipy.optimize.brentq(excess, low, high, xtol=1e-15 * (high - low))
 
 
 class WithZeros(Law):

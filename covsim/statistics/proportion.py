@@ -4,8 +4,8 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from covsim import kernels
 from covsim.contracts import Floats, Population, Resamples, Samples, Setting, require
@@ -48,7 +48,7 @@ class Proportion(Mean):
 def _binomial_table(ones: int, n: int) -> tuple[int, Any]:
     reach = int(10 * np.sqrt(ones * (1 - ones / n)) + 40)  # the chance of any count beyond is under 1e-20
     possible = np.arange(max(ones - reach, 0), min(ones + reach, n) + 1)
-    return possible[0], kernels.draws.alias_table(stats.binom.pmf(possible, n, ones / n))
+    return possible[0], kernels.draws.alias_table(scipy.stats.binom.pmf(possible, n, ones / n))
 
 
 class _Binomial(Rows):
@@ -90,5 +90,5 @@ class ProportionFit(SmoothFit):
         n = self.samples.n
         ones = np.rint(self.estimate[resamples.tile.experiments] * n)
         pairs, where = np.unique(np.nan_to_num(ones) + 1j * resamples.ones, return_inverse=True)
-        chances = np.stack([stats.binom.cdf(pairs.real - less, n, pairs.imag / n)[where] for less in (1, 0)], 1)
+        chances = np.stack([scipy.stats.binom.cdf(pairs.real - less, n, pairs.imag / n)[where] for less in (1, 0)], 1)
         return draw_inner_shares(chances, resamples.streams, resamples.tile.span, inner)

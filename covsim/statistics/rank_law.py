@@ -7,7 +7,8 @@ index, and the next, have a law that depends on n and k alone, so a quantile nee
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from covsim import kernels
 from covsim.contracts import Floats
@@ -25,7 +26,7 @@ class RankLaw:
         places = np.arange(self.first, last + 1)
         at_place = np.diff(special.betainc(k, n - k + 1, np.arange(self.first, last + 2) / n))
         # The next index is larger when just k draws are at or under this place, one of them on it.
-        alone = stats.binom.pmf(k, n, (places + 1) / n) * (1 - (places / (places + 1)) ** k)
+        alone = scipy.stats.binom.pmf(k, n, (places + 1) / n) * (1 - (places / (places + 1)) ** k)
         # The other n - k are then uniform above it: all of them skip g places with this chance.
         above = (n - 1 - places)[:, None]
         skip = (np.maximum(above - np.arange(min(WIDEST_GAP, n)), 0) / np.maximum(above, 1)) ** (n - k)

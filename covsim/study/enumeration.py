@@ -1,7 +1,7 @@
 """Exact coverage for a proportion: every number of ones, each with its chance."""
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from covsim.contracts import Method, Samples, Statistic
 from covsim.methods.evidence import Evidence
@@ -26,9 +26,9 @@ def enumerate_outcomes(source: Source, statistic: Statistic) -> tuple[Source, li
     reach = 10 * np.sqrt(n * law.variance) + 40
     ones = np.arange(max(0, int(n * law.mean - reach)), min(n, int(n * law.mean + reach)) + 1)
     if isinstance(population, Finite) and not population.replace:
-        chances = stats.hypergeom.pmf(ones, population.rows.n, round(law.mean * population.rows.n), n)
+        chances = scipy.stats.hypergeom.pmf(ones, population.rows.n, round(law.mean * population.rows.n), n)
     else:
-        chances = stats.binom.pmf(ones, n, law.mean)
+        chances = scipy.stats.binom.pmf(ones, n, law.mean)
     kept = chances > NEGLIGIBLE
     outcomes = Enumeration(population, n, source.stream, column=statistic.names[0], first=int(ones[kept][0]))
     return outcomes, chances[kept].tolist()

@@ -41,8 +41,10 @@ def _parse_one(word: str) -> Override:
 
 
 def _value(text: str) -> Any:
-    if re.fullmatch(r"[1-9]\d{0,17}", text):  # the commonest case, without loading Hydra's parser
+    if re.fullmatch(r"[1-9]\d{0,17}", text):  # the commonest cases, without loading Hydra's parser
         return int(text)
+    if re.fullmatch(r"\d+e\d{1,2}", text):
+        return float(text)
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.errors import HydraException
 
