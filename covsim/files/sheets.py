@@ -108,7 +108,8 @@ def _rows(lines: list[str], separator: str, skipped: int, path: Path) -> pd.Data
     for number, row in zip(numbers, rows, strict=True):
         if len(row) < named and "".join(row).strip():
             raise InputError(f"{path}, row {number} has {len(row)} cells, but the header has {named}.")
-    return pd.DataFrame(rows, numbers, dtype=object).fillna("")
+    width = max(map(len, rows))
+    return pd.DataFrame([row + [""] * (width - len(row)) for row in rows], numbers, dtype=object)
 
 
 def _from_workbook(path: Path, wanted: Sequence[str], name: str | None) -> Sheet:
