@@ -10,11 +10,15 @@ import pandas as pd
 import pytest
 from helpers import assert_same_summary, run
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hypothesis import example, given
+from hypothesis import strategies as st
 from omegaconf import OmegaConf
 from scipy import stats
 
 import covsim
 from covsim import methods, statistics
+from covsim.study import overrides
 from covsim.study.catalogue import shipped_studies
 from covsim.study.config import configure
 from covsim.study.grid import build
@@ -405,3 +409,12 @@ def test_a_function_with_a_level_of_its_own_is_not_scored_at_another():
 def test_a_function_that_is_wrong_on_batches_is_called_sample_by_sample(slip):
     rows = run(statistic=["mean", statistics.Function(slip, truth=0)], method="normal", experiments=3).experiments
     np.testing.assert_allclose(rows.high[:3], rows.high[3:])
+
+
+@given(st.lists(st.from_regex(r"[0-9a-fA.]{1,4}|true|null|inf|nan|nan_x|True", fullmatch=True), min_size=1, max_size=3))
+@example(["1e4", "0.50", "007", "e5", "false"])
+@example(["1e4", "0.50", "25", "e5", "infinite"])
+def test_plain_values_are_read_as_hydra_reads_them(parts):
+    theirs = OverridesParser.create().parse_override(f"key={','.join(parts)}")
+    (ours,) = overrides.parse([f"key={','.join(parts)}"])
+    assert repr(ours.value) == repr({"sweep": list(theirs.sweep_iterator())} if len(parts) > 1 else theirs.value())

@@ -15,7 +15,11 @@ import covsim
 from covsim.api import execution
 from covsim.results.folder import claim
 from covsim.runner import driver
+from covsim.runner.schedule import Schedule, segments
+from covsim.runner.task import Cost
 from covsim.study import grid
+from covsim.study.config import configure
+from covsim.study.grid import build
 from covsim.study.plan import ALGORITHM
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -254,3 +258,14 @@ def test_a_long_study_says_so_before_it_starts(monkeypatch, capsys):
     monkeypatch.setattr(execution.Store, "add", stop_at_once)
     with pytest.raises(KeyboardInterrupt):
         run(method="bca", B=9999, experiments=10**9)
+
+
+def test_compiling_on_each_worker_does_not_pass_for_a_long_study():
+    study = build(configure(None, ["population=normal", "statistic=mean", "method=bca", "n=10"]))
+    schedule = Schedule(segments(study.sources, {series.key: [range(10_000)] for series in study.series}))
+    for _ in range(3):
+        schedule.finish(schedule.next(3), Cost(5.0, is_cold=True))
+    while schedule.untimed:
+        task = schedule.next(3)
+        schedule.finish(task, Cost(1e-3 * len(task.experiments), is_cold=False))
+    assert 9 < schedule.seconds_left < 10

@@ -72,6 +72,11 @@ def test_ctrl_c(undisturbed, no_report, engine):
     children = process.children(recursive=True)
     listening = {c.laddr.ip for p in (process, *children) for c in p.net_connections() if c.status == "LISTEN"}
     assert listening <= {"127.0.0.1"}
+    workers = busy_workers(process)
+    for worker in workers:  # they may hear it long before the driver acts on it
+        worker.send_signal(signal.SIGINT)
+    time.sleep(0.5)
+    assert not any(map(gone, workers))
     os.killpg(process.pid, signal.SIGINT)
     message = process.communicate(timeout=60)[1]
     assert process.returncode == 130

@@ -123,7 +123,7 @@ def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Anal
         if out:
             paths = settling(source, study.series, done, spread, is_slow=seconds > 5)
             output.write(out / "intervals.csv", formats.as_csv(analysis.table))
-            output.write_page(intervals.page(analysis, Path(table.origin).name, paths, reruns), out)
+            output.write_page(intervals.page(analysis, Path(table.origin).name, paths, reruns), out, settings.workers)
     return analysis
 
 

@@ -54,10 +54,8 @@ def plan(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) ->
     from covsim.study.grid import build
 
     built = build(config)
-    from joblib import cpu_count
-
     from covsim.runner.driver import Driver
-    from covsim.runner.engines import Local
+    from covsim.runner.engines import Local, usable_cores
     from covsim.runner.schedule import Schedule, segments
 
     schedule = Schedule(segments(built.sources, {series.key: [range(series.experiments)] for series in built.series}))
@@ -66,7 +64,7 @@ def plan(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) ->
         for _ in driver.run(schedule):
             if not schedule.untimed or (time.monotonic() - started > PATIENCE and schedule.seconds_left):
                 break
-    workers = built.settings.workers or cpu_count()
+    workers = built.settings.workers or usable_cores()
     floats = {
         series.key: (6 if series.labels["scheme"] else 4) * len(series.terms) * series.experiments
         for series in built.series

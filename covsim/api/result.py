@@ -121,7 +121,8 @@ class Result(Stored):
         # Its own folder may be held by the run that is still filling it.
         with nullcontext() if is_own else claim(folder, "report"):
             output.write(folder / "summary.csv", formats.as_csv(self.summary))
-            (output.write_markdown if markdown else output.write_page)(study_report.page(self._portrayed()), folder)
+            write = output.write_markdown if markdown else output.write_page
+            write(study_report.page(self._portrayed()), folder, self._study.settings.workers if self._study else None)
         return folder / ("README.md" if markdown else "report.html")
 
     def bring_up_to_date(self) -> None:

@@ -6,12 +6,19 @@ checking a study and closed-form methods never pay for importing numba.
 
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covsim.kernels import algebra, draws, kinetics, likelihoods, reductions
 
 __all__ = ["algebra", "draws", "kinetics", "likelihoods", "reductions"]
+
+DEFINED: list[Any] = []  # numba's dispatchers
+
+
+def loaded() -> int:
+    """How many versions of kernels this process has compiled, or read from disk."""
+    return sum(len(dispatcher.overloads) for dispatcher in DEFINED)
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -10,6 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from covsim.kernels import DEFINED
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
@@ -21,9 +23,11 @@ def kernel(function: F, **options: Any) -> F:
     function.__qualname__ += f"_{_SOURCES:08x}"
     options = {"nogil": True, "error_model": "numpy", **options}
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # numba found no writable cache folder
-        return numba.njit(**options)(function)
+        compiled = numba.njit(**options)(function)
+    DEFINED.append(compiled)
+    return compiled
 
 
 def summing_kernel(function: F) -> F:

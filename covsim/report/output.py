@@ -1,9 +1,7 @@
 """Writing a page, with its tables and figures, as files."""
 
 import base64
-import io
 import re
-import warnings
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -13,28 +11,16 @@ import pandas as pd
 
 from covsim.report import formats
 from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Picture, Table
+from covsim.report.rendering import image_files
 from covsim.results.folder import write_atomically
 
 HTML_ROWS = 5000
 MARKDOWN_ROWS = 150
-DPI = 130
 
 
 def write(path: Path, content: Any) -> None:
     # All of this can be made again from the stored experiments, so it need not wait for the disk.
     write_atomically(path, content, durable=False)
-
-
-def rendered(figure: Any, kind: str) -> bytes:
-    import matplotlib
-
-    buffer = io.BytesIO()
-    # No dates, so that the same results give the same bytes.
-    options: Any = {"metadata": {"CreationDate": None}} if kind == "pdf" else {"pil_kwargs": {"compress_level": 3}}
-    with warnings.catch_warnings(), matplotlib.rc_context({"savefig.bbox": None}):
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format=kind, dpi=DPI, **options)
-    return buffer.getvalue()
 
 
 @cache
@@ -50,7 +36,7 @@ def as_html(page: Page, images: Mapping[str, bytes], template: str = "page.html"
         return type(block).__name__, block.head(HTML_ROWS, "its CSV file") if isinstance(block, Table) else block
 
     sections = {name: [prepared(block) for block in blocks] for name, blocks in page.sections.items()}
-    encoded = {name: base64.b64encode(image).decode() for name, image in images.items()}
+    encoded = {p.name: base64.b64encode(images[f"{p.name}.png"]).decode() for p in page.every(Picture)}
     return _template(template).render(title=page.title, sections=sections, images=encoded)
 
 
@@ -83,12 +69,10 @@ def _replace_all(folder: Path, files: Mapping[str, Any]) -> None:
         write(folder / name, content)
 
 
-def write_page(page: Page, out: Path) -> None:
+def write_page(page: Page, out: Path, workers: int | None = None) -> None:
     """`report.html`, which stands alone, and its tables and figures in the formats that a paper needs."""
-    figures = {picture.name: picture.draw() for picture in page.every(Picture)}
-    images = {name: rendered(figure, "png") for name, figure in figures.items()}
-    pdfs = {f"{name}.pdf": rendered(figure, "pdf") for name, figure in figures.items()}
-    _replace_all(out / "figures", {f"{name}.png": image for name, image in images.items()} | pdfs)
+    images = image_files(page.every(Picture), ["png", "pdf"], workers)
+    _replace_all(out / "figures", images)
     texts = {}
     for table in page.every(Table):
         texts[f"{table.name}.csv"] = formats.as_csv(pd.DataFrame(table.columns))
@@ -97,8 +81,8 @@ def write_page(page: Page, out: Path) -> None:
     write(out / "report.html", as_html(page, images))
 
 
-def write_markdown(page: Page, out: Path) -> None:
+def write_markdown(page: Page, out: Path, workers: int | None = None) -> None:
     """`README.md` and its figures, for a repository. The folder's own `notes.md` goes at the top."""
-    _replace_all(out / "figures", {f"{p.name}.png": rendered(p.draw(), "png") for p in page.every(Picture)})
+    _replace_all(out / "figures", image_files(page.every(Picture), ["png"], workers))
     notes = out / "notes.md"
     write(out / "README.md", as_markdown(page, notes.read_text(encoding="utf-8") if notes.exists() else ""))

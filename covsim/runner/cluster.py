@@ -15,7 +15,7 @@ import distributed
 
 import covsim
 from covsim.errors import InputError, RunError, describe
-from covsim.runner.engines import Engine, WorkerLost, call_packed, pack
+from covsim.runner.engines import Engine, WorkerLost, call_packed, ignore_ctrl_c, pack
 from covsim.study.plan import ALGORITHM
 
 LOOPBACK = "127.0.0.1"
@@ -53,6 +53,11 @@ def _guarded() -> Callable[..., Any]:
     return call
 
 
+class _DeafToCtrlC(distributed.WorkerPlugin):
+    def setup(self, worker: Any) -> None:
+        ignore_ctrl_c()
+
+
 class Dask(Engine):
     def __init__(self, where: Any, workers: int) -> None:
         super().__init__()
@@ -65,6 +70,7 @@ class Dask(Engine):
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0", "dashboard": False},
                 worker_dashboard_address=f"{LOOPBACK}:0",
+                plugins=[_DeafToCtrlC()],
                 silence_logs=logging.CRITICAL,
             )
             self.owned.append(where)

@@ -48,8 +48,8 @@ class Driver:
             if not self.pending:
                 return
             done: list[Piece] = []
-            for task, (pieces, seconds) in self._finished(schedule.lost):
-                schedule.finish(task, seconds)
+            for task, (pieces, cost) in self._finished(schedule.lost):
+                schedule.finish(task, cost)
                 done += pieces
             yield done
 

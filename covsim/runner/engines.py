@@ -97,8 +97,20 @@ class Engine(ABC):
     def close(self, pending: Collection[Any]) -> None: ...
 
 
-def _start_worker(driver: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
+def usable_cores() -> int:
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+def ignore_ctrl_c() -> None:
+    """In a worker. A terminal sends it to every process of the run, but it is the driver's to handle."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def serve_driver(driver: int) -> None:
+    """Make this process a worker that lives no longer than the driver does."""
+    ignore_ctrl_c()
 
     def leave_with_driver() -> None:
         while os.getppid() == driver:
@@ -130,7 +142,7 @@ class Local(Engine):
         from joblib.externals.loky import ProcessPoolExecutor
 
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        return ProcessPoolExecutor(self.workers, initializer=_start_worker, initargs=(os.getpid(),), env=threads)
+        return ProcessPoolExecutor(self.workers, initializer=serve_driver, initargs=(os.getpid(),), env=threads)
 
     @property
     def capacity(self) -> int:
@@ -170,19 +182,17 @@ class Local(Engine):
 
 def open_engine(engine: Any, workers: int | None, user_code: bool) -> Engine:
     """From the study's `engine`: "local", "dask", `{address: ...}` or a Dask `Client`."""
-    from joblib import cpu_count
-
     options = dict(engine) if isinstance(engine, dict) else {"use": engine}
     address = options.pop("address", None)
     kind = options.pop("use", "dask")
     if options:
         raise unknown("parameter of engine", next(iter(options)), ["address"])
     if kind == "local" and address is None:
-        return Local(workers or cpu_count(), fresh=user_code)
+        return Local(workers or usable_cores(), fresh=user_code)
     if kind not in ("local", "dask") and not hasattr(kind, "scheduler_info"):
         raise unknown("engine", kind, ["local", "dask"], "In Python, a Dask Client works too.")
     try:
         from covsim.runner.cluster import Dask
     except ModuleNotFoundError:
         raise InputError("engine=dask needs Dask: install covsim with its extra, `.[cluster]`.") from None
-    return Dask(address or (None if isinstance(kind, str) else kind), workers or cpu_count())
+    return Dask(address or (None if isinstance(kind, str) else kind), workers or usable_cores())

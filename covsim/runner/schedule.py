@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from covsim.runner.task import Cost
 from covsim.study.plan import Source
 
 TASK_SECONDS = 1.0
@@ -71,7 +72,7 @@ class Schedule:
         if self.to_time:
             segment = self.to_time.popleft()
             size = PILOT_SECONDS * 1.5 / segment.seconds_each if segment.last_size else 1
-            # A first task may have paid for compiling, so the second is never smaller.
+            # A first task may have paid for tables that are kept, so the second is never smaller.
             return self._take(segment, min(max(size, segment.last_size), 100 * segment.last_size or 1))
         while self.timed and not self.timed[0].rest:
             self.timed.popleft()
@@ -88,25 +89,24 @@ class Schedule:
         task, segment.rest = Task(segment, segment.rest[:count]), segment.rest[count:]
         return task
 
-    def finish(self, task: Task, seconds: float) -> None:
-        segment, size = task.segment, len(task.experiments)
+    def finish(self, task: Task, cost: Cost) -> None:
+        segment, size, seconds = task.segment, len(task.experiments), cost.seconds
         self.spent += seconds
         if segment.measured:
             self._known_seconds -= segment.seconds_each * segment.unfinished
         else:
             self._untimed_weight -= segment.weight * size
         segment.unfinished -= size
-        if size >= segment.last_size or seconds > PILOT_SECONDS:
-            first, segment.seconds_each, segment.last_size = not segment.last_size, max(seconds, 1e-6) / size, size
-        else:
-            first = False
+        first = not segment.last_size
+        if first or (not cost.is_cold and (size >= segment.last_size or seconds > PILOT_SECONDS)):
+            segment.seconds_each, segment.last_size = max(seconds, 1e-6) / size, size
         if not segment.measured:
-            if segment.rest and (first or seconds < PILOT_SECONDS):
+            if segment.rest and (first or cost.is_cold or seconds < PILOT_SECONDS):
                 self.to_time.appendleft(segment)
                 return
             segment.measured, self.untimed = True, self.untimed - 1
             self._untimed_weight -= segment.weight * segment.unfinished
-            if not first:
+            if not (first or cost.is_cold):
                 self._timed_seconds += segment.seconds_each
                 self._timed_weight += segment.weight
             self.timed.append(segment)

@@ -2,15 +2,17 @@
 
 import ctypes
 import platform
+import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from covsim import kernels
 from covsim.contracts import Floats, Samples
 from covsim.contracts.fit import Fit
 from covsim.methods.evidence import Evidence
@@ -75,9 +77,15 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, size)
 
 
-def run_task(source: Source, keys: Sequence[str], experiments: range) -> tuple[list[Piece], float]:
-    """A piece for each key, and the seconds it all took."""
+class Cost(NamedTuple):
+    seconds: float
+    is_cold: bool  # it imported or compiled something, so it says little about the next task
+
+
+def run_task(source: Source, keys: Sequence[str], experiments: range) -> tuple[list[Piece], Cost]:
+    """A piece for each key, and what it all took."""
     started, jobs = time.perf_counter(), [source.jobs[key] for key in keys]
+    loaded = (len(sys.modules), kernels.loaded())
     rows = source.population.rows_in(source.n)
     widest = max(max(job.B or 1, rows) * len(job.statistic.terms) for job in jobs)
     step, block = max(1, CHUNK // widest), source.population.block(source.n)
@@ -89,7 +97,8 @@ def run_task(source: Source, keys: Sequence[str], experiments: range) -> tuple[l
         for at in range(0, len(some), step):
             for piece, _, _ in run_jobs(jobs, samples[at : at + step], some.start + at):
                 parts[piece.key].append(piece)
-    return [Piece.join(pieces) for pieces in parts.values()], time.perf_counter() - started
+    cost = Cost(time.perf_counter() - started, loaded != (len(sys.modules), kernels.loaded()))
+    return [Piece.join(pieces) for pieces in parts.values()], cost
 
 
 def _by(jobs: Iterable[Job], attribute: str) -> list[list[Job]]:

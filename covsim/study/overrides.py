@@ -11,6 +11,9 @@ from covsim.study.settings import MOST_CELLS, MOST_CONFIG_BYTES
 # Their values are text, even where it looks like a number or a list.
 TEXT_KEYS = {"out", "path", "name", "title", "aims", "formula", "baseline", "address", "encoding", "sheet"}
 _WORD = re.compile(r"(\+\+|\+|~)?([^=]+)(?:=(.*))?", re.DOTALL)
+_POWER = re.compile(r"[1-9]e[1-9]")
+# The commonest values, which need not wait for Hydra's parser to load.
+_SIMPLE = re.compile(rf"[1-9][0-9]{{0,17}}|0\.[0-9]+|{_POWER.pattern}|(?!(true|false|null|inf|nan)\b)[a-z][a-z0-9_]*")
 
 
 class Override(NamedTuple):
@@ -41,10 +44,11 @@ def _parse_one(word: str) -> Override:
 
 
 def _value(text: str) -> Any:
-    if re.fullmatch(r"[1-9]\d{0,17}", text):  # the commonest cases, without loading Hydra's parser
-        return int(text)
-    if re.fullmatch(r"\d+e\d{1,2}", text):
-        return float(text)
+    if all(_SIMPLE.fullmatch(part) for part in text.split(",")):
+        values = [
+            float(p) if "." in p or _POWER.fullmatch(p) else int(p) if p.isdigit() else p for p in text.split(",")
+        ]
+        return values[0] if len(values) == 1 else {"sweep": values}
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.errors import HydraException
 

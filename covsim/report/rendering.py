@@ -1,0 +1,64 @@
+"""From pictures to the bytes of image files, on several cores where that is cheap to arrange."""
+
+import io
+import multiprocessing
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from covsim.report.blocks import Picture
+from covsim.runner.engines import serve_driver, usable_cores
+
+DPI = 130
+# No dates, so that the same results give the same bytes.
+_OPTIONS: dict[str, Any] = {"png": {"pil_kwargs": {"compress_level": 3}}, "pdf": {"metadata": {"CreationDate": None}}}
+_inherited: list[Picture] = []  # in a forked process
+
+
+def _files(picture: Picture, kinds: Sequence[str]) -> dict[str, bytes]:
+    import matplotlib
+
+    figure, files = picture.draw(), {}
+    with warnings.catch_warnings(), matplotlib.rc_context({"savefig.bbox": None}):
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        for kind in kinds:
+            figure.savefig(buffer := io.BytesIO(), format=kind, dpi=DPI, **_OPTIONS[kind])
+            files[f"{picture.name}.{kind}"] = buffer.getvalue()
+    return files
+
+
+def _inherit(pictures: list[Picture], driver: int) -> None:
+    serve_driver(driver)
+    _inherited[:] = pictures
+
+
+def _inherited_files(number: int, kinds: Sequence[str]) -> dict[str, bytes]:
+    return _files(_inherited[number], kinds)
+
+
+def image_files(pictures: list[Picture], kinds: Sequence[str], workers: int | None) -> dict[str, bytes]:
+    """By file name. A new process would import for longer than it drew, so only forked ones are worth having."""
+    count = min(workers or usable_cores(), len(pictures))
+    # A fork keeps any lock that another thread holds, so a caller's threads rule it out; loky's only wait.
+    if count < 2 or sys.platform != "linux" or multiprocessing.current_process().daemon or _has_other_threads():
+        parts = [_files(picture, kinds) for picture in pictures]
+    else:
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _inherit, (pictures, os.getpid()))
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "This process .* is multi-threaded")
+                parts = list(pool.map(_inherited_files, range(len(pictures)), [kinds] * len(pictures)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return {name: content for part in parts for name, content in part.items()}
+
+
+def _has_other_threads() -> bool:
+    return any(
+        thread is not threading.current_thread() and thread.name not in ("ExecutorManagerThread", "QueueFeederThread")
+        for thread in threading.enumerate()
+    )
