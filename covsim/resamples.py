@@ -6,6 +6,7 @@ Schemes return these and statistics read them, so neither is written against the
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,12 +70,29 @@ class Drawn(Rows):
         return self._indices
 
 
-class Uniform(Rows):
-    """Rows drawn with replacement, all equally likely. Nothing is drawn until it is asked for."""
+class Streamed(Rows):
+    """Nothing is drawn until it is asked for, and means are summed without storing a resample."""
 
-    def __init__(self, samples: Samples, tile: Tile, streams: Streams, size: int) -> None:
+    def __init__(self, samples: Samples, tile: Tile, streams: Streams) -> None:
         super().__init__(samples, tile)
         self.streams = streams
+
+    @abstractmethod
+    def fused_means(self, features: Floats, zeros: tuple[float, ...]) -> Floats:
+        """`means`, for few enough features."""
+
+    def means(self, features: Floats) -> Floats:
+        if features.shape[-1] <= WIDEST_FUSED:
+            return self.fused_means(features, (0.0,) * features.shape[-1])
+        parts = np.split(features, range(WIDEST_FUSED, features.shape[-1], WIDEST_FUSED), axis=-1)
+        return np.concatenate([self.means(np.ascontiguousarray(part)) for part in parts])
+
+
+class Uniform(Streamed):
+    """Rows drawn with replacement, all equally likely."""
+
+    def __init__(self, samples: Samples, tile: Tile, streams: Streams, size: int) -> None:
+        super().__init__(samples, tile, streams)
         self.size = size
 
     def indices(self) -> Indices:
@@ -82,15 +100,30 @@ class Uniform(Rows):
         drawn = kernels.draws.indices(self.streams.words, self.samples.n, self.size, span.start, span.stop)
         return np.ascontiguousarray(drawn)
 
-    def means(self, features: Floats) -> Floats:
-        span, width = self.tile.span, features.shape[-1]
-        if width > WIDEST_FUSED:
-            parts = np.split(features, range(WIDEST_FUSED, width, WIDEST_FUSED), axis=-1)
-            return np.concatenate([self.means(np.ascontiguousarray(part)) for part in parts])
-        words, zeros = self.streams.words, (0.0,) * width
-        n = self.samples.n
-        pairs = np.empty((n * n, width)) if n * n * width <= MOST_PAIRS else None
-        return kernels.draws.means(words, features, pairs, zeros, self.size, span.start, span.stop)
+    def fused_means(self, features: Floats, zeros: tuple[float, ...]) -> Floats:
+        n, span = self.samples.n, self.tile.span
+        pairs = np.empty((n * n, len(zeros))) if n * n * len(zeros) <= MOST_PAIRS else None
+        return kernels.draws.means(self.streams.words, features, pairs, zeros, self.size, span.start, span.stop)
+
+
+class WithinStrata(Streamed):
+    """Each row replaced by one of its own stratum. `kernels.draws.within_strata` explains `order` and `ends`."""
+
+    def __init__(self, samples: Samples, tile: Tile, streams: Streams, order: Indices, ends: Indices) -> None:
+        super().__init__(samples, tile, streams)
+        self.order, self.ends = order[tile.experiments], ends[tile.experiments]
+
+    def _filled(self, out: Any, tables: Floats | None, zeros: Any) -> Any:
+        kernels.draws.within_strata(self.streams.words, self.order, self.ends, tables, zeros, self.tile.span.start, out)
+        return out
+
+    def indices(self) -> Indices:
+        return self._filled(np.empty((*self.shape, self.size), dtype=np.int32), None, None)
+
+    def fused_means(self, features: Floats, zeros: tuple[float, ...]) -> Floats:
+        places = self.order + self.size * np.arange(len(features))[:, None]
+        tables = features.reshape(-1, len(zeros)).take(places, axis=0)
+        return np.moveaxis(self._filled(np.empty((*self.shape, len(zeros))), tables, zeros), -1, 0)
 
 
 class LeaveOneOut(Rows):
@@ -110,44 +143,51 @@ class LeaveOneOut(Rows):
         return (columns.sum(axis=-1, keepdims=True) - columns[..., span.start : span.stop]) / self.size
 
 
-class Clusters(Resamples):
-    """Whole clusters. `membership[n]` numbers each row's cluster, and `drawn[E, B, G]` picks clusters."""
+class Clustering:
+    """How the rows fall into clusters, which is the same in all experiments of a batch."""
 
-    def __init__(self, samples: Samples, tile: Tile, column: str, membership: NDArray[np.intp], drawn: Indices) -> None:
-        super().__init__(samples, tile)
-        self.column, self.membership, self.drawn = column, membership, np.ascontiguousarray(drawn)
-        self.sizes = np.bincount(membership)
-        self.order = np.argsort(membership, kind="stable")
+    def __init__(self, samples: Samples, column: str) -> None:
+        self.column, self.membership = column, np.unique(samples.columns[column][0], return_inverse=True)[1]
+        self.sizes, self.order = np.bincount(self.membership), np.argsort(self.membership, kind="stable")
         self.firsts = np.cumsum(self.sizes) - self.sizes
-        equal = np.ptp(self.sizes) == 0
-        self.size = self.sizes[0] * drawn.shape[-1] if equal else self.sizes[drawn].sum(axis=-1)
+        # One row for each cluster, so that clusters can be picked in any way that rows can.
+        self.units = Samples({"size": np.tile(self.sizes.astype(float), (len(samples), 1))}, samples.streams)
 
-    def copies(self) -> Floats:
-        """[E, B, G] how often each cluster is in each resample."""
-        return kernels.reductions.counts(self.drawn, len(self.sizes))
+
+class Clusters(Resamples):
+    """Whole clusters: those that `picks` takes from the clustering's `units`."""
+
+    def __init__(self, samples: Samples, clustering: Clustering, picks: Rows) -> None:
+        super().__init__(samples, picks.tile)
+        self.clustering, self.picks, self.size = clustering, picks, clustering.sizes[0] * picks.size
+        if np.ptp(clustering.sizes):
+            self.size = np.rint(self._sums(picks.samples.columns["size"][..., None])[0]).astype(np.intp)
+
+    def _sums(self, by_cluster: Floats) -> Floats:
+        return self.picks.means(np.ascontiguousarray(by_cluster)) * self.picks.size
 
     def weights(self) -> Floats:
-        return self.copies().take(self.membership, axis=-1)
+        return self.picks.weights().take(self.clustering.membership, axis=-1)
 
     def means(self, features: Floats) -> Floats:
-        totals = np.add.reduceat(features[:, self.order], self.firsts, axis=1)
-        return np.moveaxis(self.copies() @ totals, -1, 0) / self.size
+        ordered = features.take(self.clustering.order, axis=1)
+        return self._sums(np.add.reduceat(ordered, self.clustering.firsts, axis=1)) / self.size
 
     def batches(self) -> Batches:
-        drawn = self.drawn.reshape(-1, self.drawn.shape[-1])
+        drawn, clustering = self.picks.indices().reshape(-1, self.picks.size), self.clustering
         totals = np.broadcast_to(self.size, self.shape).ravel()
         streams = self.samples.streams.nested(self.tile.span)
         for total in np.unique(totals):
             places = np.flatnonzero(totals == total)
             picked = drawn[places].ravel()
-            lengths = self.sizes[picked]
-            shifts = np.repeat(self.firsts[picked] - (np.cumsum(lengths) - lengths), lengths)
-            rows = self.order[shifts + np.arange(len(shifts))].reshape(-1, total)
+            lengths = clustering.sizes[picked]
+            shifts = np.repeat(clustering.firsts[picked] - (np.cumsum(lengths) - lengths), lengths)
+            rows = clustering.order[shifts + np.arange(len(shifts))].reshape(-1, total)
             experiments = places[:, None] // self.shape[1]
             columns = {name: column[experiments, rows] for name, column in self.samples.columns.items()}
             # A cluster drawn twice is two clusters.
             labels = np.tile(np.arange(drawn.shape[-1], dtype=float), len(places))
-            columns[self.column] = np.repeat(labels, lengths).reshape(-1, total)
+            columns[clustering.column] = np.repeat(labels, lengths).reshape(-1, total)
             yield places, replace(self.samples, columns=columns, streams=streams[places])
 
 
@@ -185,10 +225,25 @@ class Replaced(Resamples):
     def __init__(self, samples: Samples, tile: Tile, replaced: Columns) -> None:
         super().__init__(samples, tile)
         self.replaced = replaced
-        # The kept columns are [E, 1, n], which broadcasts without a copy.
-        self.columns = {name: column[:, None] for name, column in self.samples.columns.items()} | replaced
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The kept ones are [E, 1, n], which broadcasts without a copy."""
+        return {name: column[:, None] for name, column in self.samples.columns.items()} | self.replaced
 
     def batches(self) -> Batches:
         shape = (*self.shape, self.size)
         kept = {name: np.broadcast_to(column, shape) for name, column in self.columns.items()}
         yield as_batch(self, kept | self.replaced)
+
+
+class AroundFit(Replaced):
+    """One column replaced by [E, n] `fitted` values plus new [E, B, n] `errors`, which are added only if need be."""
+
+    def __init__(self, samples: Samples, tile: Tile, column: str, fitted: Floats, errors: Floats) -> None:
+        Resamples.__init__(self, samples, tile)
+        self.column, self.fitted, self.errors = column, fitted[tile.experiments], errors
+
+    @cached_property
+    def replaced(self) -> Columns:  # type: ignore[override]
+        return {self.column: self.fitted[:, None] + self.errors}

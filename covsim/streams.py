@@ -92,6 +92,13 @@ class Streams:
     def generators(self, block: int = 0) -> Iterator[np.random.Generator]:
         return map(self.generator_maker(block), range(len(self)))
 
+    def fill(self, span: range, shape: tuple[int, ...], draw: Callable[[Any, int, Any], Any]) -> NDArray[np.float64]:
+        """[E, B, *shape] for a span of resamples, each experiment's part written by `draw(rng, e, out)`."""
+        out = np.empty((len(self), len(span), *shape))
+        for e, rng in enumerate(self.generators(span.start)):
+            draw(rng, e, out[e])
+        return out
+
     def small_seeds(self) -> list[int]:
         """32 bits for each experiment, which is what NumPy's global generator takes quickly."""
         return (self.words[:, 0] >> np.uint64(32)).tolist()

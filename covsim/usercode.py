@@ -105,26 +105,38 @@ def as_user_samples(columns: Columns) -> Callable[[int], Any]:
     return sample
 
 
-def _global_state() -> tuple[Any, ...]:
-    state = np.random.get_state(legacy=False)["state"]
-    return random.getstate(), *(np.asarray(part).tobytes() for part in state.values())
+class _GlobalGenerators:
+    """Where Python's and NumPy's global generators stood before user code ran."""
+
+    def __init__(self) -> None:
+        self.python, self.numpy = random.getstate(), np.random.get_state(legacy=False)
+        self.are_used = False
+
+    def look(self) -> bool:
+        states = (np.random.get_state(legacy=False), self.numpy)
+        now, before = ([np.asarray(part).tobytes() for part in (*s["state"].values(), s["gauss"])] for s in states)
+        self.are_used = self.are_used or now != before or random.getstate() != self.python
+        return self.are_used
 
 
 @contextmanager
-def _contained() -> Iterator[list[warnings.WarningMessage]]:
+def _contained() -> Iterator[tuple[list[warnings.WarningMessage], _GlobalGenerators]]:
     """Record warnings, keep prints off the table's stream, and give the caller's state back."""
-    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
-    defaults = np.errstate(divide="warn", over="warn", invalid="warn", under="ignore")
+    generators, defaults = _GlobalGenerators(), np.errstate(divide="warn", over="warn", invalid="warn", under="ignore")
     try:
         with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr), defaults:
             warnings.simplefilter("always")
-            yield caught
+            yield caught, generators
+    except BaseException:
+        generators.look()
+        raise
     finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+        if generators.are_used:
+            random.setstate(generators.python)
+            np.random.set_state(generators.numpy)
 
 
-def note_failure(incidents: Incidents, experiment: int, error: BaseException) -> None:
+def _note_failure(incidents: Incidents, experiment: int, error: BaseException) -> None:
     incidents.failures.setdefault(experiment, RAISED + describe(error))
     incidents.traceback = incidents.traceback or "".join(traceback.format_exception(error))
 
@@ -135,8 +147,7 @@ def call_each(call: Callable[[int], Any], seeds: Sequence[int]) -> tuple[list[An
     Code that draws from a global generator gets it seeded for each experiment. Seeding costs more
     than many intervals do, so it starts, from the top, only once the code is seen to need it.
     """
-    with _ONE_AT_A_TIME, _contained() as caught:
-        untouched = _global_state()
+    with _ONE_AT_A_TIME, _contained() as (caught, generators):
         for seeded in (False, True):
             results, incidents = list[Any](), Incidents()
             for experiment, seed in enumerate(seeds):
@@ -149,11 +160,11 @@ def call_each(call: Callable[[int], Any], seeds: Sequence[int]) -> tuple[list[An
                     raise
                 except (Exception, SystemExit) as error:
                     results.append(None)
-                    note_failure(incidents, experiment, error)
+                    _note_failure(incidents, experiment, error)
                 if caught:
                     incidents.warnings[experiment] = describe(caught[0].message)  # type: ignore[arg-type]
                     caught.clear()
-                if not seeded and experiment in (0, len(seeds) - 1) and _global_state() != untouched:
+                if not seeded and experiment in (0, len(seeds) - 1) and generators.look():
                     break
             else:
                 break

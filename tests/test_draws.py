@@ -19,7 +19,7 @@ STREAMS = Streams.named(digest("draws"), range(3))
 @pytest.mark.parametrize("block", [0, 7])
 def test_words_against_numpy_sfc64(block):
     expected = next(STREAMS.generators(block)).bit_generator.random_raw(1000)
-    assert np.array_equal(kernels.draws.raw_words(STREAMS.words, block, 1000), expected)
+    assert np.array_equal(kernels.generator.raw_words(STREAMS.words, block, 1000), expected)
 
 
 @pytest.mark.parametrize("n", [2, 3, 7, 25, 200, 256, 1000])
@@ -60,10 +60,11 @@ def test_draws_without_replacement_reach_every_arrangement_equally():
     assert_law(drawn, possible, np.ones(60))
 
 
-def test_normals_against_theory_into_the_far_tails():
-    drawn = kernels.draws.normals(STREAMS.words, 1000, 0, 2000).ravel()
-    edges = np.array([-np.inf, *np.linspace(-4.4, 4.4, 177), np.inf])
-    assert stats.chisquare(np.histogram(drawn, edges)[0], np.diff(stats.norm.cdf(edges)) * len(drawn)).pvalue > RARE
+@pytest.mark.parametrize(("law", "span"), [(stats.norm, (-4.4, 4.4)), (stats.expon, (0.02, 9.5))])
+def test_variates_against_theory_into_the_far_tails(law, span):
+    drawn = kernels.variates.standard(STREAMS.words, law is stats.norm, 1000, 0, 2000).ravel()
+    edges = np.array([-np.inf, *np.linspace(*span, 177), np.inf])
+    assert stats.chisquare(np.histogram(drawn, edges)[0], np.diff(law.cdf(edges)) * len(drawn)).pvalue > RARE
     assert stats.pearsonr(drawn[:-1:2] ** 2, drawn[1::2] ** 2).pvalue > RARE
 
 

@@ -182,7 +182,7 @@ class Scheme(Component):
         """How many things are resampled, and left out in turn by the jackknife."""
         return samples.n
 
-    def leave_out(self, samples: Samples, tile: Tile) -> Resamples:
+    def leave_out(self, fit: Fit, tile: Tile) -> Resamples:
         """The samples without each unit of the tile's span."""
         raise NotImplementedError
 

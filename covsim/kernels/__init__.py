@@ -9,9 +9,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from covsim.kernels import algebra, draws, kinetics, likelihoods, reductions
+    from covsim.kernels import algebra, draws, generator, kinetics, likelihoods, reductions, variates
 
-__all__ = ["algebra", "draws", "kinetics", "likelihoods", "reductions"]
+__all__ = ["algebra", "draws", "generator", "kinetics", "likelihoods", "reductions", "variates"]
 
 DEFINED: list[Any] = []  # numba's dispatchers
 

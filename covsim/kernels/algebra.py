@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from covsim.contracts import Floats
 from covsim.kernels.compiler import kernel, summing_kernel
-
-Floats = NDArray[np.float64]
 
 SINGULAR = 1e-10  # a pivot this small, against its diagonal entry, leaves too few digits to trust
 
@@ -65,6 +64,56 @@ def solve(triangles: Floats, vectors: Floats, least: float) -> Floats:
     return out
 
 
+@kernel
+def inverses(matrices: Floats) -> Floats:
+    """[R, P, P]; NaN where one is singular. It overwrites `matrices`."""
+    out, size = np.zeros(matrices.shape), matrices.shape[1]
+    for r in range(len(out)):
+        if not factor(matrices[r], size):
+            out[r] = np.nan
+            continue
+        for i in range(size):
+            out[r, i, i] = 1
+            substitute(matrices[r], out[r, i], size)
+    return out
+
+
+@summing_kernel
+def _product_sum(slopes: Floats, i: int, j: int, weights: Floats, count: int) -> float:
+    total = 0.0
+    for row in range(count):
+        total += slopes[i, row] * slopes[j, row] * weights[row]
+    return total
+
+
+@summing_kernel
+def cross_products(slopes: Floats, places: NDArray[np.intp], weights: Floats) -> Floats:
+    """[R, P, P] J'WJ, for each `slopes[places[r]]`, shaped [P, n], and `weights[r]`."""
+    _, size, n = slopes.shape
+    out = np.empty((len(places), size, size))
+    for r, place in enumerate(places):
+        own, counts = slopes[place], weights[r]
+        for i in range(size):
+            for j in range(i + 1):
+                out[r, i, j] = out[r, j, i] = _product_sum(own, i, j, counts, n)
+    return out
+
+
+@kernel
+def quadratic_forms(slopes: Floats, places: NDArray[np.intp], matrices: Floats) -> Floats:
+    """[R, n] the diagonal of JMJ', for each `slopes[places[r]]` and symmetric `matrices[r]`."""
+    _, size, n = slopes.shape
+    out = np.zeros((len(places), n))
+    for r, place in enumerate(places):
+        own, forms = slopes[place], out[r]
+        for i in range(size):
+            for j in range(i + 1):
+                entry = matrices[r, i, j] * (1 + (j < i))
+                for row in range(n):
+                    forms[row] += entry * own[i, row] * own[j, row]
+    return out
+
+
 @summing_kernel
 def accumulate(
     slopes: Floats, scores: Floats, curvatures: Floats, count: int, gradient: Floats, triangle: Floats
@@ -77,10 +126,7 @@ def accumulate(
             total += slopes[i, row] * scores[row]
         gradient[i] = total
         for j in range(i + 1):
-            total = 0.0
-            for row in range(count):
-                total += slopes[i, row] * slopes[j, row] * curvatures[row]
-            triangle[at], at = total, at + 1
+            triangle[at], at = _product_sum(slopes, i, j, curvatures, count), at + 1
 
 
 @summing_kernel

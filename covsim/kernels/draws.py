@@ -1,54 +1,24 @@
-"""Every kernel that draws random numbers.
+"""Kernels that draw rows, ranks and other whole numbers."""
 
-The generator is NumPy's SFC64, stepped in registers. `words[e]` names an experiment's stream, which
-is seeded afresh for each block of resamples, so any range of them can be drawn without those before.
-"""
-
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from covsim.contracts import Floats
 from covsim.kernels.compiler import add_row, kernel, step, wide_multiply
-from covsim.streams import GOLDEN
+from covsim.kernels.generator import State, Words, next_word, seeded, u64, uniform
 
-Words = NDArray[np.uint64]
-Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
-State = tuple[Any, Any, Any, Any]
-u64 = np.uint64
 
 BLOCK = 64  # resamples from one seeding, where each is cheap
-
-
-@step
-def _next(state: State) -> tuple[Any, State]:
-    a, b, c, counter = state
-    word = a + b + counter
-    rotated = (c << u64(24)) | (c >> u64(40))
-    return word, (b ^ (b >> u64(11)), c + (c << u64(3)), rotated + word, counter + u64(1))
-
-
-@step
-def _seed(words: Words, experiment: int, block: int) -> State:
-    state = (words[experiment, 0], words[experiment, 1], u64(block) * u64(GOLDEN), u64(1))
-    for _ in range(12):
-        _, state = _next(state)
-    return state
-
-
-@step
-def _uniform(state: State) -> tuple[float, State]:
-    word, state = _next(state)
-    return (np.int64(word >> u64(12)) + 0.5) * 2.0**-52, state
 
 
 @step
 def _below(state: State, bound: Any) -> tuple[Any, State]:
     """One exactly uniform integer below `bound` (Lemire 2019)."""
     while True:
-        word, state = _next(state)
+        word, state = next_word(state)
         index, rest = wide_multiply(word, u64(bound))
         if rest >= u64(bound) or rest >= (u64(0) - u64(bound)) % u64(bound):
             return index, state
@@ -76,7 +46,7 @@ def _batching(bound: Any) -> tuple[int, Any, Any]:
 @step
 def _accept(state: State, joint: Any, rejected: Any) -> tuple[Any, State]:
     while True:
-        word, state = _next(state)
+        word, state = next_word(state)
         if word * joint >= rejected:
             return word, state
 
@@ -97,16 +67,6 @@ def _block(size: int) -> int:
 
 
 @kernel
-def raw_words(words: Words, block: int, count: int) -> Words:
-    """The generator's own output, for checking it against NumPy's."""
-    out = np.empty(count, dtype=np.uint64)
-    state = _seed(words, 0, block)
-    for i in range(count):
-        out[i], state = _next(state)
-    return out
-
-
-@kernel
 def indices(words: Words, bound: int, size: int, start: int, stop: int) -> Indices:
     """[E, B, size] uniform indices below `bound`, for resamples `start` to `stop`."""
     n, block = u64(bound), _block(size)
@@ -117,7 +77,7 @@ def indices(words: Words, bound: int, size: int, start: int, stop: int) -> Indic
         state = (u64(0), u64(0), u64(0), u64(0))
         for b in range(first, stop, 4):
             if b % block == 0:
-                state = _seed(words, e, b // block)
+                state = seeded(words, e, b // block)
             rows = out[e, b - first : b - first + 4]
             for done in range(0, size, digits):
                 w0, w1, w2, w3, state = _four_words(state, joint, rejected)
@@ -187,35 +147,43 @@ def means(words: Words, tables: Floats, pairs: Any, zeros: Any, size: int, start
             _sum_pairs(tables[e], pairs)
         for b in range(first, stop, block):
             part = out[:, e, b - first : b - first + block]
-            _block_means(_seed(words, e, b // block), tables[e], pairs, zeros, size, batching, part)
+            _block_means(seeded(words, e, b // block), tables[e], pairs, zeros, size, batching, part)
     return out[:, :, start - first : stop - first]
 
 
 @kernel
-def within_strata(words: Words, order: Indices, ends: Indices, start: int, stop: int) -> Indices:
-    """[E, B, n] indices, each drawn from the stratum of the row whose place it takes.
+def within_strata(words: Words, order: Indices, ends: Indices, tables: Any, zeros: Any, start: int, out: Any) -> None:
+    """Write `out[E, B, n]`: indices, each drawn from the stratum of the row whose place it takes.
 
-    `order[e]` lists the rows stratum by stratum, and `ends[e, i]` is where the stratum at i ends.
+    `order[e]` lists the rows stratum by stratum, and `ends[e, i]` is where the stratum at i ends. Given
+    `tables[E, n, F]` in that order, and F `zeros`, it writes the [E, B, F] means of the drawn rows instead.
     """
     n = order.shape[1]
-    out = np.empty((len(words), stop - start, n), dtype=np.int32)
     digits, joint, rejected = np.empty(n, np.int64), np.empty(n, np.uint64), np.empty(n, np.uint64)
     for e in range(len(words)):
         rows, first = order[e], 0
+        if tables is not None:
+            table = tables[e]
         while first < n:
             digits[first], joint[first], rejected[first] = _batching(u64(ends[e, first] - first))
             first = ends[e, first]
-        for b in range(start, stop):
-            state, resample, first = _seed(words, e, b), out[e, b - start], 0
+        for b in range(out.shape[1]):
+            state, resample, first, totals = seeded(words, e, start + b), out[e, b], 0, zeros
             while first < n:
-                end = ends[e, first]
-                for done in range(first, end, digits[first]):
+                end, done, most = ends[e, first], first, digits[first]
+                while done < end:
                     word, state = _accept(state, joint[first], rejected[first])
-                    for i in range(u64(done), u64(min(done + digits[first], end))):
+                    for i in range(u64(done), u64(min(done + most, end))):
                         offset, word = wide_multiply(word, u64(end - first))
-                        resample[np.uint32(rows[i])] = rows[u64(first) + offset]
+                        if tables is None:
+                            resample[np.uint32(rows[i])] = rows[u64(first) + offset]
+                        else:
+                            totals = add_row(totals, table, u64(first) + offset)
+                    done += most
                 first = end
-    return out
+            if tables is not None:
+                for f in range(len(zeros)):
+                    resample[f] = totals[f] / n
 
 
 @kernel
@@ -225,7 +193,7 @@ def distinct(words: Words, bound: int, size: int, start: int, stop: int) -> Indi
     pool, swapped = np.arange(bound).astype(np.int32), np.empty(size, dtype=np.uint64)
     for e in range(len(words)):
         for b in range(start, stop):
-            state = _seed(words, e, b)
+            state = seeded(words, e, b)
             for i in range(size):
                 offset, state = _below(state, bound - i)
                 swapped[i] = u64(i) + offset
@@ -243,12 +211,12 @@ def blocks(words: Words, n: int, length: float, geometric: bool, start: int, sto
     scale = 1 / np.log1p(-1 / length)
     for e in range(len(words)):
         for b in range(start, stop):
-            state, resample, done = _seed(words, e, b), out[e, b - start], 0
+            state, resample, done = seeded(words, e, b), out[e, b - start], 0
             while done < n:
                 source, state = _below(state, n)
                 run = length
                 if geometric:
-                    u, state = _uniform(state)
+                    u, state = uniform(state)
                     run = 1 + np.log(u) * scale
                 end = int(min(done + run, n))
                 for i in range(u64(done), u64(end)):
@@ -290,9 +258,9 @@ def from_table(words: Words, keep: Words, alias: Indices, start: int, stop: int)
     for e in range(len(words)):
         row = out[e]
         for base in range(first, stop, BLOCK):
-            state = _seed(words, e, base // BLOCK)
+            state = seeded(words, e, base // BLOCK)
             for b in range(u64(base - first), u64(min(base + BLOCK, stop) - first)):
-                word, state = _next(state)
+                word, state = next_word(state)
                 slot, rest = wide_multiply(word, u64(len(keep)))
                 other = alias[slot]
                 row[b] = other + (np.int32(slot) - other) * (rest < keep[slot])  # no branch to mispredict
@@ -302,7 +270,7 @@ def from_table(words: Words, keep: Words, alias: Indices, start: int, stop: int)
 @step
 def _tilted(state: State, cell: int, power: int) -> tuple[float, State]:
     """A point of [cell, cell + 1) with density in proportion to its (power - 1)-th power."""
-    u, state = _uniform(state)
+    u, state = uniform(state)
     floor = (cell / (cell + 1)) ** float(power)
     return (cell + 1) * (floor + u * (1 - floor)) ** (1 / power), state
 
@@ -317,61 +285,16 @@ def around_ranks(words: Words, lower: Indices, upper: Indices, k: int, n: int, s
     out = np.empty((lower.shape[0], lower.shape[1], n), dtype=np.int32)
     for e in range(len(words)):
         for b in range(lower.shape[1]):
-            state, resample = _seed(words, e, start + b), out[e, b]
+            state, resample = seeded(words, e, start + b), out[e, b]
             left, right = 1.0, float(n)
             while left + right > n:
                 left, state = _tilted(state, lower[e, b], k)
                 right, state = _tilted(state, n - 1 - upper[e, b], n - k)
             for i in range(k - 1):
-                u, state = _uniform(state)
+                u, state = uniform(state)
                 resample[i] = int(u * left)
             resample[k - 1], resample[k] = lower[e, b], upper[e, b]
             for i in range(k + 1, n):
-                u, state = _uniform(state)
+                u, state = uniform(state)
                 resample[i] = n - 1 - int(u * right)
-    return out
-
-
-def _ziggurat() -> Floats:
-    """The right edges of 256 layers of equal area under exp(-x^2 / 2) (Marsaglia and Tsang 2000)."""
-    area = _TAIL * math.exp(-(_TAIL**2) / 2) + math.sqrt(math.pi / 2) * math.erfc(_TAIL / math.sqrt(2))
-    edges = [area / math.exp(-(_TAIL**2) / 2), _TAIL]
-    for _ in range(254):
-        edges.append(math.sqrt(-2 * math.log(area / edges[-1] + math.exp(-(edges[-1] ** 2) / 2))))
-    return np.array([*edges, 0.0])
-
-
-_TAIL = 3.6541528853610088  # the one start of the tail for which the layers close at the top
-_EDGES = _ziggurat()
-_HEIGHTS = np.exp(-(_EDGES**2) / 2)
-
-
-@step
-def _normal(state: State) -> tuple[float, State]:
-    while True:
-        word, state = _next(state)
-        layer = word & u64(255)
-        x = (np.int64(word) >> 11) * 2.0**-52 * _EDGES[layer]
-        if abs(x) < _EDGES[layer + u64(1)]:
-            return x, state
-        u, state = _uniform(state)
-        if layer == 0:
-            while True:
-                beyond, (v, state) = -np.log(u) / _TAIL, _uniform(state)
-                if -2 * np.log(v) > beyond * beyond:
-                    return math.copysign(_TAIL + beyond, x), state
-                u, state = _uniform(state)
-        if _HEIGHTS[layer] + u * (_HEIGHTS[layer + u64(1)] - _HEIGHTS[layer]) < np.exp(-x * x / 2):
-            return x, state
-
-
-@kernel
-def normals(words: Words, size: int, start: int, stop: int) -> Floats:
-    """[E, B, size] standard normal values."""
-    out = np.empty((len(words), stop - start, size))
-    for e in range(len(words)):
-        for b in range(start, stop):
-            state, row = _seed(words, e, b), out[e, b - start]
-            for i in range(size):
-                row[i], state = _normal(state)
     return out

@@ -8,10 +8,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from covsim.contracts import Floats
 from covsim.kernels.algebra import factor, substitute
 from covsim.kernels.compiler import kernel, step
 
-Floats = NDArray[np.float64]
 Numbers = NDArray[np.intp]
 
 STAGES = 12  # of the transit chain: 11 compartments after the dose's own

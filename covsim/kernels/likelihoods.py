@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from covsim.contracts import Floats
 from covsim.kernels.algebra import accumulate
 from covsim.kernels.compiler import kernel, step, summing_kernel
 
-Floats = NDArray[np.float64]
 Numbers = NDArray[np.intp]
 
 

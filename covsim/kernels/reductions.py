@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from covsim.contracts import Floats
 from covsim.kernels.compiler import kernel, summing_kernel
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 
 
@@ -44,6 +44,25 @@ def gathered_means(values: Floats, indices: Indices) -> Floats:
             for i in range(indices.shape[2]):
                 total += source[np.uint32(indices[e, b, i])]
             out[e, b] = total / indices.shape[2]
+    return out
+
+
+@kernel
+def trimmed_means(ordered: Floats, ranks: Indices, indices: Indices, dropped: int) -> Floats:
+    """[E, B] means without the `dropped` smallest and largest. Counting each rank's copies spares a sort."""
+    out, copies = np.empty(indices.shape[:2]), np.zeros(ordered.shape[1], dtype=np.int32)
+    last = indices.shape[2] - dropped
+    for e in range(len(ordered)):
+        values, places = ordered[e], ranks[e]
+        for b in range(indices.shape[1]):
+            for index in indices[e, b]:
+                copies[np.uint32(places[np.uint32(index)])] += 1
+            total, seen, reached = 0.0, 0, dropped
+            for i in range(len(values)):
+                seen, copies[i] = seen + copies[i], 0
+                kept = min(max(seen, dropped), last) - reached
+                total, reached = total + (kept * values[i] if kept else 0.0), reached + kept
+            out[e, b] = total / (last - dropped)
     return out
 
 

@@ -104,12 +104,12 @@ class Abc(Method):
             ahead, behind = (statistic.gradient(moved(direction, by), fit.frame) for by in (h, -h))
             return sum((a - b) * step for a, b, step in zip(ahead, behind, direction, strict=True)) / (2 * h)
 
-        sigma = np.sqrt(np.square(influence).sum(axis=-1, keepdims=True)) / n
+        sigma = np.sqrt(np.vecdot(influence, influence))[:, None] / n
         scaled = influence / (n * sigma)
-        acceleration = (scaled**3).sum(axis=-1, keepdims=True) / 6
+        acceleration = np.vecdot(scaled * scaled, scaled)[:, None] / 6
         bias = curvature(centred, 1e-4 / n).sum(axis=-1, keepdims=True) / (2 * n**2)
         # The least favourable direction, along which one unit moves the estimate by one standard error.
-        direction = [(feature * scaled).sum(axis=-1, keepdims=True) / n for feature in centred]
+        direction = [np.vecdot(feature, scaled)[:, None] / n for feature in centred]
         z0 = acceleration - bias / sigma + curvature(direction, 1e-4) / (2 * sigma)
         z = z0 + special.ndtri(both_tails(levels))
         # No resample lies out there, so a variance may turn negative; the limit is then NaN, and fails.

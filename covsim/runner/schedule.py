@@ -24,6 +24,8 @@ class Segment:
     seconds_each: float = 0.0
     last_size: int = 0
     measured: bool = False
+    seconds: float = 0.0  # of the tasks since it was measured
+    done: int = 0
 
     def __post_init__(self) -> None:
         # Only a guess at relative cost, for segments that have not been timed yet.
@@ -100,6 +102,9 @@ class Schedule:
         first = not segment.last_size
         if first or (not cost.is_cold and (size >= segment.last_size or seconds > PILOT_SECONDS)):
             segment.seconds_each, segment.last_size = max(seconds, 1e-6) / size, size
+        if segment.measured and not cost.is_cold:  # over all of them, so that one stalled task misleads little
+            segment.seconds, segment.done = segment.seconds + seconds, segment.done + size
+            segment.seconds_each = max(segment.seconds, 1e-6) / segment.done
         if not segment.measured:
             if segment.rest and (first or cost.is_cold or seconds < PILOT_SECONDS):
                 self.to_time.appendleft(segment)

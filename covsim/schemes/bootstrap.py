@@ -74,7 +74,9 @@ class Bootstrap:
         elif request.inner.resamples:
             budget = STORED_TILE * (4 if self.scheme.yields == "rows" else 1)
         else:
-            budget = STREAMED_TILE if self._is_streamed() else STORED_TILE
+            # Guarding a call of user code costs as much as a small tile does.
+            guarded = self.fit.statistic.is_user_code and self.scheme.yields == "rows"
+            budget = STREAMED_TILE if self._is_streamed() else STORED_TILE * (4 if guarded else 1)
         length = max(budget // n, 4)
         length -= length % (64 if length >= 64 else 4)
         together = max(1, budget // (n * min(length, count)))
@@ -98,16 +100,19 @@ class Bootstrap:
 
     def _leave_out(self, tile: Tile) -> Resamples:
         samples = self.fit.samples
-        if self.jackknife_units == self.scheme.units(samples):
-            return self.scheme.leave_out(samples, tile)
+        if self.jackknife_units == self._units:
+            return self.scheme.leave_out(self.fit, tile)
         kept = self._jackknife_groups[tile.experiments, None] != np.array(tile.span)[:, None]
         return Subset(samples, tile, kept.astype(float))
 
     @cached_property
+    def _units(self) -> int:
+        return self.scheme.units(self.fit.samples)
+
+    @cached_property
     def jackknife_units(self) -> int:
         """Fewer than the scheme's, for a statistic too slow to refit without every single row."""
-        units, groups = self.scheme.units(self.fit.samples), getattr(self.fit.statistic, "jackknife_groups", None)
-        return min(units, groups or units)
+        return min(self._units, getattr(self.fit.statistic, "jackknife_groups", None) or self._units)
 
     @cached_property
     def _jackknife_groups(self) -> Any:

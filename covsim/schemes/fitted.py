@@ -12,7 +12,7 @@ from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
 from covsim.resamples import Replaced
 from covsim.statistics import Fit
-from covsim.statistics.models.regression import RESPONSE, Regression, RegressionFit
+from covsim.statistics.models.regression import Regression, RegressionFit
 from covsim.streams import Streams
 
 
@@ -43,17 +43,14 @@ class _Fitted(Scheme):
         return Replaced(fit.samples, tile, {name: drawn[:, :, c] for c, name in enumerate(samples.measured)})
 
 
-def fill(streams: Streams, span: range, shape: tuple[int, ...], draw: Callable[[Any, int, Floats], Any]) -> Floats:
-    """[E, B, *shape], each experiment's part written by `draw(rng, e, out)`."""
-    out = np.empty((len(streams), len(span), *shape))
-    for e, rng in enumerate(streams.generators(span.start)):
-        draw(rng, e, out[e])
-    return out
+def _standard(x: Floats, streams: Streams, span: range, normal: bool) -> Floats:
+    drawn = kernels.variates.standard(streams.words, normal, x[0].size, span.start, span.stop)
+    return drawn.reshape(len(x), -1, *x.shape[1:])
 
 
 def _noise_like(x: Floats, streams: Streams, span: range, size: float = 1.0) -> Floats:
     """Normal noise with the covariance of x (divisor m), times `size` squared."""
-    noise = kernels.draws.normals(streams.words, x[0].size, span.start, span.stop).reshape(len(x), -1, *x.shape[1:])
+    noise = _standard(x, streams, span, normal=True)
     sd = x.std(axis=-1, keepdims=True)
     if x.shape[1] > 1:
         # Through the correlations, so that a column's units do not change what is drawn.
@@ -76,7 +73,7 @@ def _lognormal(x: Floats, streams: Streams, span: range) -> Floats:
 
 
 def _exponential(x: Floats, streams: Streams, span: range) -> Floats:
-    drawn = fill(streams, span, x.shape[1:], lambda rng, e, out: rng.standard_exponential(out=out))
+    drawn = _standard(x, streams, span, normal=False)
     drawn *= x.mean(axis=-1, keepdims=True)[:, None]
     return drawn
 
@@ -93,18 +90,18 @@ def gamma_shape(x: Floats) -> Floats:
 
 def _gamma(x: Floats, streams: Streams, span: range) -> Floats:
     shape = gamma_shape(x)[:, 0]
-    drawn = fill(streams, span, x.shape[1:], lambda rng, e, out: rng.standard_gamma(shape[e], out=out))
+    drawn = streams.fill(span, x.shape[1:], lambda rng, e, out: rng.standard_gamma(shape[e], out=out))
     drawn *= (x.mean(axis=-1)[:, 0] / shape)[:, None, None, None]
     return drawn
 
 
 def _poisson(x: Floats, streams: Streams, span: range) -> Floats:
     mean = x.mean(axis=(1, 2))
-    return fill(streams, span, x.shape[1:], lambda rng, e, out: np.copyto(out, rng.poisson(mean[e], out.shape)))
+    return streams.fill(span, x.shape[1:], lambda rng, e, out: np.copyto(out, rng.poisson(mean[e], out.shape)))
 
 
 def _bernoulli(x: Floats, streams: Streams, span: range) -> Floats:
-    drawn = fill(streams, span, x.shape[1:], lambda rng, e, out: rng.random(out=out))
+    drawn = streams.fill(span, x.shape[1:], lambda rng, e, out: rng.random(out=out))
     return np.less(drawn, x.mean(axis=-1, keepdims=True)[:, None], out=drawn)
 
 
@@ -127,9 +124,7 @@ class Parametric(_Fitted):
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
         if not isinstance(fit, RegressionFit):
             return super().draw(fit, streams, tile)
-        first = tile.experiments.start
-        y = fill(streams, tile.span, (fit.samples.n,), lambda rng, e, out: fit.simulated(rng, first + e, out))
-        return Replaced(fit.samples, tile, {RESPONSE: y})
+        return fit.simulated(streams, tile)
 
     def check(self, setting: Setting) -> None:
         if isinstance(setting.statistic, Regression):

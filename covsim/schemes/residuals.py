@@ -8,8 +8,7 @@ import numpy as np
 from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
 from covsim.populations import Data
-from covsim.resamples import Replaced, gather
-from covsim.schemes.fitted import fill
+from covsim.resamples import AroundFit, gather
 from covsim.statistics import Fit, Ols
 from covsim.statistics.models.regression import RESPONSE, Regression, RegressionFit
 from covsim.streams import Streams
@@ -48,9 +47,7 @@ class _AroundFit(Scheme):
             statistic = fit.remember((self, "statistic"), lambda: self._own_model(fit.samples))
             model, name = fit.remember(self, lambda: statistic.bind(fit.samples)), str(statistic.design.response)
         assert isinstance(model, RegressionFit)
-        y = self.errors(model, streams, tile)
-        y += model.fitted.mean[tile.experiments, None]
-        return Replaced(fit.samples, tile, {name: y})
+        return AroundFit(fit.samples, tile, name, model.fitted.mean, self.errors(model, streams, tile))
 
 
 class Residual(_AroundFit):
@@ -78,10 +75,11 @@ class Wild(_AroundFit):
         membership = None if cluster is None else np.unique(model.samples.columns[cluster][0], return_inverse=True)[1]
         count = model.samples.n if membership is None else int(membership.max()) + 1
         if self.weights == "rademacher":
-            factors = 2.0 * kernels.draws.indices(streams.words, 2, count, span.start, span.stop) - 1
+            coins = np.ascontiguousarray(kernels.draws.indices(streams.words, 2, count, span.start, span.stop))
+            factors = gather(np.tile([-1.0, 1.0], (len(coins), 1)), coins)
         else:  # two values with mean 0, and second and third moment 1
             root = np.sqrt(5)
-            factors = fill(streams, span, (count,), lambda rng, e, out: rng.random(out=out))
+            factors = streams.fill(span, (count,), lambda rng, e, out: rng.random(out=out))
             factors = (1 - root) / 2 + root * (factors >= (root + 1) / (2 * root))
         factors = factors if membership is None else factors[..., membership]
-        return factors * model.adjusted_residuals[tile.experiments, None]
+        return np.multiply(factors, model.adjusted_residuals[tile.experiments, None], out=factors)

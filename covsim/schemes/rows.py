@@ -8,7 +8,7 @@ from pydantic import Field
 
 from covsim import kernels
 from covsim.contracts import Resamples, Samples, Scheme, Setting, Tile, require
-from covsim.resamples import Clusters, Drawn, LeaveOneOut, Uniform, Weights
+from covsim.resamples import Clustering, Clusters, Drawn, LeaveOneOut, Uniform, Weights, WithinStrata
 from covsim.statistics import Fit
 from covsim.streams import Streams
 
@@ -49,13 +49,10 @@ class Case(Scheme):
         samples = fit.samples
         if not self.strata_columns(samples):
             return Uniform(samples, tile, streams, samples.n)
-        order, ends = fit.remember(self, lambda: _layout(self.strata(samples)))
-        rows, span = tile.experiments, tile.span
-        drawn = kernels.draws.within_strata(streams.words, order[rows], ends[rows], span.start, span.stop)
-        return Drawn(samples, tile, drawn)
+        return WithinStrata(samples, tile, streams, *fit.remember(self, lambda: _layout(self.strata(samples))))
 
-    def leave_out(self, samples: Samples, tile: Tile) -> Resamples:
-        return LeaveOneOut(samples, tile)
+    def leave_out(self, fit: Fit, tile: Tile) -> Resamples:
+        return LeaveOneOut(fit.samples, tile)
 
 
 def _layout(strata: Any) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -94,23 +91,19 @@ class Cluster(Scheme):
     def shared_column(self, samples: Samples) -> str:
         return self.by or samples.design.cluster or ""
 
-    def _membership(self, samples: Samples) -> NDArray[np.intp]:
-        return np.unique(samples.columns[self.shared_column(samples)][0], return_inverse=True)[1]
-
     def units(self, samples: Samples) -> int:
-        return int(self._membership(samples).max()) + 1
+        return len(np.unique(samples.columns[self.shared_column(samples)][0]))
+
+    def _clustering(self, fit: Fit) -> Clustering:
+        return fit.remember(self, lambda: Clustering(fit.samples, self.shared_column(fit.samples)))
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
-        membership = fit.remember(self, lambda: self._membership(fit.samples))
-        count = int(membership.max()) + 1
-        drawn = kernels.draws.indices(streams.words, count, count, tile.span.start, tile.span.stop)
-        return Clusters(fit.samples, tile, self.shared_column(fit.samples), membership, drawn)
+        clustering = self._clustering(fit)
+        return Clusters(fit.samples, clustering, Uniform(clustering.units, tile, streams, clustering.units.n))
 
-    def leave_out(self, samples: Samples, tile: Tile) -> Resamples:
-        membership = self._membership(samples)
-        kept = np.arange(membership.max(), dtype=np.int32)
-        drawn = np.tile(kept + (kept >= np.array(tile.span)[:, None]), (len(samples[tile.experiments]), 1, 1))
-        return Clusters(samples, tile, self.shared_column(samples), membership, drawn)
+    def leave_out(self, fit: Fit, tile: Tile) -> Resamples:
+        clustering = self._clustering(fit)
+        return Clusters(fit.samples, clustering, LeaveOneOut(clustering.units, tile))
 
 
 class Bayesian(Scheme):
@@ -123,9 +116,7 @@ class Bayesian(Scheme):
         require(setting.statistic.takes_weights, "bayesian yields weights, which this statistic does not take")
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
-        weights = np.empty((len(streams), len(tile.span), fit.samples.n))
-        for rng, block in zip(streams.generators(tile.span.start), weights, strict=True):
-            rng.standard_exponential(out=block)
+        weights = kernels.variates.standard(streams.words, False, fit.samples.n, tile.span.start, tile.span.stop)
         return Weights(fit.samples, tile, weights)
 
 

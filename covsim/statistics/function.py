@@ -1,6 +1,7 @@
 """A user's function as the statistic."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial, update_wrapper
 from typing import Any, ClassVar, Literal, Self
@@ -128,7 +129,7 @@ class Function(Statistic):
             raise ValueError(f"the statistic returned {len(named)} values, not {len(self._terms)}")
         return [named.get(term, np.nan) for term in self._terms]
 
-    def on_batch(self, columns: Columns, rows: slice) -> Floats | None:
+    def on_batch(self, columns: Columns, rows: slice, verify: bool) -> Floats | None:
         """[R, K] from one call on all these samples, or None where the function cannot do that."""
         if not self.takes_axis or (self._style != "columns" and len(columns) > 1) or self._style == "indices":
             return None
@@ -139,13 +140,13 @@ class Function(Statistic):
             if isinstance(result, Mapping):
                 result = [value for _, value in sorted(result.items(), key=lambda i: self._terms.index(str(i[0])))]
             values: Floats = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
-            alone = self.values(self.caller(columns)(rows.stop - 1))
+            alone = self.values(self.caller(columns)(rows.stop - 1)) if verify else None
         except Exception:
             return None
         terms, count = len(self._terms), len(chosen[0])
         values = values[None] if values.ndim == 1 else values
         # A slip such as `x.sum(axis) / len(x)` is right for one sample and wrong for many.
-        if values.shape != (terms, count) or not _agree(values, np.asarray(alone)):
+        if values.shape != (terms, count) or (verify and not _agree(values, np.asarray(alone))):
             return None
         return values.T
 
@@ -205,13 +206,21 @@ class FunctionFit(Fit):
 
             def fill(e: int, places: Any = places, edges: Any = edges, one: _Lazy = one) -> None:
                 rows = slice(edges[e], edges[e + 1])
-                batch = statistic.on_batch(one.columns, rows) if rows.stop > rows.start else None
+                batch = self._on_batch((resamples.tile.experiments.start or 0) + e, one.columns, rows)
                 values[places[rows]] = self._row_by_row(one.caller, rows) if batch is None else batch
 
             _, incidents = usercode.call_each(fill, seeds)
             for e, message in incidents.warnings.items():
                 self.incidents.warnings.setdefault((resamples.tile.experiments.start or 0) + e, message)
         return by_term(values, resamples)
+
+    def _on_batch(self, experiment: int, columns: Columns, rows: slice) -> Floats | None:
+        """Batches are checked against a single call until two of their shape have passed in this experiment."""
+        passed = self.remember("batches passed", Counter[Any])
+        key = (experiment, rows.stop - rows.start, next(iter(columns.values())).shape[-1])
+        batch = self.statistic.on_batch(columns, rows, passed[key] < 2) if key[1] > 1 else None
+        passed[key] += batch is not None
+        return batch
 
     def _row_by_row(self, one: Callable[[int], Any], rows: slice) -> Floats:
         values, as_values = np.full((rows.stop - rows.start, len(self.statistic.terms)), np.nan), self.statistic.values

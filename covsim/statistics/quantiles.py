@@ -36,9 +36,6 @@ class OfSorted(Location):
         """NaN sorts last, and would otherwise pass for the largest value."""
         return np.where(np.isnan(ordered[:, -1]), np.nan, self.of_sorted(ordered))[:, None]
 
-    def bind(self, samples: Samples) -> Fit:
-        return SortedFit(self, samples)
-
 
 class SortedFit(Fit):
     statistic: OfSorted
@@ -136,10 +133,12 @@ class TrimmedMean(OfSorted):
 
     cut: float = Field(0.2, ge=0, lt=0.5)
 
+    def dropped(self, n: int) -> int:
+        return int(self.cut * n + 1e-9)
+
     def of_sorted(self, ordered: Floats) -> Floats:
         n = ordered.shape[-1]
-        dropped = int(self.cut * n + 1e-9)
-        return ordered[..., dropped : n - dropped].mean(axis=-1)
+        return ordered[..., self.dropped(n) : n - self.dropped(n)].mean(axis=-1)
 
     def of_weighted(self, ordered: Floats, cumulative: Floats) -> Floats:
         kept = np.diff(np.clip(cumulative, self.cut, 1 - self.cut), prepend=self.cut)
@@ -147,6 +146,30 @@ class TrimmedMean(OfSorted):
 
     def of_law(self, law: Law) -> float:
         return law.trimmed_mean(self.cut)
+
+    def bind(self, samples: Samples) -> Fit:
+        return TrimmedFit(self, samples)
+
+
+class TrimmedFit(SortedFit):
+    statistic: TrimmedMean
+
+    @cached_property
+    def _ranks(self) -> Indices:
+        ranks = np.empty(self.order.shape, dtype=np.int32)
+        np.put_along_axis(ranks, self.order, np.arange(self.samples.n), axis=-1)
+        return ranks
+
+    def evaluate(self, resamples: Resamples) -> Floats:
+        if not isinstance(resamples, Rows) or resamples.size * 4 < self.samples.n:
+            return super().evaluate(resamples)
+        rows, dropped = resamples.tile.experiments, self.statistic.dropped(resamples.size)
+        # About the estimate, so that a long sum of values far from 0 keeps its digits.
+        centre = np.nan_to_num(self.estimate[rows], posinf=0, neginf=0)
+        centred = self.ordered[rows] - centre
+        return (centre + kernels.reductions.trimmed_means(centred, self._ranks[rows], resamples.indices(), dropped))[
+            :, None
+        ]
 
 
 class _Ranks(Rows):

@@ -7,7 +7,7 @@ jackknife, delta-method errors and ABC all follow from them.
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 from typing import Any, ClassVar
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from covsim.contracts import EPSILON, Floats, Resamples, Samples
 from covsim.contracts.fit import Fit, Inner, data_rounding
-from covsim.resamples import LeaveOneOut, Replaced, Uniform
+from covsim.resamples import Clusters, LeaveOneOut, Replaced, Streamed, Uniform
 from covsim.statistics import double
 from covsim.statistics.columns import OnColumns
 
@@ -115,13 +115,13 @@ class SmoothFit(Fit):
     def influence(self) -> Floats:
         """[E, n] each row's empirical influence on the estimate."""
         parts = zip(self.statistic.gradient(self.means, self.frame), self.features, self.means, strict=True)
-        return sum((slope * (feature - mean) for slope, feature, mean in parts), np.zeros(1))
+        return reduce(np.add, (slope * (feature - mean) for slope, feature, mean in parts))
 
     @cached_property
     def se(self) -> Floats:
         # The divisor n - 1 makes this s / sqrt(n) for a mean.
         n = self.samples.n
-        return np.sqrt(np.square(self.influence).sum(axis=-1, keepdims=True) / (n * (n - 1)))
+        return np.sqrt(np.vecdot(self.influence, self.influence)[:, None] / (n * (n - 1)))
 
     @cached_property
     def table(self) -> Floats:
@@ -132,7 +132,7 @@ class SmoothFit(Fit):
         return replace(self.frame[resamples.tile.experiments], n=resamples.size)
 
     def never_stores(self, resamples: Resamples) -> bool:
-        return isinstance(resamples, Uniform | LeaveOneOut)
+        return isinstance(resamples, Streamed | LeaveOneOut | Clusters)
 
     def evaluate(self, resamples: Resamples) -> Floats:
         frame = self.frame_of(resamples)
@@ -140,7 +140,7 @@ class SmoothFit(Fit):
         if isinstance(resamples, Replaced):
             inputs = zip(self.statistic.inputs(resamples.columns), frame.centres, strict=True)
             features = self.statistic.features(*(x - centre[:, None] for x, centre in inputs))
-            means = [np.broadcast_to(feature.mean(axis=-1), resamples.shape) for feature in features]
+            means = [np.broadcast_to(np.einsum("ebn->eb", x) / x.shape[-1], resamples.shape) for x in features]
         else:
             means = resamples.means(self.table[resamples.tile.experiments])
         return self.at(means, frame)[:, None]

@@ -60,6 +60,8 @@ class Source:
 
 
 def _joined(parts: list[Any]) -> Any:
+    if len(parts) == 1 and parts[0].strides[0] == 0:
+        return parts[0]
     if all(part.strides[0] == 0 and np.array_equal(part[0], parts[0][0]) for part in parts):
         return np.broadcast_to(parts[0][0], (sum(map(len, parts)), parts[0].shape[1]))
     return np.concatenate(parts)

@@ -354,7 +354,9 @@ FORMULAS = {
     "oe_log": for_deaths(lambda observed, expected, sd: observed / expected * np.exp(Z * sd / observed)),
     "poisson_exact": for_deaths(lambda seen, expected, _: stats.gamma.ppf(TAILS[:, None], [seen, seen + 1]) / expected),
 }
-CASES |= {f"method {name}": batched(draw, limits, method=name, **keys) for name, (draw, limits, keys) in FORMULAS.items()}
+CASES |= {
+    f"method {name}": batched(draw, limits, method=name, **keys) for name, (draw, limits, keys) in FORMULAS.items()
+}
 
 
 def by_scipy(statistic, method):

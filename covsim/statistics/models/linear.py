@@ -9,13 +9,14 @@ from pydantic import field_validator
 from scipy import special
 
 from covsim import kernels
-from covsim.contracts import Floats, Population, Resamples, Samples, Setting, Statistic, Truth, require
+from covsim.contracts import Floats, Population, Resamples, Samples, Setting, Statistic, Tile, Truth, require
 from covsim.contracts.fit import Fit
 from covsim.populations.finite import Finite
-from covsim.resamples import LeaveOneOut, Replaced
+from covsim.resamples import AroundFit, LeaveOneOut, Replaced
 from covsim.statistics.models.formula import Design, factors_of, orthogonalised, specimen, variables
 from covsim.statistics.models.newton import minimise
 from covsim.statistics.models.regression import RESPONSE, Local, Problems, Regression, RegressionFit
+from covsim.streams import Streams
 
 
 class FittedToRows(Statistic):
@@ -107,9 +108,15 @@ class _LinearFit(RegressionFit):
         self.y = np.require(samples.columns.get(RESPONSE, y), requirements=["C", "W"])
         self.z, self.back = orthogonalised(x)
 
-    def linear(self, owners: NDArray[np.intp], at: Floats) -> tuple[Floats, Floats]:
-        z = self.z[owners] if owners[0] != owners[-1] else self.z[owners[:1]]
-        return np.broadcast_to(z, (len(at), *z.shape[1:])), (z @ at[..., None])[..., 0]
+    @cached_property
+    def designs(self) -> Floats:
+        """[E, P, n]"""
+        return np.ascontiguousarray(self.z.swapaxes(1, 2))
+
+    def linear(self, owners: NDArray[np.intp], at: Floats) -> Floats:
+        """[R, n] for fits that come experiment by experiment, as many of each."""
+        designs = self.designs[owners[0] : owners[-1] + 1]
+        return (at.reshape(len(designs), -1, at.shape[1]) @ designs).reshape(len(at), -1)
 
 
 class OlsFit(_LinearFit):
@@ -119,11 +126,11 @@ class OlsFit(_LinearFit):
         return (self.y[:, None] @ self.z)[:, 0] / self.samples.n
 
     def solve(self, problems: Problems, start: Floats) -> Floats:
-        z, fitted = self.linear(problems.owners, start)
-        return start + ((problems.y - fitted)[:, None] @ z)[:, 0] / self.samples.n  # unweighted: it only polishes
+        residuals = problems.y - self.linear(problems.owners, start)
+        return start + (residuals[:, None] @ self.z)[:, 0] / self.samples.n  # only ever for the sample itself
 
     def local(self, owners: NDArray[np.intp], at: Floats) -> Local:
-        return Local(*self.linear(owners, at), np.ones(1))
+        return Local(self.designs, owners, self.linear(owners, at))
 
     @cached_property
     def _products(self) -> Floats:
@@ -135,8 +142,8 @@ class OlsFit(_LinearFit):
 
     def refit(self, resamples: Resamples) -> Floats:
         rows, size = resamples.tile.experiments, self.z.shape[2]
-        if isinstance(resamples, Replaced):
-            steps = (resamples.replaced[RESPONSE] - self.fitted.mean[rows, None]) @ self.z[rows] / self.samples.n
+        if isinstance(resamples, AroundFit):
+            steps = resamples.errors @ self.z[rows] / self.samples.n
         else:
             if isinstance(resamples, LeaveOneOut):
                 sums = np.moveaxis(resamples.means(self._products[rows]), 0, -1) * resamples.size
@@ -153,27 +160,27 @@ class GlmFit(_LinearFit):
     statistic: _Glm
     accuracy = 1e-6
 
-    @cached_property
-    def _designs(self) -> Floats:
-        return np.ascontiguousarray(self.z.swapaxes(1, 2))
-
     def first_guess(self) -> Floats:
         guess = 0 * self.y if isinstance(self.statistic, Logistic) else np.log(self.y + 0.5)
         guess = np.where(self.statistic.possible(self.y), guess, np.nan)
         return (guess[:, None] @ self.z)[:, 0] / self.samples.n
 
     def solve(self, problems: Problems, start: Floats) -> Floats:
-        data, logistic = (self._designs, *problems), isinstance(self.statistic, Logistic)
+        data, logistic = (self.designs, *problems), isinstance(self.statistic, Logistic)
         return minimise(
             lambda at, which: kernels.likelihoods.glm(*data, which, at, logistic), start, 1e-7, 40, settled=1e-3
         )
 
     def local(self, owners: NDArray[np.intp], at: Floats) -> Local:
-        z, linear = self.linear(owners, at)
+        linear = self.linear(owners, at)
         if isinstance(self.statistic, Logistic):
-            return Local(z, special.expit(linear), special.expit(linear) * special.expit(-linear))
-        return Local(z, np.exp(linear), np.exp(linear))
+            return Local(self.designs, owners, mean := special.expit(linear), mean * special.expit(-linear))
+        return Local(self.designs, owners, mean := np.exp(linear), mean)
 
-    def simulated(self, rng: np.random.Generator, experiment: int, out: Floats) -> None:
-        mean = np.nan_to_num(self.fitted.mean[experiment])
-        out[:] = rng.random(out.shape) < mean if isinstance(self.statistic, Logistic) else rng.poisson(mean, out.shape)
+    def simulated(self, streams: Streams, tile: Tile) -> Resamples:
+        means, logistic = np.nan_to_num(self.fitted.mean[tile.experiments]), isinstance(self.statistic, Logistic)
+
+        def draw(rng: np.random.Generator, e: int, out: Floats) -> None:
+            out[:] = rng.random(out.shape) < means[e] if logistic else rng.poisson(means[e], out.shape)
+
+        return Replaced(self.samples, tile, {RESPONSE: streams.fill(tile.span, (self.samples.n,), draw)})

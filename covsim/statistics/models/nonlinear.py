@@ -127,4 +127,4 @@ class NonlinearFit(RegressionFit):
 
     def local(self, owners: NDArray[np.intp], at: Floats) -> Local:
         mean, slopes = self._linearised(owners, at)
-        return Local(np.moveaxis(slopes, 0, -1), mean, np.ones(1))
+        return Local(np.ascontiguousarray(slopes.swapaxes(0, 1)), np.arange(len(at)), mean)

@@ -249,7 +249,7 @@ class PkFit(Fit):
 
     def evaluate(self, resamples: Resamples) -> Floats:
         assert isinstance(resamples, Clusters)
-        each = zip(self.trials[resamples.tile.experiments], resamples.copies(), strict=True)
+        each = zip(self.trials[resamples.tile.experiments], resamples.picks.weights(), strict=True)
         return np.array([trial.refit(copies).T for trial, copies in each])
 
     def predictive_check(self) -> PredictiveCheck | None:

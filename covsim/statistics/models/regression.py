@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import ROUNDING, Floats, Resamples, Samples, Scheme, Setting, Statistic, require
+from covsim.contracts import ROUNDING, Floats, Resamples, Samples, Scheme, Setting, Statistic, Tile, require
 from covsim.contracts.fit import Fit, by_term
-from covsim.resamples import Clusters, Replaced
+from covsim.resamples import AroundFit, Clusters, Replaced
+from covsim.streams import Streams
 
 RESPONSE = "(response)"  # the column in which a scheme puts new responses, on the scale that the model fits
 
@@ -44,11 +45,27 @@ class Problems(NamedTuple):
 
 
 class Local(NamedTuple):
-    """A fit's derivatives [R, n, P], and each row's mean and variance, the latter up to a dispersion."""
+    """For R fits: derivatives `slopes[places]`, [R, P, n]; each row's mean, and its variance up to a dispersion."""
 
     slopes: Floats
+    places: NDArray[np.intp]  # the fits of a linear model share their sample's design
     mean: Floats
-    variance: Floats
+    variance: Floats | None = None  # where it is not constant
+
+    def cross_products(self, weights: Floats) -> Floats:
+        """[R, P, P]"""
+        return kernels.algebra.cross_products(self.slopes, self.places, np.ascontiguousarray(weights))
+
+    def inverse_information(self, weights: Floats) -> Floats:
+        weighted = weights if self.variance is None else weights * self.variance
+        return kernels.algebra.inverses(self.cross_products(weighted))
+
+    def room(self, inverse: Floats) -> Floats:
+        """[R, n] one less the leverage; NaN for a row that alone fixes a coefficient."""
+        leverages = kernels.algebra.quadratic_forms(self.slopes, self.places, inverse)
+        room = np.subtract(1, leverages if self.variance is None else leverages * self.variance, out=leverages)
+        room[room <= 1e-10] = np.nan
+        return room
 
 
 class RegressionFit(Fit):
@@ -69,11 +86,12 @@ class RegressionFit(Fit):
     @abstractmethod
     def local(self, owners: NDArray[np.intp], at: Floats) -> Local: ...
 
-    def simulated(self, rng: np.random.Generator, experiment: int, out: Floats) -> None:
-        """Fill `out[B, n]` with responses from the fitted model."""
-        rng.standard_normal(out=out)
-        out *= np.sqrt(np.square(self.residuals[experiment]).sum() / (self.samples.n - self.back.shape[1]))
-        out += self.fitted.mean[experiment]
+    def simulated(self, streams: Streams, tile: Tile) -> Resamples:
+        """New responses from the fitted model."""
+        n, residuals = self.samples.n, self.residuals[tile.experiments]
+        errors = kernels.variates.standard(streams.words, True, n, tile.span.start, tile.span.stop)
+        errors *= np.sqrt(np.vecdot(residuals, residuals) / (n - self.back.shape[1]))[:, None, None]
+        return AroundFit(self.samples, tile, RESPONSE, self.fitted.mean, errors)
 
     @cached_property
     def own(self) -> Problems:
@@ -99,13 +117,13 @@ class RegressionFit(Fit):
     @cached_property
     def adjusted_residuals(self) -> Floats:
         """Divided by sqrt(1 - leverage), which gives each the variance of its error."""
-        room = 1 - _leverages(self.fitted, _inverse_information(self.fitted, self.own.weights))
-        return np.where(room > 1e-10, self.residuals / np.sqrt(room), 0)
+        room = self.fitted.room(self.fitted.inverse_information(self.own.weights))
+        return np.where(room > 0, self.residuals / np.sqrt(room), 0)
 
     @cached_property
     def rounding(self) -> Floats:
-        inverse = self.back @ _inverse_information(self.fitted, self.own.weights)
-        reach = np.abs(self.fitted.slopes @ inverse.swapaxes(1, 2)).sum(axis=1)
+        inverse = self.back @ self.fitted.inverse_information(self.own.weights)
+        reach = np.abs(inverse @ self.fitted.slopes).sum(axis=2)
         of_data = ROUNDING * np.abs(self.y).max(axis=1, keepdims=True) * reach
         of_sums = ROUNDING * (np.abs(self.back) @ np.abs(self.solution[..., None]))[..., 0]
         return of_data + of_sums + (self.accuracy and self.accuracy * self._errors("model", self.own, self.solution))
@@ -123,7 +141,7 @@ class RegressionFit(Fit):
         return self.solve(problems, self.solution[problems.owners])
 
     def evaluate(self, resamples: Resamples) -> Floats:
-        if isinstance(resamples, Replaced) and RESPONSE not in resamples.replaced:
+        if _changes_data(resamples):
             return super().evaluate(resamples)
         return self.back[resamples.tile.experiments] @ by_term(self.refit(resamples), resamples)
 
@@ -159,7 +177,7 @@ class RegressionFit(Fit):
         )
 
     def evaluate_se(self, resamples: Resamples) -> Floats:
-        if isinstance(resamples, Replaced) and RESPONSE not in resamples.replaced:
+        if _changes_data(resamples):
             return self._on_each(resamples, lambda samples: self.statistic.bind(samples).with_errors(self.errors).se)
         assert self._kind != "cluster" or isinstance(resamples, Clusters | Replaced)
         return by_term(self._errors(self._kind, self.problems(resamples), self.refit(resamples)), resamples)
@@ -167,18 +185,20 @@ class RegressionFit(Fit):
     def _errors(self, kind: str, problems: Problems, at: Floats) -> Floats:
         """[R, P]. A weight counts copies of a row, or of a whole cluster."""
         local, weights = self.local(problems.owners, at), problems.weights
-        inverse, residuals = _inverse_information(local, weights), problems.y - local.mean
-        to_terms, rows = self.back[problems.owners] @ inverse, weights.sum(axis=1, keepdims=True)
+        inverse, residuals = local.inverse_information(weights), problems.y - local.mean
+        back, rows = self.back[problems.owners], np.einsum("rn->r", weights)[:, None]
         freedom = rows - at.shape[1]
         if kind == "model":
-            dispersion = (weights * residuals**2).sum(axis=1, keepdims=True) / freedom if self.statistic.additive else 1
-            return np.sqrt(dispersion * (to_terms * self.back[problems.owners]).sum(axis=2))
-        influence = local.slopes @ to_terms.swapaxes(1, 2)
+            dispersion = np.vecdot(weights * residuals, residuals)[:, None] / freedom if self.statistic.additive else 1
+            return np.sqrt(dispersion * _diagonal(back, inverse))
         if kind == "hc3":
-            room = 1 - _leverages(local, inverse)
-            # A row that alone fixes a coefficient has no residual to judge it by.
-            squares = np.where(weights > 0, weights * (residuals / np.where(room > 1e-10, room, np.nan)) ** 2, 0)
-            return np.sqrt((squares[:, None] @ np.square(influence))[:, 0])
+            residuals /= local.room(inverse)
+            if np.isnan(residuals).any():  # only a row that was drawn can leave the error undefined
+                residuals[weights == 0] = 0
+            residuals *= residuals
+            residuals *= weights
+            return np.sqrt(np.maximum(_diagonal(back @ inverse, local.cross_products(residuals)), 0))
+        influence = back @ inverse @ local.slopes[local.places]
         clusters = self._clusters[problems.owners]
         width = clusters.max() + 1
         cells = (clusters + width * np.arange(len(at))[:, None]).ravel()
@@ -189,17 +209,18 @@ class RegressionFit(Fit):
             )
 
         copies = by_cluster(weights) / np.maximum(by_cluster(np.ones(1)), 1)
-        meat = [(copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in np.moveaxis(influence, 2, 0)]
+        meat = [(copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in influence.swapaxes(0, 1)]
         count = copies.sum(axis=1, keepdims=True)
         return np.sqrt(np.column_stack(meat) * count / (count - 1) * (rows - 1) / freedom)
 
 
-def _inverse_information(local: Local, weights: Floats) -> Floats:
-    information = (local.slopes * (weights * local.variance)[..., None]).swapaxes(1, 2) @ local.slopes
-    count, size, _ = information.shape
-    triangle = np.ascontiguousarray(information[:, *np.tril_indices(size)])
-    return np.stack([kernels.algebra.solve(triangle, np.tile(unit, (count, 1)), 0.0) for unit in np.eye(size)], axis=1)
+def _changes_data(resamples: Resamples) -> bool:
+    """Whether the columns that the design is made from may be new, and not just the response."""
+    if isinstance(resamples, AroundFit):
+        return resamples.column != RESPONSE
+    return isinstance(resamples, Replaced) and RESPONSE not in resamples.replaced
 
 
-def _leverages(local: Local, inverse: Floats) -> Floats:
-    return local.variance * np.einsum("rnp,rnp->rn", local.slopes @ inverse, local.slopes)
+def _diagonal(outer: Floats, inner: Floats) -> Floats:
+    """[R, P] of outer x inner x outer'."""
+    return np.einsum("rij,rij->ri", outer @ inner, outer)
