@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import Columns, Floats, Resamples, Samples, Tile
+from covsim.contracts import Columns, Floats, Indices, Resamples, Samples, Tile
 from covsim.streams import Streams
 
 Batches = Iterator[tuple[NDArray[np.intp], Samples]]
-Indices = NDArray[np.int32]
 
 MOST_PAIRS = 2**12  # sums of two rows halve the look-ups, as long as they fit the fastest cache
 WIDEST_FUSED = 5  # features summed in one pass; more would not fit in the registers

@@ -12,7 +12,8 @@ from covsim.report.numbers import with_error
 from covsim.report.view import phrase
 from covsim.results.measures import Scores
 from covsim.runner.engines import one_blas_thread
-from covsim.runner.task import Piece, run_task
+from covsim.runner.piece import Piece
+from covsim.runner.task import run_task
 from covsim.study.config import changes_of, refuse, take, with_changes
 from covsim.study.grid import build
 from covsim.study.plan import Series, Source
@@ -94,7 +95,7 @@ def assert_coverage(
     tested = [series for series in study.series if series.labels["method"] == SUBJECT]
     outcomes = []
     for series in tested:
-        source = next(source for source in study.sources if series.key in source.jobs)
+        source = study.sources_by_key()[series.key]
         same = ("population", "statistic", "n", "level")
         others = [s for s in study.series if s not in tested and all(s.labels[k] == series.labels[k] for k in same)]
         if options.like and not others:

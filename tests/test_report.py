@@ -167,6 +167,19 @@ def test_400_terms_are_summarised_with_errors_across_experiments(tmp_path):
     assert {"terms_1", "caterpillar"} <= set(result.figures())
 
 
+def test_a_family_that_holds_on_average_is_not_said_to_hold():
+    # Exact 99.9% intervals for 38 terms; those of the last two are 5 standard errors off.
+    def shifted(x, axis):
+        return {f"unit[{k}]": x.mean(axis) + k + 5 * (k >= 38) / 10**0.5 for k in range(40)}
+
+    def wide(estimate, level):
+        return estimate - 3.29 / 10**0.5, estimate + 3.29 / 10**0.5
+
+    result = run(statistic=covsim.statistics.Function(shifted, truth=list(range(40))), method=wide, experiments=300)
+    assert result.summary.coverage.mean() > 0.95
+    assert re.search(r"wide holds only on average, covering 5\d.*where the truth is 36 to 39", result._repr_html_())
+
+
 def test_an_unfinished_run_is_marked(report, tmp_path):
     shutil.copytree(report.out, tmp_path / "out")
     for path in (tmp_path / "out/experiments").glob("*.parquet"):

@@ -12,8 +12,8 @@ import pytest
 from helpers import Z, assert_same_summary, run
 
 import covsim
-from covsim.api import execution
-from covsim.results.folder import claim
+from covsim.api import execution, precision
+from covsim.results.disk import claim
 from covsim.runner import driver
 from covsim.runner.schedule import Schedule, segments
 from covsim.runner.task import Cost
@@ -211,10 +211,10 @@ def test_stopping_at_a_precision_hardly_biases_coverage(coverage, rng):
     estimates = []
     for _ in range(4000):
         count = covered = 0
-        look = execution.first_look(0.002)
+        look = precision.first_look(0.002)
         while look > count:
             covered, count = covered + rng.binomial(look - count, coverage), look
-            look = execution.next_look(np.array([covered]), count, 0.002)
+            look = precision.next_look(np.array([covered]), count, 0.002)
         estimates.append(covered / count)
     print(f"coverage {coverage}: bias {np.mean(estimates) - coverage:.5f} ({np.std(estimates) / np.sqrt(4000):.5f})")
     assert abs(np.mean(estimates) - coverage) < 0.002 / 10 + Z * np.std(estimates) / np.sqrt(4000)
@@ -260,7 +260,7 @@ def test_a_long_study_says_so_before_it_starts(monkeypatch, capsys):
         run(method="bca", B=9999, experiments=10**9)
 
 
-def test_compiling_on_each_worker_does_not_pass_for_a_long_study():
+def test_neither_compiling_nor_one_stalled_task_passes_for_a_long_study():
     study = build(configure(None, ["population=normal", "statistic=mean", "method=bca", "n=10"]))
     schedule = Schedule(segments(study.sources, {series.key: [range(10_000)] for series in study.series}))
     for _ in range(3):
@@ -269,3 +269,7 @@ def test_compiling_on_each_worker_does_not_pass_for_a_long_study():
         task = schedule.next(3)
         schedule.finish(task, Cost(1e-3 * len(task.experiments), is_cold=False))
     assert 9 < schedule.seconds_left < 10
+    for stall in (0, 0, 0, 0, 2):
+        task = schedule.next(1)
+        schedule.finish(task, Cost(1e-3 * len(task.experiments) + stall, is_cold=False))
+    assert schedule.seconds_left < 10

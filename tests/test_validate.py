@@ -315,6 +315,11 @@ def test_built_ins(coverage_baseline):
     )
 
 
+def test_export_of_subjects_with_several_rows(here):
+    path = covsim.export(population="pk_trial", statistic="population_pk", n=5, experiments=3, out="samples")
+    assert pd.read_csv(path).groupby("sample").subject.agg(["nunique", "size"]).to_numpy().tolist() == [[5, 70]] * 3
+
+
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_export_and_score_give_what_run_gives(here, kind, no_report):
     keys = {"population": ["normal", "poisson"], "statistic": "mean", "n": [5, 9], "experiments": 60}

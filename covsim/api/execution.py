@@ -1,28 +1,27 @@
 """Carrying a study out: computing what the store lacks, in rounds, until each cell has enough."""
 
 import math
-import uuid
 from collections import defaultdict
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from covsim.api import portraits
+from covsim.api.precision import first_look, next_look
 from covsim.api.progress import Progress
 from covsim.api.result import Result
+from covsim.api.resuming import open_folder
 from covsim.contracts import Floats
 from covsim.errors import RunError
-from covsim.report.study import as_yaml
-from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
-from covsim.results.manifest import Damaged, Manifest
+from covsim.results.disk import MANIFEST, claim, write_atomically
+from covsim.results.folder import Folder
+from covsim.results.manifest import Manifest
 from covsim.results.measures import Scores
 from covsim.results.store import Store
 from covsim.runner.driver import Driver
 from covsim.runner.engines import open_engine
 from covsim.runner.schedule import Schedule, segments
-from covsim.streams import digest
 from covsim.study.plan import Series, Study
 from covsim.usercode import RAISED
 
@@ -32,12 +31,11 @@ TRIAL = 50  # experiments in which user code must work at least once
 def execute(study: Study, stop_if_broken: bool = True) -> Result:
     settings, manifest = study.settings, Manifest.of(study)
     with ExitStack() as stack:
-        user_code = any(series.user_code for series in study.series)
-        driver = stack.enter_context(Driver(open_engine(settings.engine, settings.workers, user_code)))
+        driver = stack.enter_context(Driver(open_engine(settings.engine, settings.workers, study.has_user_code)))
         progress, store = Progress(settings.progress), Store()
         if settings.out is not None:
             stack.enter_context(claim(Path(settings.out)))
-            store = _open_folder(Path(settings.out), study, manifest, progress)
+            store = open_folder(Path(settings.out), study, manifest, progress)
         with progress:
             _Rounds(study, manifest, store, driver, progress).run(stop_if_broken)
         result = Result(manifest, store, study)
@@ -50,57 +48,13 @@ def execute(study: Study, stop_if_broken: bool = True) -> Result:
     return result
 
 
-def _open_folder(path: Path, study: Study, manifest: Manifest, progress: Progress) -> Folder:
-    before = None
-    try:
-        before = Manifest.read(path / MANIFEST) if (path / MANIFEST).exists() else None
-    except Damaged:
-        progress.say(f"{path / MANIFEST} is damaged, and is written anew; cells with your own code start afresh.")
-    folder = Folder(path)
-    for problem in folder.problems:
-        progress.say(f"{problem}; its experiments are computed again.")
-    folder.tidy()
-    manifest.editions = dict(before.editions) if before else {}
-    if _choose_editions(study, manifest):
-        progress.say(
-            "Cells with your own code start afresh, as the code may have changed. "
-            "To reuse them, run with resume=true from the start."
-        )
-    if before and {s.key for s in before.series} == {s.key for s in manifest.series}:
-        manifest.portraits = before.portraits
-    elif before:  # its numbers are still in the folder, and this says whose they are
-        write_atomically(path / "earlier" / f"{digest(before.to_json())[:12]}.json", before.to_json())
-    write_atomically(path / MANIFEST, manifest.to_json())
-    write_atomically(path / "config.yaml", as_yaml(manifest.config), durable=False)
-    return folder
-
-
-def _choose_editions(study: Study, manifest: Manifest) -> int:
-    """User code may have changed unseen, so without `resume` its cells get keys that nothing has used."""
-    own = {series.key for series in study.series if series.user_code}
-    stale = 0 if study.settings.resume else len(own & manifest.editions.keys())
-    for key in own:
-        if not (study.settings.resume and key in manifest.editions):
-            manifest.editions[key] = uuid.uuid4().hex
-    rename(study, {key: manifest.editions[key] for key in own})
-    return stale
-
-
-def rename(study: Study, keys: dict[str, str]) -> None:
-    for series in study.series:
-        series.key = keys.get(series.key, series.key)
-    for source in study.sources:
-        jobs = [replace(job, key=keys.get(key, key)) for key, job in source.jobs.items()]
-        source.jobs = {job.key: job for job in jobs}
-
-
 class _Rounds:
     def __init__(self, study: Study, manifest: Manifest, store: Store, driver: Driver, progress: Progress) -> None:
         self.study, self.manifest, self.store, self.driver, self.progress = study, manifest, store, driver, progress
 
     def run(self, stop_if_broken: bool) -> None:
         series = self.study.series
-        if stop_if_broken and any(one.user_code for one in series):
+        if stop_if_broken and self.study.has_user_code:
             self._compute([(one, min(one.experiments, TRIAL)) for one in series if one.user_code])
             self._stop_if_broken()
         if self.study.settings.precision is None:
@@ -149,7 +103,7 @@ class _Rounds:
 
     def _run_to(self, precision: float) -> None:
         """Look at counts that depend on the results alone, so that workers and interruptions cannot move them."""
-        source_of = {key: source for source in self.study.sources for key in source.jobs}
+        source_of = self.study.sources_by_key()
         groups = defaultdict(list)
         for series in self.study.series:
             groups[source_of[series.key]].append(series)
@@ -189,17 +143,3 @@ class _Rounds:
         return np.sum(
             [Scores(block, series).covered.sum(axis=0) for block in self.store.blocks(series.key, count)], axis=0
         )
-
-
-def first_look(precision: float) -> int:
-    """Stopping on a handful of misses would flatter a coverage near 1; this keeps the bias negligible."""
-    return math.ceil(8 / precision)
-
-
-def next_look(covered: Floats, count: int, precision: float) -> int:
-    """How many experiments to have before looking again; `count` itself if that is enough."""
-    # Two added hits and misses keep a lucky run without misses from looking exact.
-    share = (covered + 2) / (count + 4)
-    needed = math.ceil(np.max(share * (1 - share)) / precision**2)
-    # At most doubling: an early, noisy coverage must not commit the run to far too many.
-    return count if needed <= count else max(min(needed, 2 * count), math.ceil(1.05 * count))

@@ -22,11 +22,12 @@ from covsim.methods.classical import ChoosesErrors
 from covsim.methods.evidence import Evidence
 from covsim.report import formats, intervals, output
 from covsim.report.view import verdicts
-from covsim.results.folder import claim
+from covsim.results.disk import claim
 from covsim.runner.driver import Driver
 from covsim.runner.engines import one_blas_thread, open_engine
+from covsim.runner.piece import Piece
 from covsim.runner.spread import AmongWorkers
-from covsim.runner.task import Piece, run_jobs
+from covsim.runner.task import run_jobs
 from covsim.study.config import Config
 from covsim.study.grid import build
 from covsim.study.plan import Given, Series, Study
@@ -94,8 +95,8 @@ def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Anal
     with ExitStack() as stack:
         if out:
             stack.enter_context(claim(out, "interval"))
-        user_code = any(series.user_code for series in study.series)
-        spread = AmongWorkers(stack.enter_context(Driver(open_engine(settings.engine, settings.workers, user_code))))
+        engine = open_engine(settings.engine, settings.workers, study.has_user_code)
+        spread = AmongWorkers(stack.enter_context(Driver(engine)))
         stack.enter_context(one_blas_thread())
         stack.enter_context(np.errstate(all="ignore"))
         started = time.monotonic()

@@ -11,7 +11,8 @@ from covsim.contracts import Floats
 from covsim.methods import Double, Function
 from covsim.methods.evidence import Evidence
 from covsim.methods.rules import judge
-from covsim.runner.task import Piece, run_jobs
+from covsim.runner.piece import Piece
+from covsim.runner.task import run_jobs
 from covsim.schemes.bootstrap import Spread
 from covsim.statistics.smooth import SmoothFit
 from covsim.study.plan import Job, Series, Source

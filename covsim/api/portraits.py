@@ -7,7 +7,7 @@ import numpy as np
 
 from covsim.contracts import Floats
 from covsim.methods.evidence import Evidence
-from covsim.report.view import phrase
+from covsim.report.view import phrase, spread_out
 from covsim.schemes.bootstrap import Bootstrap, Request
 from covsim.study.plan import Enumeration, Job, Source, Study
 
@@ -16,7 +16,7 @@ PATIENCE = 1.0  # seconds for each of the two kinds; a slow statistic gets fewer
 
 
 def take(study: Study) -> dict[str, Any]:
-    sources = {key: source for source in study.sources if not isinstance(source, Enumeration) for key in source.jobs}
+    sources = {key: source for key, source in study.sources_by_key().items() if not isinstance(source, Enumeration)}
     populations, settings = dict[str, Source](), dict[str, str]()
     for series in (series for series in study.series if series.key in sources):
         source, labels = sources[series.key], series.labels
@@ -34,10 +34,10 @@ def take(study: Study) -> dict[str, Any]:
 
 
 def _within_time(items: dict[str, Any], most: int) -> Any:
-    started, every = time.process_time(), list(items.items())
-    for place in np.linspace(0, len(every) - 1, min(most, len(every))).round().astype(int):
+    started = time.process_time()
+    for item in spread_out(list(items.items()), most):
         if time.process_time() - started < 3 * PATIENCE:
-            yield every[place]
+            yield item
 
 
 def _shapes(title: str, source: Source) -> list[dict[str, Any]]:

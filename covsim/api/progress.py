@@ -41,12 +41,14 @@ class Progress:
             self.say(f"This study will take about {duration(left)} on {workers} core(s). Ctrl-C stops it.")
         if not self.shown or now - self.started < 0.3:
             return
-        share = schedule.spent / (schedule.spent + schedule.seconds_left or 1)
+        is_known = schedule.seconds_left or not schedule.untimed
+        share = schedule.spent / (schedule.spent + schedule.seconds_left or 1) if is_known else 0
+        text = f"{duration(left)} left" if is_known else "timing the first experiments"
         if self.live:
-            self._draw(share, f"{duration(left)} left" if schedule.seconds_left else "")
+            self._draw(share, text)
         elif now - self.logged > LOG_EVERY:
             self.logged = now
-            self.say(f"{share:.0%} done, {duration(left)} left")
+            self.say(f"{share:.0%} done, {text}")
 
     def _draw(self, share: float, text: str) -> None:
         if self.bar is None:

@@ -12,7 +12,7 @@ from covsim.report.formats import as_csv
 from covsim.report.numbers import printable
 from covsim.report.output import write
 from covsim.report.view import phrase
-from covsim.results.folder import claim
+from covsim.results.disk import claim
 from covsim.results.measures import Scores
 from covsim.runner.task import run_jobs
 from covsim.study.plan import Series, Source

@@ -19,7 +19,8 @@ from covsim.report import study as study_report
 from covsim.report.blocks import Block, Bullets, Page
 from covsim.report.findings import Findings
 from covsim.report.view import View
-from covsim.results.folder import MANIFEST, Folder, claim
+from covsim.results.disk import MANIFEST, claim
+from covsim.results.folder import Folder
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
 from covsim.results.stored import Stored
@@ -62,7 +63,7 @@ class Result(Stored):
         return self.replay_series(matches[0], int(experiment))
 
     def replay_series(self, series: Series, experiment: int) -> Replay:
-        source = next((source for source in self.study.sources if series.key in source.jobs), None)
+        source = self.study.sources_by_key().get(series.key)
         if source is None:
             raise InputError("This cell cannot be rebuilt: its data, its code or covsim's algorithm has changed.")
         replay = rebuild(source, series, experiment)
@@ -78,7 +79,7 @@ class Result(Stored):
         if "scored" in self.config:
             raise InputError("These limits were computed elsewhere, so covsim cannot rebuild them.")
         if self._study is None:
-            from covsim.api.execution import rename
+            from covsim.api.resuming import rename
             from covsim.study.config import configure
             from covsim.study.grid import build
             from covsim.study.truth import NoTruths

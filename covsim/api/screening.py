@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from covsim.api.limit_errors import Done, limits_from
@@ -36,8 +37,7 @@ class Screening:
 
 def _cut(distances: Floats) -> float:
     scaled = distances[np.isfinite(distances)] ** (2 / 3)
-    middle = np.median(scaled)
-    return float((middle + CUT * 1.4826 * np.median(np.abs(scaled - middle))) ** 1.5)
+    return float((np.median(scaled) + CUT * scipy.stats.median_abs_deviation(scaled, scale="normal")) ** 1.5)
 
 
 def screen(replicates: Floats, title: str = "") -> Screening:

@@ -94,7 +94,7 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
     study = build(replace(config, settings=settings.model_copy(update=defaults)))
     from covsim.api.execution import execute
 
-    again = _again(resume=any(series.user_code for series in study.series))
+    again = _again(resume=study.has_user_code)
     try:
         _show(execute(study))
     except KeyboardInterrupt:

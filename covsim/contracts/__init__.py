@@ -14,6 +14,7 @@ from covsim.contracts.records import (
     Design,
     Floats,
     Incidents,
+    Indices,
     Limits,
     Resamples,
     Samples,

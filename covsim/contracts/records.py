@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from covsim.streams import Streams
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.int32]
 Columns = dict[str, NDArray[Any]]
 Bounds = tuple[float, float]
 

@@ -3,13 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Indices
 from covsim.kernels.compiler import add_row, kernel, step, wide_multiply
 from covsim.kernels.generator import State, Words, next_word, seeded, u64, uniform
-
-Indices = NDArray[np.int32]
 
 BLOCK = 64  # resamples from one seeding, where each is cheap
 

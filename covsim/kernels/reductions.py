@@ -1,12 +1,9 @@
 """Kernels that count and sum what has been drawn."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Indices
 from covsim.kernels.compiler import kernel, summing_kernel
-
-Indices = NDArray[np.int32]
 
 
 @kernel

@@ -39,13 +39,16 @@ class Wald(_ForProportion):
         return _wald(ones, n, a)
 
 
+def score_limit(ones: Floats, n: Floats | int, z: Floats | float) -> Floats:
+    """Wilson's lower limit: the smaller root, written as product over larger root so that no ones give exactly 0."""
+    return ones**2 / n / (ones + z**2 / 2 + z * np.sqrt(ones * (n - ones) / n + z**2 / 4))
+
+
 class Wilson(_ForProportion):
     """The score interval."""
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
-        z = -special.ndtri(a)
-        # The smaller root, written as product over larger root so that no ones give exactly 0.
-        return ones**2 / n / (ones + z**2 / 2 + z * np.sqrt(ones * (n - ones) / n + z**2 / 4))
+        return score_limit(ones, n, -special.ndtri(a))
 
 
 class AgrestiCoull(_ForProportion):

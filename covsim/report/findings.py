@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from covsim.report.blocks import Table
-from covsim.report.view import HOLDS, SETTING, UNCLEAR, View, phrase, shown
+from covsim.report.view import HOLDS, ON_AVERAGE, SETTING, UNCLEAR, View, phrase, shown
 from covsim.results.compare import paired, pairs_with
 
 _SIDES = {
@@ -83,8 +83,16 @@ class Findings:
         misses, parts = cells[cells.verdict.isin(_SIDES)], []
         if len(holds):
             parts.append(f"holds its level{self._where(holds, cells)}.")
+        partly = cells[cells.verdict == ON_AVERAGE]
+        for cell in partly.head(FEW).itertuples():
+            parts.append(
+                f"holds only on average{f' for {cell.setting}' * bool(cell.setting)}, covering {cell.worst_part}."
+            )
+        if len(partly) > FEW:
+            parts.append(f"does so in {len(partly) - FEW:,} more.")
         if len(misses):
-            worst = misses.loc[(misses.coverage - misses.level).idxmin()]
+            # By its upper limit, so that a cell of an unfinished run is not the worst by a few unlucky experiments.
+            worst = misses.loc[(misses.coverage_high - misses.level).idxmin()]
             size = f"At worst, for {worst.setting}, it covers" if len(misses) > 1 else "It covers"
             where = self._where(misses, cells, misses.verdict.map(_SIDES))
             parts.append(f"misses{where}. {size} {100 * worst.coverage:.1f}%.")
@@ -114,6 +122,7 @@ class Findings:
         columns: dict[str, list[str]] = {name: [] for name in ("setting", "hold", "narrowest", "miss", "unclear")}
         for setting, cells in self.by_setting.items():
             misses = [f"{c.procedure} ({c.verdict.removeprefix('misses: ')})" for c in cells if c.verdict in _SIDES]
+            misses += [f"{c.procedure} (for some terms)" for c in cells if c.verdict == ON_AVERAGE]
             columns["setting"].append(setting or phrase(self.view.fixed(SETTING)))
             columns["narrowest"].append(" or ".join(self.narrowest[setting]))
             columns["miss"].append(", ".join(misses))

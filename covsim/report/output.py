@@ -12,7 +12,7 @@ import pandas as pd
 from covsim.report import formats
 from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Picture, Table
 from covsim.report.rendering import image_files
-from covsim.results.folder import write_atomically
+from covsim.results.disk import write_atomically
 
 HTML_ROWS = 5000
 MARKDOWN_ROWS = 150

@@ -10,7 +10,7 @@ import pandas as pd
 from covsim.report.blocks import Table
 from covsim.report.findings import listed
 from covsim.report.numbers import number, with_error
-from covsim.report.view import PROCEDURE, SETTING, View, phrase, shown
+from covsim.report.view import PROCEDURE, SETTING, View, is_exact, phrase, shown
 
 SHARES = (
     "coverage",
@@ -35,7 +35,7 @@ def measured(cells: pd.DataFrame, name: str) -> list[str]:
 
 
 def _caption(view: View, what: str) -> str:
-    counts = view.cells.experiments[~view.cells.get("exact", pd.Series(False, view.cells.index)).astype(bool)]
+    counts = view.cells.experiments[~is_exact(view.cells)]
     if counts.empty:
         return f"{what} for {phrase(view.fixed(AXES))}; exact, by enumeration." if len(view.cells) else f"{what}."
     span = f"{counts.min():,}" + f" to {counts.max():,}" * int(counts.min() < counts.max())

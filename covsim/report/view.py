@@ -1,6 +1,6 @@
 """The summary as a report reads it: families pooled, each cell judged, and the axes that vary."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,14 +9,16 @@ import pandas as pd
 from scipy import special
 
 from covsim.errors import InputError, unknown
-from covsim.results.families import overview
+from covsim.report.numbers import number, with_error
+from covsim.results.families import binned, overview, trait_of
 from covsim.results.measures import wilson
 from covsim.results.stored import Stored
 from covsim.results.tables import swept_columns
+from covsim.study.plan import Series
 
 SETTING = ("scenario", "population", "statistic", "term", "n", "level")  # methods are compared within one
 PROCEDURE = ("method", "scheme", "B")
-HOLDS, UNCLEAR = "holds", "unclear"
+HOLDS, ON_AVERAGE, UNCLEAR = "holds", "holds on average only", "unclear"
 RULE = (
     "At a level of 95%, a method holds if it covers 94% or more and the experiments rule out 92.5%. It misses if it "
     "covers under 94%, and falls short of the level by more than chance would explain in any of the study's cells. "
@@ -25,11 +27,15 @@ RULE = (
 )
 
 
+def is_exact(cells: pd.DataFrame) -> pd.Series:
+    return cells["exact"].astype(bool) if "exact" in cells else pd.Series(False, cells.index)
+
+
 def verdicts(cells: pd.DataFrame) -> pd.Series:
     """For each cell: holds, unclear, or how it misses."""
     allowed, count = np.minimum(1 - cells.level, 0.1), cells.experiments
     z = special.ndtri(1 - 0.025 / max(len(cells), 1))  # Bonferroni, so that a large grid shows no misses by chance
-    exact = cells["exact"].astype(bool) if "exact" in cells else False
+    exact = is_exact(cells)
     with np.errstate(all="ignore"):
         best = np.where(exact, cells.coverage, wilson(cells.coverage, cells.get("effective", count), z)[1])
     near = cells.coverage >= cells.level - allowed / 5 - 1e-12
@@ -58,7 +64,10 @@ class View:
     def __init__(self, stored: Stored, **only: Any) -> None:
         self.stored = stored
         cells = overview(stored)
-        cells = cells.assign(verdict=verdicts(cells))
+        cells = cells.assign(verdict=verdicts(cells), worst_part="")
+        for cell in cells[(cells.members > 1) & (cells.verdict == HOLDS)].itertuples():
+            if part := self._worst_part(cell):
+                cells.loc[cell.Index, ["verdict", "worst_part"]] = ON_AVERAGE, part
         self.methods = list(dict.fromkeys(cells.method))  # of the whole study, so that colours stay put
         for name, wanted in only.items():
             if name not in cells:
@@ -70,6 +79,27 @@ class View:
         self.all_cells = cells
         self.cells = cells[cells.experiments > 0]
         self.swept = [c for name, c in swept_columns(stored.manifest).items() if name.startswith("population.")]
+
+    def _worst_part(self, cell: Any) -> str:
+        """Where a family that holds as a whole misses, as it does for the extremes of shrunken effects."""
+        series = self.series_of(cell)
+        traits = [name for name in ("truth", *series.traits) if np.ptp(trait_of(series, cell.term, name)) > 0]
+        if not traits:
+            return ""
+        bins = pd.concat(
+            [binned(series, self.stored.store, cell.term, name).assign(trait=name) for name in traits],
+            ignore_index=True,
+        )
+        misses = bins[verdicts(bins).str.startswith("misses")]
+        if misses.empty:
+            return ""
+        worst = misses.loc[misses.coverage.idxmin()]
+        span = " to ".join(dict.fromkeys(number(end, 3) for end in (worst.least, worst.most)))
+        return f"{with_error(worst.coverage, worst.coverage_mcse, 100)}% where the {worst.trait} is {span}"
+
+    def series_of(self, cell: Any) -> Series:
+        """For a row of `cells`."""
+        return self.stored.cell_series[cell.cell][0]
 
     def varying(self, names: Iterable[str], cells: pd.DataFrame | None = None) -> list[str]:
         cells = self.all_cells if cells is None else cells
@@ -101,3 +131,9 @@ class View:
     def compares_B(self) -> bool:
         """Whether B varies within a setting, and not only between scenarios."""
         return bool((self.cells.B.groupby(self.setting).nunique() > 1).any())
+
+
+def spread_out(items: Sequence[Any], most: int) -> list[Any]:
+    """At most that many, evenly spaced, so that a large grid is sampled and not cut off."""
+    places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
+    return [items[place] for place in places]

@@ -14,7 +14,7 @@ from covsim.results.manifest import Manifest
 from covsim.results.measures import Mean, Scores, weights_of
 from covsim.results.store import Store
 from covsim.results.tables import CELL
-from covsim.runner.task import Piece
+from covsim.runner.piece import Piece
 from covsim.study.plan import Series
 
 COMPARED = ("coverage", "width", "interval_score")

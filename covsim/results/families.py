@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from covsim.contracts import Floats
 from covsim.results.measures import Mean, Scores, wilson
 from covsim.results.store import Store
 from covsim.results.stored import Stored
@@ -14,6 +15,7 @@ from covsim.results.tables import MEASURES
 from covsim.study.plan import Series
 
 MANY_TERMS = 20  # more than this are summarised rather than listed
+BINS = 10
 POOLED = ("coverage", "too_low", "too_high", "illegal", "degenerate", "width", "failed")
 
 
@@ -56,6 +58,21 @@ def pool(series: Series, store: Store, families: Mapping[Any, Any]) -> pd.DataFr
     return table.assign(
         failed=table.failed * count, experiments=count, coverage_low=low, coverage_high=high, effective=effective
     )
+
+
+def trait_of(series: Series, family: str, trait: str) -> Floats:
+    """For each term of a family, its truth or another of the series' traits."""
+    values = series.truth if trait == "truth" else series.traits.get(trait, [None] * len(series.terms))
+    return np.array(values, float)[families_of(series.terms)[family]]
+
+
+def binned(series: Series, store: Store, family: str, trait: str) -> pd.DataFrame:
+    """A family pooled in up to ten bins of a trait, since one term alone has too few experiments."""
+    members, values = np.array(families_of(series.terms)[family]), trait_of(series, family, trait)
+    parts = np.array_split(np.argsort(values, kind="stable"), min(BINS, len(values)))
+    pooled = pool(series, store, {at: members[part] for at, part in enumerate(parts)})
+    spans = [np.quantile(values[part], [0, 0.5, 1]) for part in parts]
+    return pooled.join(pd.DataFrame(spans, columns=["least", "middle", "most"])).assign(level=series.labels["level"])
 
 
 def overview(stored: Stored) -> pd.DataFrame:

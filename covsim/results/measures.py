@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from covsim.contracts import ROUNDING, Floats
-from covsim.runner.task import Piece
+from covsim.methods.counts import score_limit
+from covsim.runner.piece import Piece
 from covsim.study.plan import Series
 
 Z95 = float(special.ndtri(0.975))
@@ -92,17 +93,21 @@ class Mean:
 
 
 def wilson(share: Any, count: Any, z: float = Z95) -> tuple[Floats, Floats]:
-    centre, margin = share + z**2 / (2 * count), z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
-    low, high = ((centre + sign * margin) / (1 + z**2 / count) for sign in (-1, 1))
-    return np.where(share == 0, 0, low), np.where(share == 1, 1, high)
+    return score_limit(share * count, count, z), 1 - score_limit((1 - share) * count, count, z)
+
+
+def weighted_quantile(values: Floats, chances: Floats, p: float) -> float:
+    """Of the values that are not NaN."""
+    known = ~np.isnan(values)
+    return (
+        float(np.quantile(values[known], p, weights=chances[known], method="inverted_cdf")) if known.any() else np.nan
+    )
 
 
 def _median(widths: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """Its error comes from the order statistics that would bound a 95% interval for it."""
     if weights is not None:
-        order = np.argsort(widths[:, 0])
-        mass = np.cumsum((weights * ~np.isnan(widths))[order, 0])
-        return widths[order[np.searchsorted(mass, mass[-1] / 2)]], np.zeros(1)
+        return np.array([weighted_quantile(widths[:, 0], weights[:, 0], 0.5)]), np.zeros(1)
     widths.sort(axis=0)
     count = (~np.isnan(widths)).sum(axis=0)
     middle, reach = (count - 1) / 2, Z95 * np.sqrt(count) / 2

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from covsim.results.manifest import FORMAT, check_format
-from covsim.runner.task import ARRAYS, TEXTS, Piece
+from covsim.runner.piece import ARRAYS, TEXTS, Piece
 
 SCHEMA = pa.schema([(name, pa.string() if name in TEXTS else pa.float64()) for name in ARRAYS])
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from covsim.runner.task import Piece
+from covsim.runner.piece import Piece
 
 BLOCK = 2**18  # rows joined for one step of a summary
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from covsim.errors import RunError
 from covsim.runner.engines import Engine, WorkerLost
+from covsim.runner.piece import Piece
 from covsim.runner.schedule import Schedule, Task
-from covsim.runner.task import Piece, run_task
+from covsim.runner.task import run_task
 
 MOST_LOSSES = 4  # of the same task, before it is taken to be what kills the workers
 

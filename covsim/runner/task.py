@@ -5,67 +5,21 @@ import platform
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covsim import kernels
 from covsim.contracts import Floats, Samples
 from covsim.contracts.fit import Fit
 from covsim.methods.evidence import Evidence
 from covsim.methods.rules import Verdict, judge
+from covsim.runner.piece import Piece
 from covsim.schemes.bootstrap import Bootstrap, Spread, compatible_batches, in_turn
 from covsim.study.plan import Job, Source
 
 CHUNK = 2**18  # replicates, or values of samples, held at once
-
-
-@dataclass
-class Piece:
-    """A job's results for consecutive experiments. Arrays are [E, K]; None means nothing to record."""
-
-    key: str
-    start: int
-    estimate: Floats
-    low: Floats
-    high: Floats
-    rounding: Floats
-    bootstrap_bias: Floats | None = None
-    bootstrap_se: Floats | None = None
-    undefined: Floats | None = None  # how many replicates were left out
-    failure: NDArray[np.object_] | None = None
-    warning: NDArray[np.object_] | None = None
-
-    @property
-    def stop(self) -> int:
-        return self.start + len(self.estimate)
-
-    def arrays(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ARRAYS}
-
-    def cut(self, start: int, stop: int) -> Self:
-        rows = slice(start - self.start, stop - self.start)
-        return type(self)(self.key, start, **{k: v[rows] for k, v in self.arrays().items() if v is not None})
-
-    @classmethod
-    def join(cls, pieces: Sequence[Self]) -> Self:
-        if len(pieces) == 1:
-            return pieces[0]
-        joined = {}
-        for name in ARRAYS:
-            parts = [getattr(piece, name) for piece in pieces]
-            if any(part is not None for part in parts):
-                blank = None if name in TEXTS else 0.0
-                filled = [np.full(p.low.shape, blank) if x is None else x for p, x in zip(pieces, parts, strict=True)]
-                joined[name] = np.concatenate(filled)
-        return cls(pieces[0].key, pieces[0].start, **joined)
-
-
-ARRAYS = [field.name for field in fields(Piece)[2:]]
-TEXTS = ("failure", "warning")
 
 
 @cache

@@ -8,9 +8,9 @@ import scipy
 from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import Floats, Population, Resamples, Samples, Setting, require
+from covsim.contracts import Floats, Indices, Population, Resamples, Samples, Setting, require
 from covsim.contracts.fit import Fit, Inner
-from covsim.resamples import Indices, Rows, Uniform
+from covsim.resamples import Rows, Uniform
 from covsim.statistics.moments import Mean
 from covsim.statistics.quantiles import draw_inner_shares
 from covsim.statistics.smooth import Frame, SmoothFit

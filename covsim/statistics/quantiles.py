@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from covsim import kernels, ranks
-from covsim.contracts import Floats, Resamples, Samples, Truth
+from covsim.contracts import Floats, Indices, Resamples, Samples, Truth
 from covsim.contracts.fit import Fit, Inner, data_rounding
 from covsim.populations.laws import Law
-from covsim.resamples import Indices, LeaveOneOut, Rows, Uniform, Weights, gather
+from covsim.resamples import LeaveOneOut, Rows, Uniform, Weights, gather
 from covsim.statistics.columns import Location
 from covsim.statistics.rank_law import rank_law
 from covsim.streams import Streams

@@ -127,5 +127,12 @@ class Study:
     descriptions: dict[str, dict[str, str]]  # for each group, what each label is
 
     @property
+    def has_user_code(self) -> bool:
+        return any(series.user_code for series in self.series)
+
+    def sources_by_key(self) -> dict[str, Source]:
+        return {key: source for source in self.sources for key in source.jobs}
+
+    @property
     def cells(self) -> int:
         return sum(len(series.terms) for series in self.series)

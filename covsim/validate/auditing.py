@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from covsim.report.blocks import Table
-from covsim.results.folder import claim
+from covsim.results.disk import claim
 from covsim.runner.engines import one_blas_thread
 from covsim.study.config import changes_of, refuse, take
 from covsim.study.settings import Checked

@@ -4,8 +4,6 @@ Both runs are treated as independent samples and every test is exact, so the fal
 however the code under test draws its random numbers, and however skewed the widths are.
 """
 
-import csv
-import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,21 +17,14 @@ from covsim.contracts import Floats
 from covsim.errors import InputError
 from covsim.report import formats
 from covsim.report.numbers import number
-from covsim.results.folder import write_atomically
-from covsim.results.measures import Scores
-from covsim.results.stored import Stored
+from covsim.results.disk import write_atomically
 from covsim.study.config import changes_of, refuse, take, with_changes
 from covsim.study.grid import build
 from covsim.study.settings import Checked
+from covsim.validate.baseline_file import LABELS, SHARES, WIDTHS, Cells, as_text, cells_of, rank_of, read
 
 FALSE_ALARM = 1e-3
-HEADING = "# covsim baseline, format 1"
-LABELS = ("scenario", "population", "statistic", "term", "n", "scheme", "B", "method", "level")
-SHARES = ("coverage", "too_low", "too_high", "failed")
-WIDTHS = {"width_10": 0.1, "width_50": 0.5, "width_90": 0.9}
-VALUES = ("experiments", *SHARES, *WIDTHS)
 SAME = 1e-7  # relative differences under this are rounding, in the file or between machines
-Cells = dict[tuple[str, ...], dict[str, Any]]
 
 
 class _Options(Checked):
@@ -78,69 +69,6 @@ def check(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -
     return compare(before, now)
 
 
-def _rank(share: float, count: int) -> int:
-    return max(int(np.ceil(share * count - 1e-9)), 1)
-
-
-def _weighted_quantile(widths: Floats, chances: Floats, p: float) -> float:
-    known = ~np.isnan(widths)
-    return float(np.quantile(widths[known], p, weights=chances[known], method="inverted_cdf"))
-
-
-def cells_of(stored: Stored) -> Cells:
-    """`experiments` is 0 for a cell that is enumerated, and so has no sampling error."""
-    cells = {}
-    for row, (series, k) in zip(stored.summary.to_dict("records"), stored.cell_series, strict=True):
-        if k == 0:
-            with np.errstate(all="ignore"):
-                blocks = stored.store.blocks(series.key, series.experiments)
-                widths = np.concatenate([Scores(block, series).width for block in blocks])
-        own = np.sort(widths[:, k][~np.isnan(widths[:, k])])
-        values = {name: row[name] for name in SHARES} | {"failed": row["failed"] / row["experiments"]}
-        values |= {name: own[_rank(p, len(own)) - 1] if len(own) else np.nan for name, p in WIDTHS.items()}
-        if series.weights is not None and len(own):
-            values |= {name: _weighted_quantile(widths[:, k], series.weights, p) for name, p in WIDTHS.items()}
-        labels = series.labels | {"term": series.terms[k]}
-        key = tuple("" if labels[name] is None else str(labels[name]) for name in LABELS)
-        cells[key] = {"experiments": 0 if series.chances else row["experiments"], **values, "widths": own}
-    return cells
-
-
-def as_text(cells: Cells) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerow([*LABELS[1:], *VALUES, LABELS[0]])
-    for key in sorted(cells, key=lambda key: [part.zfill(12) if part.isdigit() else part for part in key]):
-        writer.writerow([*key[1:], *(f"{cells[key][name]:.10g}" for name in VALUES), *filter(None, key[:1])])
-    return f"{HEADING}\n{text.getvalue()}"
-
-
-def read(path: Path, heading_only: bool = False) -> Cells:
-    try:
-        first, _, rest = path.read_text(encoding="utf-8-sig").partition("\n")
-    except (OSError, UnicodeError):
-        first = rest = ""
-    if first.strip() != HEADING:
-        newer = first.startswith(HEADING[:-1])
-        raise InputError(f"{path} " + ("has a newer format. Upgrade covsim." if newer else "is not a covsim baseline."))
-    cells, rows = {}, csv.DictReader(io.StringIO("" if heading_only else rest), delimiter="\t")
-    for row in rows:
-        try:
-            values = {name: float(row[name]) for name in VALUES}
-            key = tuple(row[name] or "" for name in LABELS)
-            valid = (
-                key not in cells and 0 <= values["experiments"] < np.inf and all(0 <= values[s] <= 1 for s in SHARES)
-            )
-        except (KeyError, TypeError, ValueError):
-            valid = False
-        if not valid:
-            raise InputError(
-                f"{path}, line {rows.line_num + 1} is damaged. Restore the file, or write it with update=true."
-            )
-        cells[key] = values
-    return cells
-
-
 def _name(key: tuple[str, ...]) -> str:
     named = zip(LABELS, key, strict=True)
     return ", ".join(f"{k}={v}" if k in ("n", "B", "level") else v for k, v in named if v not in ("", "value"))
@@ -169,7 +97,7 @@ def p_values(before: dict[str, Any], now: dict[str, Any]) -> Iterator[tuple[str,
         yield name, _count_p(round(before[name] * old), old, round(now[name] * new), new)
     gave_limits = old - round(before["failed"] * old)
     for name, share in WIDTHS.items() if gave_limits and len(now["widths"]) else ():
-        yield name, _width_p(before[name], _rank(share, gave_limits), gave_limits, now["widths"])
+        yield name, _width_p(before[name], rank_of(share, gave_limits), gave_limits, now["widths"])
 
 
 def compare(before: Cells, now: Cells) -> Verdict:

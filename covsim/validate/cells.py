@@ -12,7 +12,7 @@ from covsim.api.result import Result
 from covsim.contracts import Floats, Samples
 from covsim.report.view import phrase
 from covsim.results.measures import Scores
-from covsim.runner.task import Piece
+from covsim.runner.piece import Piece
 from covsim.study.plan import Source
 from covsim.validate.verdict import Example, Finding, sized
 
@@ -67,7 +67,7 @@ def example_of(sample: Samples, level: float, yours: Floats, reference: Any) -> 
 def cells_of(*results: Result) -> list[Cell]:
     cells: dict[Any, Cell] = {}
     for result in results:
-        sources = {key: source for source in result.study.sources for key in source.jobs}
+        sources = result.study.sources_by_key()
         for series in result.manifest.series:
             scores = Scores(Piece.join(list(result.store.blocks(series.key, series.experiments))), series)
             for k, term in enumerate(series.terms):

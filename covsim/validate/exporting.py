@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from covsim.errors import InputError
 from covsim.report import formats
 from covsim.report.output import write
-from covsim.results.folder import claim, write_atomically
+from covsim.results.disk import claim, write_atomically
 from covsim.results.manifest import Manifest
 from covsim.study.config import changes_of, take, with_changes
 from covsim.study.grid import build
@@ -43,7 +43,7 @@ def export(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) 
     built = build(config)
     out = Path(options.out or Path("outputs", f"{Path(built.settings.name).name}_samples"))
     sources = _numbered(built)
-    if (rows := sum(source.n * count for source, _, _, count in sources)) > MOST_ROWS:
+    if (rows := sum(source.population.rows_in(source.n) * count for source, _, _, count in sources)) > MOST_ROWS:
         raise InputError(f"The samples have {rows:,} rows, over the limit of {MOST_ROWS:,}. Lower experiments=.")
     path = out / f"samples.{options.format}"
     with claim(out, "samples"):
@@ -67,7 +67,7 @@ def export(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) 
 
 def _numbered(study: Study) -> list[tuple[Source, str, int, int]]:
     """Each population and n once: its source, label, first sample's number, and count."""
-    source_of, found = {key: source for source in study.sources for key in source.jobs}, dict[Any, Any]()
+    source_of, found = study.sources_by_key(), dict[Any, Any]()
     for series in study.series:
         key, source = (series.labels["population"], series.labels["n"]), source_of[series.key]
         known, count = found.get(key, (source, 0))
@@ -82,10 +82,11 @@ def _numbered(study: Study) -> list[tuple[Source, str, int, int]]:
 
 def _frames(sources: list[tuple[Source, str, int, int]]) -> Iterator[pd.DataFrame]:
     for source, label, first, count in sources:
-        step = max(1, 2**18 // source.n)
+        rows = source.population.rows_in(source.n)
+        step = max(1, 2**18 // rows)
         for start in range(0, count, step):
             some = range(start, min(start + step, count))
-            numbers = np.repeat(some, source.n)
+            numbers = np.repeat(some, rows)
             ids = {"sample": first + numbers, "population": label, "n": source.n, "experiment": numbers}
             yield pd.DataFrame(ids | {name: column.ravel() for name, column in source.samples(some).columns.items()})
 

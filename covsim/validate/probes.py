@@ -10,7 +10,8 @@ import numpy as np
 from covsim.contracts import Floats, Samples
 from covsim.methods import Function
 from covsim.methods.evidence import Evidence
-from covsim.runner.task import Piece, run_jobs
+from covsim.runner.piece import Piece
+from covsim.runner.task import run_jobs
 from covsim.schemes.bootstrap import Bootstrap
 from covsim.study.plan import Job
 from covsim.validate.cells import FAR, SIDES, beyond, critical, example_of, gaps, mean_and_error, typical, unit_of

@@ -13,10 +13,11 @@ from covsim.api.result import Result
 from covsim.errors import InputError
 from covsim.files import Reading, read_table
 from covsim.files.sheets import folded
-from covsim.results.folder import MANIFEST, Folder, claim, write_atomically
+from covsim.results.disk import MANIFEST, claim, write_atomically
+from covsim.results.folder import Folder
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
-from covsim.runner.task import Piece
+from covsim.runner.piece import Piece
 from covsim.streams import digest
 from covsim.study.config import changes_of
 from covsim.study.plan import Series

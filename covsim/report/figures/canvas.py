@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
@@ -122,3 +123,9 @@ def log_axis(panel: Any, which: str, ticks: Sequence[float] | None = None) -> No
 
 def nominal(panel: Any, value: float, upright: bool = False) -> None:
     (panel.axvline if upright else panel.axhline)(value, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=0)
+
+
+def segments(panel: Any, low: Any, high: Any, place: Any, upright: bool = False, **look: Any) -> None:
+    """Many intervals as one broken line, which draws far faster than as many lines."""
+    ends, places = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel(), np.repeat(place, 3)
+    panel.plot(*((places, ends) if upright else (ends, places)), solid_capstyle="butt", **look)

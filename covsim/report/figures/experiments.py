@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from covsim.report.figures.canvas import COLOURS, GREY, Canvas, nominal, style
+from covsim.report.figures.canvas import COLOURS, GREY, Canvas, nominal, segments, style
 from covsim.report.view import View
 from covsim.results.measures import Scores
 
@@ -18,12 +18,6 @@ def first_experiments(view: View, cell: int, most: int) -> tuple[Scores, int]:
     series, k = view.stored.cell_series[cell]
     piece = next(view.stored.store.blocks(series.key, series.experiments))
     return Scores(piece.cut(piece.start, min(piece.stop, piece.start + most)), series), k
-
-
-def segments(panel: Any, low: Any, high: Any, place: Any, upright: bool = False, **look: Any) -> None:
-    """Many intervals as one broken line, which draws far faster than as many lines."""
-    ends, places = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel(), np.repeat(place, 3)
-    panel.plot(*((places, ends) if upright else (ends, places)), solid_capstyle="butt", **look)
 
 
 def zip_plot(view: View, cells: pd.DataFrame) -> Figure:

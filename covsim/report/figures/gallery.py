@@ -10,8 +10,9 @@ from covsim.report.blocks import Picture
 from covsim.report.figures import experiments, overviews, terms, trends
 from covsim.report.figures.canvas import style
 from covsim.report.figures.trends import Panels, trend
-from covsim.report.view import SETTING, View, phrase
+from covsim.report.view import SETTING, View, is_exact, phrase, spread_out
 from covsim.results.compare import paired, pairs_with
+from covsim.results.families import trait_of
 
 BARS = " Bars are 95% Monte Carlo intervals."
 LARGE_GRID = 24  # settings
@@ -28,7 +29,7 @@ def pictures(view: View) -> Iterator[Picture]:
     cells = view.cells
     if cells.empty:
         return
-    exact = cells["exact"].astype(bool) if "exact" in cells else pd.Series(False, cells.index)
+    exact = is_exact(cells)
     groups = (
         [some for _, some in cells.groupby("scenario", sort=False)] if exact.any() and "scenario" in cells else [cells]
     )
@@ -108,7 +109,7 @@ def _paired(view: View, panels: Panels) -> Iterator[Picture]:
     baselines = dict(zip(view.setting[cells.index[cells.line == line]], cells.cell[cells.line == line], strict=True))
     others = cells[(cells.line != line) & view.setting[cells.index].isin(baselines)]
     if panels.along:
-        others = others[others[panels.along].isin(trends.spread_out(sorted(set(others[panels.along])), 25))]
+        others = others[others[panels.along].isin(spread_out(sorted(set(others[panels.along])), 25))]
     pairs = {
         at: (stored.cell_series[cell], stored.cell_series[baselines[view.setting[at]]][0])
         for at, cell in others.cell.items()
@@ -135,7 +136,7 @@ def _families(view: View) -> Iterator[Picture]:
         return
     traits = ["truth", *dict.fromkeys(name for series in view.stored.manifest.series for name in series.traits)]
     for number, trait in enumerate(traits):
-        some = cells[[np.ptp(terms.values_of(view, cell, trait)) > 0 for cell in cells.itertuples()]]
+        some = cells[[np.ptp(trait_of(view.series_of(cell), cell.term, trait)) > 0 for cell in cells.itertuples()]]
         if len(some):
             panels, what = Panels(view, None, some, most=6), "true value" if trait == "truth" else trait
             caption = (

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from covsim.report.figures.canvas import GREY, SIZE, WIDTH, Canvas, nominal, text
-from covsim.report.figures.trends import Panels, spread_out
-from covsim.report.view import SETTING, View, shown
+from covsim.report.figures.trends import Panels
+from covsim.report.view import SETTING, View, shown, spread_out
 
 MOST_LABELS = 45
 

@@ -13,8 +13,7 @@ from matplotlib.figure import Figure
 from covsim.report.blocks import Picture
 from covsim.report.figures.canvas import COLOURS, GREY, Canvas, log_axis, nominal, style, text
 from covsim.report.figures.terms import draw_caterpillar
-from covsim.report.figures.trends import spread_out
-from covsim.report.view import phrase
+from covsim.report.view import phrase, spread_out
 from covsim.results.families import families_of
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """A measure, method by method: along an axis of the study, or as dots where there is none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from covsim.report.figures.canvas import Canvas, log_axis, nominal, style
-from covsim.report.view import PROCEDURE, SETTING, View, phrase
+from covsim.report.figures.canvas import Canvas, log_axis, nominal, segments, style
+from covsim.report.view import PROCEDURE, SETTING, View, phrase, spread_out
 from covsim.results.measures import Z95
 
 MOST_PANELS, MOST_LINES = 12, 18
@@ -45,12 +45,6 @@ TAILS = Measure(
 )
 WIDTH = Measure("mean width", lambda cells: [bars(cells, "width")], positive=True)
 DIFFERENCE = Measure("difference in coverage (points)", lambda c: [bars(c, "coverage_difference", 100)], lambda _: [0])
-
-
-def spread_out(items: Sequence[Any], most: int) -> list[Any]:
-    """At most that many, evenly spaced, so that a large grid is sampled and not cut off."""
-    places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
-    return [items[place] for place in places]
 
 
 class Panels:
@@ -138,8 +132,7 @@ def trend(panels: Panels, measure: Measure, across: int = 3) -> Figure:
             (panel.yaxis if along else panel.xaxis).set_major_formatter(
                 FuncFormatter(lambda value, _: f"{abs(value):g}")
             )
-        widths = cells.width[np.isfinite(cells.width)]
-        if measure.positive and len(widths) and widths.max() > 8 * widths.min() > 0:
+        if measure.positive and _widths_differ_greatly(cells):
             log_axis(panel, "y" if along else "x")
     return canvas.figure
 
@@ -150,6 +143,11 @@ def sawtooth(panels: Panels) -> Figure:
     for panel in figure.axes:
         panel.set_ylim(max(panel.get_ylim()[0], 100 * panels.cells.level.min() - 20), 100.5)
     return figure
+
+
+def _widths_differ_greatly(cells: pd.DataFrame) -> bool:
+    widths = cells.width[np.isfinite(cells.width)]
+    return bool(widths.max() > 8 * widths.min() > 0)
 
 
 def _evenly_spaced(places: Any) -> bool:
@@ -165,8 +163,7 @@ def draw_line(panel: Any, x: Any, every: list[Bars], look: dict[str, Any], turn:
     for value, low, high in every:
         panel.plot(x, value, **look)
         if len(places) <= 25:
-            ends = np.column_stack([low, high, np.full(len(x), np.nan)]).ravel()
-            panel.plot(np.repeat(x, 3), ends, color=look["color"], linewidth=0.8)
+            segments(panel, low, high, x, upright=True, color=look["color"], linewidth=0.8)
 
 
 def coverage_against_width(panels: Panels) -> Figure:
@@ -178,7 +175,6 @@ def coverage_against_width(panels: Panels) -> Figure:
                 panel, bars(some, "width")[0], COVERAGE.bars(some), panels.styles[line], 0.5, np.zeros(len(some)), False
             )
         nominal(panel, 100 * cells.level.iloc[0])
-        widths = cells.width[np.isfinite(cells.width)]
-        if len(widths) and widths.max() > 8 * widths.min() > 0:
+        if _widths_differ_greatly(cells):
             log_axis(panel, "x")
     return canvas.figure

@@ -1,0 +1,67 @@
+"""Writing without harm: whole files only, and only in a folder that is ours and free."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from covsim.errors import InputError, RunError
+from covsim.results.manifest import Damaged, Manifest
+
+MANIFEST = "study.json"
+MARK = ".covsim"  # says that the folder is ours, and carries the lock
+
+
+def write_atomically(path: Path, content: Any, durable: bool = True) -> None:
+    """A reader sees the old file or the whole new one, whatever happens to this process or the disk."""
+    partial_file = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial_file.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial_file.replace(path)
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror or error}. What was stored before is safe.") from None
+    finally:
+        with suppress(OSError):
+            partial_file.unlink()
+
+
+@contextmanager
+def claim(path: Path, purpose: str = "study") -> Iterator[None]:
+    """Hold the folder for one run. It must be new, empty, or one that covsim made for the same purpose."""
+    mark = path / f"{MARK}-{purpose}"
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        others = sorted(entry.name for entry in path.iterdir() if entry.name not in (".DS_Store", "lost+found"))
+        if others and not mark.exists() and not (purpose == "study" and _holds_study(path)):
+            raise InputError(
+                f"{path} holds other files ({', '.join(others[:3])}{', ...' * (len(others) > 3)}), "
+                "so covsim will not write there. Give a new or empty folder in out=."
+            )
+        mark.touch()
+        lock = FileLock(path / f"{MARK}.lock")
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another covsim run is using {path}. Wait for it, or give another folder in out=.") from None
+    except OSError as error:
+        raise InputError(f"Cannot use {path} as the output folder: {error.strerror or error}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _holds_study(path: Path) -> bool:
+    """For a folder that was copied without its hidden files."""
+    try:
+        return (path / MANIFEST).is_file() and bool(Manifest.read(path / MANIFEST))
+    except Damaged:
+        return False
