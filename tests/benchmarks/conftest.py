@@ -1,9 +1,14 @@
 """Times each contestant over at least two seconds, and prints the ratios at the end."""
 
 import math
+import os
+import subprocess
+import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 
+import psutil
 import pytest
 
 SECONDS = 2.0
@@ -40,6 +45,30 @@ def times():
 def record():
     """For a figure that is not a race."""
     return lambda what, figure: FIGURES.append(f"{what}: {figure}")
+
+
+def _command(*words, **environment):
+    """Seconds, and the most memory in MB that any one of its processes held."""
+    started, most = time.perf_counter(), 0
+    process = psutil.Popen(
+        [sys.executable, "-m", "covsim", *map(str, words)], stdout=subprocess.DEVNULL, env=os.environ | environment
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            most = max(most, *(one.memory_info().rss for one in (process, *process.children())))
+        time.sleep(0.01 if time.perf_counter() - started < 1 else 0.2)
+    assert process.returncode == 0
+    return time.perf_counter() - started, most / 1e6
+
+
+@pytest.fixture
+def command():
+    return _command
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -1,16 +1,12 @@
 """Start-up, workers, storing, memory and large inputs. These use both cores where they say so."""
 
 import os
-import subprocess
-import sys
 import time
-from contextlib import suppress
 from functools import partial
 
 import distributed
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from foostrap import foostrap
 
@@ -28,30 +24,11 @@ def seconds(function):
     return time.perf_counter() - started
 
 
-def command(*words, **environment):
-    """Seconds, and the most memory in MB that any one of its processes held."""
-    started, most = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "covsim", *map(str, words)], stdout=subprocess.DEVNULL, env=os.environ | environment
-    )
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            most = max(most, *(one.memory_info().rss for one in (process, *process.children())))
-        time.sleep(0.01 if time.perf_counter() - started < 1 else 0.2)
-    assert process.returncode == 0
-    return time.perf_counter() - started, most / 1e6
-
-
 def shown(figures):
     return "{:.1f} s, {:.0f} MB".format(*figures)
 
 
-@pytest.fixture(autouse=True)
-def _elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def test_start_up(record, tmp_path):
+def test_start_up(record, command, tmp_path):
     record("--help", f"{min(command('--help')[0] for _ in range(3)):.2f} s")
     words = ["run", "expenditure", "experiments=20", "workers=1"]
     first, later = (command(*words, f"out={out}", NUMBA_CACHE_DIR=str(tmp_path / "cache"))[0] for out in "ab")
@@ -87,7 +64,7 @@ def test_storing(record, monkeypatch):
     record("storing adds", f"{disk / memory - 1:.1%}")
 
 
-def test_large_n(record):
+def test_large_n(record, command):
     words = [
         "run",
         "population=normal",
@@ -102,7 +79,7 @@ def test_large_n(record):
 
 
 @pytest.mark.parametrize("experiments", ["1e6", "1e7"])
-def test_many_experiments(record, experiments):
+def test_many_experiments(record, command, experiments):
     record(
         f"{experiments} experiments",
         shown(command(*CHEAP, "population=normal", "method=t,percentile", f"experiments={experiments}")),
@@ -110,7 +87,7 @@ def test_many_experiments(record, experiments):
 
 
 @pytest.mark.parametrize("cells", [1000, 5000, 10_000])
-def test_many_cells(record, cells):
+def test_many_cells(record, command, cells):
     words = [
         *CHEAP,
         "population=lognormal",
@@ -130,7 +107,7 @@ def test_many_cells(record, cells):
         )
 
 
-def test_a_million_rows(record):
+def test_a_million_rows(record, command):
     x = np.random.default_rng(1).lognormal(size=10**6)
     pd.DataFrame({"x": x}).to_parquet("rows.parquet")
     record(
@@ -153,7 +130,7 @@ def test_a_million_rows_on_one_core(record):
     )
 
 
-def test_validation(record):
+def test_validation(record, command):
     record(
         "a default audit of SciPy's BCa, two cores", shown(command("audit", f"{adapters.__name__}:scipy", "like=bca"))
     )
@@ -168,7 +145,7 @@ def test_validation(record):
 
 
 @pytest.mark.parametrize("words", [["method=percentile"], ["method=bca", "statistic.league_table.prediction=mean"]])
-def test_the_full_league_table(record, words):
+def test_the_full_league_table(record, command, words):
     drawn = populations.Hospitals().draw(np.random.default_rng(1), 1, 10_617)
     pd.DataFrame({name: column[0] for name, column in drawn.items()}).to_csv("audit.csv", index=False)
     model = ["statistic=league_table", "statistic.league_table.formula=~ age + severity", "strata=hospital"]
