@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import run
+from helpers import assert_same_law, run
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -235,3 +235,47 @@ def test_a_league_table_names_its_indicators_and_refuses_a_stray_value(rng):
     data.loc[3, "y1"] = 9
     with pytest.raises(covsim.InputError, match="'y1' must be zeros and ones"):
         covsim.analyse(data, **keys)
+
+
+def test_the_clusters_of_a_cluster_randomised_trial_are_drawn_within_their_arms(rng):
+    site = np.repeat(np.arange(8), 4)
+    trial = pd.DataFrame({"y": rng.exponential(size=32), "site": site, "arm": np.where(site < 3, "a", "b")})
+    keys = {"column": "y", "group": "arm", "cluster": "site", "statistic": "mean_difference", "method": "bca"}
+    analysis = covsim.analyse(trial, **keys, B=100_000, overrides=["method.bca.quantile_rule=linear"])
+    assert {analysis.resample(b).query("arm == 'a'").site.nunique() for b in range(20)} == {3}
+    # With equal sizes it is the two-sample bootstrap of the sites' means.
+    means = trial.groupby("site").y.mean().to_numpy()
+    replicates = analysis.replicates().to_numpy().ravel()
+    keys = {"statistic": lambda a, b, axis: b.mean(axis) - a.mean(axis), "rng": rng}
+    theirs = stats.bootstrap((means[:3], means[3:]), n_resamples=20_000, **keys)
+    assert_same_law(replicates, theirs.bootstrap_distribution)
+    theirs.bootstrap_distribution = replicates
+    limits = stats.bootstrap((means[:3], means[3:]), n_resamples=0, bootstrap_result=theirs, **keys).confidence_interval
+    # SciPy leaves ties with the estimate to rounding, which moves a limit by one step of the lattice at most.
+    np.testing.assert_allclose(analysis.table[["low", "high"]].iloc[0], limits, atol=0.03 * replicates.std())
+
+
+def test_sites_that_hold_both_arms_are_one_pool(rng):
+    trial = pd.DataFrame({"y": rng.normal(size=32), "site": np.repeat(np.arange(8), 4), "arm": ["a", "b"] * 16})
+    analysis = covsim.analyse(trial, column="y", group="arm", cluster="site", statistic="mean_difference")
+    effects = trial.pivot_table("y", "site", "arm").eval("b - a").to_numpy()
+    assert_same_law(analysis.replicates(), rng.choice(effects, (5000, 8)).mean(axis=1))
+    assert "expanded" in set(analysis.table.method)
+
+
+def test_no_formula_that_ignores_the_strata_comes_unasked(rng):
+    rows = pd.DataFrame({"x": rng.normal(size=30), "ward": ["a", "b", "c"] * 10})
+    assert "t" not in set(covsim.interval(rows, column="x", strata="ward", B=99).method)
+
+
+def test_a_resample_of_residuals_gives_its_replicate_when_fitted_again(rng):
+    rows = pd.DataFrame(rng.normal(size=(20, 2)), columns=["x", "y"])
+    analysis = covsim.analyse(rows, statistic="ols", scheme="residual", method="percentile", B=9)
+    again = analysis.resample(5)
+    np.testing.assert_allclose(np.polyfit(again.x, again.y, 1)[::-1], analysis.replicates().iloc[5])
+
+
+def test_a_weighted_trimmed_mean_trims_what_the_estimate_does():
+    keys = {"scheme": "bayesian", "method": "percentile", "B": 99}
+    trimmed, mean = (covsim.analyse([1, 2, 3, 100.0], statistic=name, **keys) for name in ("trimmed_mean", "mean"))
+    np.testing.assert_allclose(trimmed.replicates(), mean.replicates())

@@ -10,6 +10,7 @@ from pydantic import Field
 from covsim.errors import InputError
 from covsim.populations import Data, File
 from covsim.populations.tables import Table
+from covsim.schemes import Stratified
 from covsim.statistics import LeagueTable
 from covsim.study import entries
 from covsim.study.components import Family
@@ -17,7 +18,8 @@ from covsim.study.config import Config, changes_of, refuse, take, with_changes
 from covsim.study.settings import Checked, Number, checked
 
 # Every method that is cheap for any statistic; those that do not suit are left out.
-FORMULAS = ["t", "wilson", "clopper_pearson", "order_statistic", "fisher_z", "oe_normal", "oe_log", "poisson_exact"]
+FOR_ONE_POOL = ["t", "wilson", "clopper_pearson", "order_statistic", "fisher_z"]
+FORMULAS = [*FOR_ONE_POOL, "oe_normal", "oe_log", "poisson_exact"]
 USUAL_METHODS = [*FORMULAS, "normal", "basic", "percentile", "expanded", "bc", "bca", "studentized", "simultaneous"]
 
 
@@ -69,8 +71,9 @@ def configure(
     unasked = [] if any(isinstance(statistic, LeagueTable) for statistic in statistics) else ["simultaneous"]
     if not all(s.has_se and s.se_suits(one, table.rows) for s in statistics for one in schemes):
         unasked.append("studentized")  # it would take a hundred bootstraps
-    if any(one.for_dependent_rows for one in schemes) and not all(s.error_kinds for s in statistics):
-        unasked += FORMULAS  # they are for independent rows
+    if not all(s.error_kinds for s in statistics):  # a formula would ignore the design that the scheme keeps
+        unasked += FORMULAS * any(one.for_dependent_rows for one in schemes)
+        unasked += FOR_ONE_POOL * any(isinstance(one, Stratified) for one in schemes)
     named = config.asked.get("method", set()) | {c.path[1] for c in changes if c.path[0] == "method" and c.path[1:]}
     for name in set(unasked) - named:
         grid.components["method"].pop(name, None)

@@ -175,7 +175,7 @@ class Scheme(Component):
         return None
 
     def strata(self, samples: Samples) -> NDArray[Any] | None:
-        """[E, n] labels of the rows that are resampled among themselves."""
+        """[E, units] labels of those that are resampled among themselves."""
         return None
 
     def units(self, samples: Samples) -> int:

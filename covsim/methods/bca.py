@@ -62,7 +62,7 @@ class Bca(Bc):
     def _skewness(self, evidence: Evidence) -> Floats:
         strata = evidence.bootstrap.scheme.strata(evidence.samples)
         jackknife = evidence.jackknife - evidence.estimate[..., None]
-        if strata is None or jackknife.shape[-1] < evidence.samples.n:  # groups of rows are already balanced
+        if strata is None or jackknife.shape[-1] < strata.shape[-1]:  # groups of rows are already balanced
             d = jackknife.mean(axis=-1, keepdims=True) - jackknife
         else:
             d = _centred_within(jackknife, strata)

@@ -54,7 +54,8 @@ class Expanded(FromQuantiles):
 
     def check(self, setting: Setting) -> None:
         scheme = scheme_of(setting)
-        one_pool = scheme.has_jackknife and scheme.strata(setting.example) is None
+        strata = scheme.strata(setting.example)
+        one_pool = scheme.has_jackknife and (strata is None or np.ptp(strata) == 0)
         require(one_pool, "expanded corrects for resampling one pool of n cases or clusters")
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:

@@ -21,10 +21,9 @@ def _families(terms: Sequence[str]) -> dict[str, list[int]]:
 
 
 class Simultaneous(FromQuantiles):
-    """Each family of terms covered as a whole; `rank[...]` from the differences of `score[...]`.
+    """Each family of terms covered as a whole; but each `rank[...]` on its own, unless `joint`.
 
-    The ranks' sets are those of Mogstad, Romano, Shaikh and Wilhelm (2024): each covers its own rank at the
-    level, or, with `joint`, all cover at once.
+    The ranks' sets are those of Mogstad, Romano, Shaikh and Wilhelm (2024), from the differences of `score[...]`.
     """
 
     constant_is_point: ClassVar[bool] = False  # a rank that never moved may still be uncertain

@@ -89,7 +89,7 @@ class Mean:
 
     @property
     def mcse(self) -> Floats:
-        return self.value * 0 if self.exact else np.sqrt(self.variance / self.weight)
+        return np.abs(self.value) * 0 if self.exact else np.sqrt(self.variance / self.weight)
 
 
 def wilson(share: Any, count: Any, z: float = Z95) -> tuple[Floats, Floats]:

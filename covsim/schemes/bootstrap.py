@@ -11,6 +11,7 @@ from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Tile
 from covsim.contracts.fit import Fit, Inner, by_term
 from covsim.resamples import Subset
+from covsim.statistics.models.regression import RESPONSE, Regression
 from covsim.streams import digest
 from covsim.usercode import as_user_samples
 
@@ -93,7 +94,10 @@ class Bootstrap:
         if self.scheme.yields == "weights":
             return resamples.weights()[0, -1]
         places, samples = next(batch for batch in resamples.batches() if len(span) - 1 in batch[0])
-        return as_user_samples(samples[places == len(span) - 1].for_user())(0)
+        columns = samples[places == len(span) - 1].for_user()
+        if isinstance(self.fit.statistic, Regression) and RESPONSE in columns:
+            columns[self.fit.statistic.response] = columns.pop(RESPONSE)
+        return as_user_samples(columns)(0)
 
     def _is_streamed(self) -> bool:
         return self.scheme.yields == "rows" and self.fit.never_stores(self.resamples(_PROBE))

@@ -37,7 +37,7 @@ class _AroundFit(Scheme):
             has_errors = isinstance(setting.statistic, Regression) and setting.statistic.additive
             require(has_errors, f"{self.kind} needs the statistic ols or nonlinear, or a `formula` of its own")
         else:
-            response = self._own_model(setting.example).design.response
+            response = self._own_model(setting.example).response
             require(response in setting.example.columns, "the left side of the scheme's formula must be a plain column")
             require(not setting.statistic.needs_counts, "added errors would spoil the counts that this statistic needs")
 
@@ -45,7 +45,7 @@ class _AroundFit(Scheme):
         model, name = fit, RESPONSE
         if self.formula is not None:
             statistic = fit.remember((self, "statistic"), lambda: self._own_model(fit.samples))
-            model, name = fit.remember(self, lambda: statistic.bind(fit.samples)), str(statistic.design.response)
+            model, name = fit.remember(self, lambda: statistic.bind(fit.samples)), statistic.response
         assert isinstance(model, RegressionFit)
         return AroundFit(fit.samples, tile, name, model.fitted.mean, self.errors(model, streams, tile))
 

@@ -1,5 +1,6 @@
 """Schemes that draw or weight the sample's own rows."""
 
+from functools import reduce
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -7,8 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from covsim import kernels
-from covsim.contracts import Resamples, Samples, Scheme, Setting, Tile, require
-from covsim.resamples import Clustering, Clusters, Drawn, LeaveOneOut, Uniform, Weights, WithinStrata
+from covsim.contracts import Indices, Resamples, Samples, Scheme, Setting, Tile, require
+from covsim.resamples import Clustering, Clusters, Drawn, LeaveOneOut, Rows, Uniform, Weights, WithinStrata
 from covsim.statistics import Fit
 from covsim.streams import Streams
 
@@ -29,6 +30,10 @@ def _codes(labels: NDArray[Any]) -> NDArray[np.intp]:
     return np.broadcast_to(codes, labels.shape)
 
 
+def _combined(codes: list[NDArray[np.intp]]) -> NDArray[np.intp] | None:
+    return reduce(lambda outer, inner: outer * (inner.max() + 1) + inner, codes) if codes else None
+
+
 class Case(Scheme):
     """Rows with replacement; each group on its own, where the sample has groups."""
 
@@ -39,23 +44,21 @@ class Case(Scheme):
         return [samples.design.group] if samples.design.group else []
 
     def strata(self, samples: Samples) -> NDArray[Any] | None:
-        combined = None
-        for name in self.strata_columns(samples):
-            codes = _codes(samples.columns[name])
-            combined = codes if combined is None else combined * (codes.max() + 1) + codes
-        return combined
+        return _combined([_codes(samples.columns[name]) for name in self.strata_columns(samples)])
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
-        samples = fit.samples
-        if not self.strata_columns(samples):
-            return Uniform(samples, tile, streams, samples.n)
-        return WithinStrata(samples, tile, streams, *fit.remember(self, lambda: _layout(self.strata(samples))))
+        return _with_replacement(self, fit, fit.samples, streams, tile)
 
     def leave_out(self, fit: Fit, tile: Tile) -> Resamples:
         return LeaveOneOut(fit.samples, tile)
 
 
-def _layout(strata: Any) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _with_replacement(scheme: Scheme, fit: Fit, units: Samples, streams: Streams, tile: Tile) -> Rows:
+    layout = fit.remember(scheme, lambda: None if (strata := scheme.strata(fit.samples)) is None else _layout(strata))
+    return WithinStrata(units, tile, streams, *layout) if layout else Uniform(units, tile, streams, units.n)
+
+
+def _layout(strata: Any) -> tuple[Indices, Indices]:
     """The rows stratum by stratum, and for each place where its stratum ends."""
     n, order = strata.shape[1], np.argsort(strata, axis=1, kind="stable")
     is_last = np.diff(np.take_along_axis(strata, order, axis=1), append=-1) != 0
@@ -78,7 +81,10 @@ class Stratified(Case):
 
 
 class Cluster(Scheme):
-    """Whole clusters with replacement: the values of the column `by`; by default, the population's."""
+    """Whole clusters with replacement: the values of the column `by`; by default, the population's.
+
+    Where each cluster lies within one group or stratum, as in a cluster-randomised trial, they are drawn within those.
+    """
 
     has_jackknife: ClassVar[bool] = True
     for_dependent_rows: ClassVar[bool] = True
@@ -87,6 +93,9 @@ class Cluster(Scheme):
     def check(self, setting: Setting) -> None:
         require_column(self.by or setting.example.design.cluster, setting.example, "clusters")
         require(self.units(setting.example) >= 2, "there must be at least 2 clusters")
+        if (strata := self.strata(setting.example)) is not None:
+            least = np.unique(strata[0], return_counts=True)[1].min()
+            require(least >= 2, "each group or stratum needs at least 2 clusters, or its variation cannot be seen")
 
     def shared_column(self, samples: Samples) -> str:
         return self.by or samples.design.cluster or ""
@@ -94,12 +103,22 @@ class Cluster(Scheme):
     def units(self, samples: Samples) -> int:
         return len(np.unique(samples.columns[self.shared_column(samples)][0]))
 
+    def strata(self, samples: Samples) -> NDArray[Any] | None:
+        column, codes = self.shared_column(samples), []
+        for name in (samples.design.group, samples.design.strata):
+            if name and name != column:
+                _, firsts, membership = np.unique(samples.columns[column][0], return_index=True, return_inverse=True)
+                labels = _codes(samples.columns[name])
+                is_nested = (labels == labels[:, firsts[membership]]).all(axis=1)
+                codes.append(labels[:, firsts] * is_nested[:, None])
+        return _combined(codes)
+
     def _clustering(self, fit: Fit) -> Clustering:
-        return fit.remember(self, lambda: Clustering(fit.samples, self.shared_column(fit.samples)))
+        return fit.remember((self, "clustering"), lambda: Clustering(fit.samples, self.shared_column(fit.samples)))
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
         clustering = self._clustering(fit)
-        return Clusters(fit.samples, clustering, Uniform(clustering.units, tile, streams, clustering.units.n))
+        return Clusters(fit.samples, clustering, _with_replacement(self, fit, clustering.units, streams, tile))
 
     def leave_out(self, fit: Fit, tile: Tile) -> Resamples:
         clustering = self._clustering(fit)

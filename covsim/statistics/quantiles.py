@@ -141,8 +141,9 @@ class TrimmedMean(OfSorted):
         return ordered[..., self.dropped(n) : n - self.dropped(n)].mean(axis=-1)
 
     def of_weighted(self, ordered: Floats, cumulative: Floats) -> Floats:
-        kept = np.diff(np.clip(cumulative, self.cut, 1 - self.cut), prepend=self.cut)
-        return (kept @ ordered[..., None])[..., 0] / (1 - 2 * self.cut)
+        cut = self.dropped(ordered.shape[-1]) / ordered.shape[-1]  # so that equal weights give the estimate
+        kept = np.diff(np.clip(cumulative, cut, 1 - cut), prepend=cut)
+        return (kept @ ordered[..., None])[..., 0] / (1 - 2 * cut)
 
     def of_law(self, law: Law) -> float:
         return law.trimmed_mean(self.cut)

@@ -100,6 +100,15 @@ class Canvas:
             )
 
 
+def share_y(panels: Sequence[Any], groups: Sequence[str]) -> None:
+    """One scale for the panels of each group, so that their widths can be compared by eye."""
+    for group in set(groups):
+        own = [panel for panel, its in zip(panels, groups, strict=True) if its == group]
+        ends = [end for panel in own for end in panel.get_ylim()]
+        for panel in own:
+            panel.set_ylim(min(ends), max(ends))
+
+
 def plain_numbers(axis: Any) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from covsim.report.blocks import Picture
-from covsim.report.figures.canvas import COLOURS, GREY, Canvas, log_axis, nominal, style, text
+from covsim.report.figures.canvas import COLOURS, GREY, Canvas, log_axis, nominal, share_y, style, text
 from covsim.report.figures.terms import draw_caterpillar
 from covsim.report.view import phrase, spread_out
 from covsim.results.families import families_of
@@ -146,6 +146,7 @@ def caterpillars(rows: pd.DataFrame, families: dict[str, list[str]], methods: li
             style(methods.index(method))["color"],
             names=some.term.tolist(),
         )
+    share_y(canvas.panels, [title.removesuffix(method) for title, method, _ in groups])
     return canvas.figure
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from covsim.report.figures.canvas import COLOURS, Canvas, nominal, segments, text
+from covsim.report.figures.canvas import COLOURS, Canvas, nominal, segments, share_y, text
 from covsim.report.figures.experiments import first_experiments
 from covsim.report.figures.trends import COVERAGE, Panels, draw_line
 from covsim.report.view import View
@@ -62,4 +62,5 @@ def caterpillars(view: View, cells: pd.DataFrame, styles: Sequence[dict[str, Any
             look["color"],
             scores.truth[members],
         )
+    share_y(canvas.panels, cells.term.tolist())
     return canvas.figure

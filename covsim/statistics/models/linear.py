@@ -60,6 +60,10 @@ class WithFormula(FittedToRows):
     def terms(self) -> tuple[str, ...]:
         return self.design.terms
 
+    @property
+    def response(self) -> str:
+        return str(self.design.response)
+
 
 class Ols(WithFormula, Regression):
     """Least squares for a `formula`."""

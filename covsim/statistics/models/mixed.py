@@ -87,7 +87,7 @@ class LogisticMixed(_RandomIntercept):
 
     def responses(self, samples: Samples) -> tuple[Floats, dict[str, Floats]]:
         x, y = self.design.matrices(samples.columns)
-        return x, {str(self.design.response): y}
+        return x, {self.response: y}
 
     def combined(self, fits: list[tuple[Floats, Floats]], estimate: Floats | None) -> Floats:
         return np.hstack(fits[0])

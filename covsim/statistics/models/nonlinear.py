@@ -44,6 +44,10 @@ class Nonlinear(FittedToRows, Regression):
             return tuple(usercode.required(usercode.parameters_of(self.curve))[1:])
         return CURVES[self.curve].terms
 
+    @property
+    def response(self) -> str:
+        return self.y
+
     def columns_needed(self) -> dict[str, Any]:
         return {"column": [self.x, self.y]}
 

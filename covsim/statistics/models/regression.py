@@ -24,6 +24,10 @@ class Regression(Statistic):
     error_kinds: ClassVar[tuple[str, ...]] = ("model", "hc3", "cluster")
     additive: ClassVar[bool] = True  # the response is the fit plus an error that can be moved about
 
+    @property
+    @abstractmethod
+    def response(self) -> str: ...
+
     def compute(self, samples: Samples) -> Floats:
         return self.bind(samples).estimate
 
