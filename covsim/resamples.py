@@ -18,7 +18,7 @@ from covsim.streams import Streams
 
 Batches = Iterator[tuple[NDArray[np.intp], Samples]]
 
-MOST_PAIRS = 2**12  # sums of two rows halve the look-ups, as long as they fit the fastest cache
+MOST_PAIRS, MOST_PAIRED_VALUES = 2**12, 2**14  # sums of two rows halve the look-ups, while they stay in the cache
 WIDEST_FUSED = 5  # features summed in one pass; more would not fit in the registers
 
 
@@ -101,7 +101,7 @@ class Uniform(Streamed):
 
     def fused_means(self, features: Floats, zeros: tuple[float, ...]) -> Floats:
         n, span = self.samples.n, self.tile.span
-        pairs = np.empty((n * n, len(zeros))) if n * n * len(zeros) <= MOST_PAIRS else None
+        pairs = np.empty((n * n, len(zeros))) if n * n <= min(MOST_PAIRS, MOST_PAIRED_VALUES // len(zeros)) else None
         return kernels.draws.means(self.streams.words, features, pairs, zeros, self.size, span.start, span.stop)
 
 
