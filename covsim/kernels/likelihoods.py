@@ -33,11 +33,13 @@ def glm(
         for row in range(n):  # list the drawn rows without a branch, which would be a coin toss
             rows[drawn], scores[row], curvatures[row] = row, 0, 0
             drawn += counts[row] > 0
+        is_separated = logistic
         for row in rows[:drawn]:
             eta, weight = linear[row], counts[row]
             if logistic:
                 # Through the smaller probability, so that near separation no digit of it is lost.
                 odds, side = np.exp(-abs(eta)), 1.0 * (eta > 0)
+                is_separated &= (2 * own[row] - 1) * eta > 1e-6
                 rarer = odds / (1 + odds)
                 total += weight * (np.log(1 + odds) + (side - own[row]) * eta)
                 scores[row], curvatures[row] = (
@@ -48,7 +50,8 @@ def glm(
                 mean = np.exp(eta)
                 total += weight * (mean - own[row] * eta)
                 scores[row], curvatures[row] = weight * (mean - own[row]), weight * mean
-        value[r] = total
+        # Coefficients that put every row on its own side prove that there is no maximum, so the search can end.
+        value[r] = -np.inf if is_separated else total
         accumulate(design, scores, curvatures, n, gradient[r], triangle[r])
     return value, gradient, triangle
 
