@@ -49,7 +49,10 @@ def refusals(comparisons: list[Comparison]) -> Iterator[Finding]:
                 groups[is_fault, re.split(r"(?<![\w.])-?\d|[(\[]", reasons[at])[0]].append((comparison, at))
     total = sum(len(comparison.unit) for comparison in comparisons)
     if sum(np.count_nonzero(~np.isnan(comparison.gaps[0][0])) for comparison in comparisons) < total / 10:
-        yield Finding("failures", True, "fewer than a tenth of the samples gave limits that could be compared")
+        some = next(comparison for comparison in comparisons if np.isnan(comparison.gaps[0][0]).any())
+        example = some.cell.example(int(np.isnan(some.gaps[0][0]).argmax()), some.yours, some.reference)
+        text = "fewer than a tenth of the samples gave limits that could be compared"
+        yield Finding("failures", True, text, example=example)
     for (is_fault, _), cases in sorted(groups.items(), key=lambda item: (not item[0][0], -len(item[1])))[:6]:
         (first, at), size = cases[0], 100 * len(cases) / total
         what = "gives no interval for" if is_fault else "refuses degenerate data in"

@@ -30,7 +30,8 @@ def heat_map(view: View) -> Figure:
         for name in ("gap", "coverage")
     )
     rows, columns = spread_out(range(len(settings)), MOST_LABELS), spread_out(range(len(procedures)), 30)
-    side, top = [text(settings[row], 48) for row in rows], [text(procedures[column], 30) for column in columns]
+    longest = int(np.clip((WIDTH - 1.45 - 0.3 * len(columns)) / 0.066, 48, 90))  # the labels get what the cells spare
+    side, top = [text(settings[row], longest) for row in rows], [text(procedures[column], 30) for column in columns]
     left = 0.25 + 0.066 * max(map(len, side))
     width, height = min(WIDTH - left - 1.2, 1.1 * len(columns)), max(0.21 * len(rows), 1.3)
     flat = 0.07 * max(map(len, top)) < width / len(columns)
