@@ -14,4 +14,4 @@ statistic:
   league_table: {formula: ~ age + severity}
 n: 10617
 B: 1000
-experiments: 250
+experiments: 300
