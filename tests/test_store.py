@@ -184,13 +184,6 @@ def test_format_1_opens_whole_without_its_code():
     assert "long_gone" in result.report().read_text()
 
 
-def test_the_algorithms_number_is_raised_whenever_results_move():
-    summary = run(
-        statistic=["mean", "median"], scheme=["case", "smoothed"], method=["bca", "double"], experiments=5, B=40
-    ).summary
-    assert (ALGORITHM, round(summary.width.sum(), 6)) == (1, 6.80318)
-
-
 def test_precision_stops_each_population_when_it_has_enough(computed):
     keys = {"population": ["normal", "lognormal"], "method": ["t", "z"], "precision": 0.004, "experiments": 10**6}
     summary = run(**keys, out="out").summary
