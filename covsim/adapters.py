@@ -14,9 +14,17 @@ def _columns(sample: Any) -> list[Any]:
 
 def _on_columns(statistic: Statistic, sample: Any) -> Statistic:
     """The libraries pass one array for each column; a user's statistic may want them as one DataFrame."""
-    if not hasattr(sample, "columns") or getattr(statistic, "takes_columns", False):
-        return statistic
-    return lambda *columns: statistic(type(sample)(dict(zip(sample.columns, columns, strict=True))))
+    takes_columns = not hasattr(sample, "columns") or getattr(statistic, "takes_columns", False)
+
+    def on_columns(*columns: object) -> object:
+        if takes_columns:
+            result = statistic(*columns)
+        else:
+            result = statistic(type(sample)(dict(zip(sample.columns, columns, strict=True))))
+        return np.array([value for _, value in result.items()]) if hasattr(result, "items") else result
+
+    # As it is where it can be, so that a library sees its `axis`. None of them takes named terms.
+    return statistic if takes_columns and not hasattr(statistic(*_columns(sample)), "items") else on_columns
 
 
 def scipy(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, method: str = "BCa") -> Any:
@@ -41,7 +49,16 @@ def resample(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, 
     from resample.bootstrap import confidence_interval
 
     function = _on_columns(statistic, sample)
-    return confidence_interval(function, *_columns(sample), cl=level, ci_method=method, size=B, random_state=rng)
+    columns, start = _columns(sample), rng.bit_generator.state
+
+    def limits(of_one_term: Statistic) -> tuple[float, float]:
+        rng.bit_generator.state = start  # every term sees the same resamples
+        return confidence_interval(of_one_term, *columns, cl=level, ci_method=method, size=B, random_state=rng)
+
+    # The library takes statistics of one number.
+    if not (shape := np.shape(function(*columns))):
+        return limits(function)
+    return np.transpose([limits(lambda *data, k=k: function(*data)[k]) for k in range(shape[0])])
 
 
 def statsmodels_mean(sample: Any, level: float, method: str = "t") -> Any:

@@ -1,7 +1,14 @@
 """What can go wrong, and how it is put to the user."""
 
-from collections.abc import Iterable
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+# Warning filters, standard output and the global generators belong to the process. Two threads that each
+# saved and restored them would leave them changed.
+PROCESS_STATE = threading.RLock()
 
 
 class InputError(ValueError):
@@ -31,3 +38,10 @@ def unknown(what: str, value: object, choices: Iterable[str], fix: str = "") -> 
 def describe(error: BaseException) -> str:
     """One short line for an exception or a warning."""
     return " ".join(f"{type(error).__name__}: {error}".split())[:300]
+
+
+@contextmanager
+def own_warning_filters() -> Iterator[None]:
+    """`warnings.catch_warnings`, for one thread at a time."""
+    with PROCESS_STATE, warnings.catch_warnings():
+        yield

@@ -61,26 +61,29 @@ class Streams:
     """A 128-bit name for each experiment of a batch, from which all its random numbers follow."""
 
     words: NDArray[np.uint64]  # [E, 2]
+    experiments: NDArray[np.intp]  # [E] the experiment that each serves; no random number depends on it
 
     @classmethod
     def named(cls, key: str, counters: range) -> Self:
         """One stream for each counter under a `digest`."""
-        return cls(_as_words(key)[None]).nested(counters)
+        root = cls(_as_words(key)[None], np.zeros(1, dtype=np.intp))
+        return cls(root.nested(counters).words, np.arange(counters.start, counters.stop))
 
     def __len__(self) -> int:
         return len(self.words)
 
     def __getitem__(self, experiments: slice | NDArray[Any]) -> Self:
-        return type(self)(self.words[experiments])
+        return type(self)(self.words[experiments], self.experiments[experiments])
 
     def child(self, purpose: str) -> Self:
         """Streams for the same experiments, independent of these."""
-        return type(self)(_mix(self.words ^ _purpose_words(purpose)))
+        return type(self)(_mix(self.words ^ _purpose_words(purpose)), self.experiments)
 
     def nested(self, counters: range) -> Self:
         """A stream for each experiment and counter, experiment by experiment."""
         steps = np.arange(counters.start + 1, counters.stop + 1, dtype=np.uint64) * np.uint64(GOLDEN)
-        return type(self)(_mix(self.words[:, None, :] + steps[:, None]).reshape(-1, 2))
+        words = _mix(self.words[:, None, :] + steps[:, None]).reshape(-1, 2)
+        return type(self)(words, self.experiments.repeat(len(steps)))
 
     def generator_maker(self, block: int = 0) -> Callable[[int], np.random.Generator]:
         """Makes an experiment's NumPy generator: the one that the kernels step for this block."""

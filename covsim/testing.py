@@ -16,7 +16,7 @@ from covsim.runner.piece import Piece
 from covsim.runner.task import run_task
 from covsim.study.config import changes_of, refuse, take, with_changes
 from covsim.study.grid import build
-from covsim.study.plan import Series, Source
+from covsim.study.plan import Series, Source, simulation_notes
 from covsim.study.settings import Checked
 from covsim.validate import sequential
 from covsim.validate.subject import REFERENCE, SUBJECT, entry_of
@@ -49,6 +49,7 @@ class Outcome:
     too_low: float
     too_high: float
     failed: int
+    truth_simulated: bool
 
 
 def assert_coverage(
@@ -103,7 +104,8 @@ def assert_coverage(
                 f"like={entry_of(options.like)[0]} does not apply to {phrase({k: series.labels[k] for k in same})}."
             )
         others.sort(key=lambda other: [other.labels[k] != series.labels[k] for k in ("scheme", "B")])
-        outcomes.append(_test(name, source, [series, *others[:1]], options, sum(len(s.terms) for s in tested)))
+        with study.running():
+            outcomes.append(_test(name, source, [series, *others[:1]], options, sum(len(s.terms) for s in tested)))
     return outcomes[0]
 
 
@@ -128,8 +130,9 @@ def _test(name: str, source: Source, pair: list[Series], options: _Options, cell
 
 
 def _outcome(scores: Scores, k: int) -> Outcome:
-    shares = (float(mask[:, k].mean()) for mask in (scores.covered, scores.too_low, scores.too_high))
-    return Outcome(len(scores.covered), *shares, failed=int(scores.failed[:, k].sum()))  # type: ignore[misc,arg-type]
+    covered, too_low, too_high = (float(x[:, k].mean()) for x in (scores.covered, scores.too_low, scores.too_high))
+    failed = int(scores.failed[:, k].sum())
+    return Outcome(len(scores.covered), covered, too_low, too_high, failed, scores.series.has_simulated_truth)
 
 
 def _message(name: str, scores: Scores, k: int, expected: float, options: _Options) -> str:
@@ -149,4 +152,4 @@ def _message(name: str, scores: Scores, k: int, expected: float, options: _Optio
     ]
     if seen.failed and scores.piece.failure is not None:
         lines.append(f"  first failure: {next(filter(None, scores.piece.failure[:, k]))}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"  {note}" for note in simulation_notes([scores.series]))])

@@ -18,7 +18,7 @@ from scipy import stats
 
 import covsim
 from covsim import methods, statistics
-from covsim.study import overrides
+from covsim.study import overrides, spelling
 from covsim.study.catalogue import shipped_studies
 from covsim.study.config import configure
 from covsim.study.grid import build
@@ -417,4 +417,5 @@ def test_a_function_that_is_wrong_on_batches_is_called_sample_by_sample(slip):
 def test_plain_values_are_read_as_hydra_reads_them(parts):
     theirs = OverridesParser.create().parse_override(f"key={','.join(parts)}")
     (ours,) = overrides.parse([f"key={','.join(parts)}"])
-    assert repr(ours.value) == repr({"sweep": list(theirs.sweep_iterator())} if len(parts) > 1 else theirs.value())
+    value = spelling.settled(ours.value, object, "key")
+    assert repr(value) == repr({"sweep": list(theirs.sweep_iterator())} if len(parts) > 1 else theirs.value())

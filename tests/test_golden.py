@@ -3,8 +3,11 @@
 from functools import cache
 
 import golden
+import numpy as np
 import pytest
+from helpers import assert_same_summary, run
 
+from covsim.populations import Expenditure
 from covsim.study.catalogue import GROUPS, built_in_names
 
 compute = cache(golden.compute)
@@ -22,3 +25,9 @@ def test_numbers_and_keys_are_those_that_were_pinned(name):
 def test_every_built_in_is_pinned(group):
     labels = {label for name in golden.STUDIES for label in compute(name)[1][group].dropna()}
     assert set(built_in_names(group)) <= {label.partition("(")[0] for label in labels}
+
+
+def test_a_processor_that_rounds_otherwise_draws_the_same_samples(monkeypatch):
+    before, table = run(population="expenditure").summary, Expenditure.table
+    monkeypatch.setattr(Expenditure, "table", lambda self: {"x": np.nextafter(table(self)["x"], 0)})
+    assert_same_summary(run(population="expenditure").summary, before)

@@ -161,7 +161,10 @@ def test_order_statistic_against_scipy(n, q, rng):
 )
 def test_proportion_intervals_against_statsmodels(method, name, ones):
     found = limits_of(method, evidence_of(statistics.Proportion(), np.arange(20) < ones))
-    np.testing.assert_allclose(np.clip(found, 0, 1), proportion_confint(ones, 20, method=name), atol=1e-12)
+    low, high = proportion_confint(ones, 20, method=name)
+    if name == "jeffreys":  # Brown, Cai and DasGupta (2001) take it to 0 and 1 at the ends, and statsmodels does not
+        low, high = 0 if ones == 0 else low, 1 if ones == 20 else high
+    np.testing.assert_allclose(np.clip(found, 0, 1), (low, high), atol=1e-12)
 
 
 @pytest.mark.parametrize("deaths", [0, 1, 12])

@@ -61,7 +61,7 @@ def test_excel_and_parquet(tmp_path):
         pd.DataFrame({"about": ["costs"]}).to_excel(book, sheet_name="notes")
         frame.to_excel(book, sheet_name="March", startrow=3, startcol=1)
     assert mean_of(tmp_path / "a.parquet") == mean_of(tmp_path / "a.xlsx") == pytest.approx(750)
-    with pd.ExcelWriter(tmp_path / "a.xlsx", mode="a") as book:
+    with pd.ExcelWriter(tmp_path / "a.xlsx", mode="a", engine="openpyxl") as book:
         frame.head(2).to_excel(book, sheet_name="April")
     with pytest.raises(covsim.InputError, match="sheet=: March, April"):
         mean_of(tmp_path / "a.xlsx")

@@ -40,7 +40,9 @@ def test_1_experiments_are_independent_so_reported_errors_match_the_spread_over_
 
 def test_1_no_two_experiments_share_resamples():
     result = run(
-        population=populations.Function(lambda n, rng: np.arange(n), truth=0), method="percentile", experiments=2
+        population=populations.Function(lambda n, rng: np.arange(n) + rng.random(), truth=0),
+        method="percentile",
+        experiments=2,
     )
     assert stats.pearsonr(result.replay(0).replicates, result.replay(1).replicates).pvalue > RARE
 
@@ -83,11 +85,11 @@ def test_3_a_cell_depends_on_nothing_but_itself_and_the_seed():
 
 
 def test_3_workers_change_nothing_even_for_a_lambda_that_uses_the_global_generator(eager_workers):
-    keys = {"method": ["bca", lambda x: (x.mean() - np.random.random(), x.mean() + 1)], "experiments": 3000}
+    keys = {"method": ["bca", lambda x: (x.mean() - np.random.random(), x.mean())], "experiments": 3000}
     one, two = run(**keys), run(**keys, workers=2)
     assert eager_workers
     assert_same_summary(one.experiments, two.experiments)
-    margins = one.experiments.query("method == 'lambda'").eval("estimate - low")
+    margins = one.experiments.query("method == 'lambda'").eval("high - low")
     assert margins.nunique() > 2990
 
 
@@ -144,7 +146,7 @@ def test_5_one_truth_is_not_taken_for_another():
             statistic=["mean", "median"],
             method="basic",
         )
-    with pytest.raises(covsim.InputError, match="not the truth of mean for exponential"):
+    with pytest.raises(covsim.InputError, match="not what mean tends to for exponential"):
         run(population=["normal", "exponential"], statistic=statistics.Function(np.mean, truth=0), method="basic")
     swept = populations.Function(
         lambda n, rng, scale: rng.exponential(scale, n), scale={"sweep": [1, 3]}, truth=lambda scale: scale
@@ -176,7 +178,7 @@ def test_7_stored_results_are_whole_and_are_data(tmp_path, no_report):
     assert_same_summary(loaded.summary, result.summary)
     assert_same_summary(loaded.experiments, run(method=["bca", unruly]).experiments)
     manifest = json.loads((tmp_path / "out/study.json").read_text())
-    assert (manifest["format"], manifest["versions"]["numpy"], manifest["config"]["n"]) == (1, np.__version__, [10])
+    assert (manifest["format"], manifest["versions"]["numpy"], manifest["config"]["n"]) == (2, np.__version__, [10])
     assert {path.suffix for path in (tmp_path / "out/experiments").iterdir()} == {".parquet", ".json"}
 
 

@@ -145,12 +145,12 @@ def test_the_answer_names_what_holds_what_misses_and_on_which_side():
 
 def test_the_answer_does_not_rank_what_chance_cannot_separate():
     def jittered(sample, rng):
-        return np.mean(sample) + np.array([-1, 1]) * (0.8 + 0.05 * rng.normal())
+        return np.mean(sample) + np.array([-1, 1]) * (0.63 + 0.03 * rng.normal())
 
-    def steady(sample, half=0.8):
+    def steady(sample, half=0.63):
         return np.mean(sample) + np.array([-half, half])
 
-    result = run(method={"a": jittered, "b": steady, "c": covsim.methods.Function(steady, half=0.9)}, experiments=1000)
+    result = run(method={"a": jittered, "b": steady, "c": covsim.methods.Function(steady, half=0.68)}, experiments=5000)
     assert set(Findings(View(result)).narrowest[""]) == {"a", "b"}
     assert set(View(run(experiments=20)).cells.verdict) == {"unclear"}
 

@@ -167,9 +167,9 @@ def test_a_folder_with_other_files_is_never_written_to(name):
 def test_a_newer_format_is_refused():
     run(out="out")
     manifest = Path("out/study.json")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
     for action in (lambda: covsim.load("out"), lambda: run(out="out")):
-        with pytest.raises(covsim.InputError, match=r"format version 2.*Upgrade"):
+        with pytest.raises(covsim.InputError, match=r"format version 3.*Upgrade"):
             action()
 
 

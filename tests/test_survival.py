@@ -206,7 +206,7 @@ def test_a_worker_with_another_version_is_refused(cluster):
 
     cluster.run(pretend, "0.0.1", workers=list(cluster.nthreads())[:1])
     try:
-        with pytest.raises(covsim.InputError, match=r"covsim is 0\.0\.1 .* on a Dask worker"):
+        with pytest.raises(covsim.InputError, match=r"covsim is 0\.0\.1 on a Dask worker"):
             run(engine=cluster)
     finally:
         cluster.run(pretend, covsim.__version__)

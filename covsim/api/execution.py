@@ -12,26 +12,34 @@ from covsim.api.precision import first_look, next_look
 from covsim.api.progress import Progress
 from covsim.api.result import Result
 from covsim.api.resuming import open_folder
-from covsim.contracts import Floats
+from covsim.contracts import Component, Floats
 from covsim.errors import RunError
+from covsim.report.view import phrase
 from covsim.results.disk import MANIFEST, claim, write_atomically
 from covsim.results.folder import Folder
 from covsim.results.manifest import Manifest
 from covsim.results.measures import Scores
 from covsim.results.store import Store
-from covsim.runner.driver import Driver
-from covsim.runner.engines import open_engine
+from covsim.runner.driver import Driver, KillsWorkers
+from covsim.runner.engines import can_be_sent, open_engine
+from covsim.runner.piece import TEXTS, Piece
 from covsim.runner.schedule import Schedule, segments
+from covsim.study import privacy
 from covsim.study.plan import Series, Study
-from covsim.usercode import RAISED
+from covsim.usercode import RAISED, TIMED_OUT
+from covsim.usercode.watch import Crashed
 
 TRIAL = 50  # experiments in which user code must work at least once
 
 
-def execute(study: Study, stop_if_broken: bool = True) -> Result:
+def execute(study: Study, stop_if_broken: bool = True, isolate: bool = False) -> Result:
+    """With `isolate`, or a timeout, user code runs on workers, so that this process outlives a crash in it."""
     settings, manifest = study.settings, Manifest.of(study)
     with ExitStack() as stack:
-        driver = stack.enter_context(Driver(open_engine(settings.engine, settings.workers, study.has_user_code)))
+        watch = stack.enter_context(study.running())
+        isolate = study.has_user_code and (settings.timeout is not None or (isolate and _can_be_sent(study)))
+        engine = open_engine(settings, study.has_user_code, isolate)
+        driver = stack.enter_context(Driver(engine, watch if study.has_user_code else None))
         progress, store = Progress(settings.progress), Store()
         if settings.out is not None:
             stack.enter_context(claim(Path(settings.out)))
@@ -43,9 +51,25 @@ def execute(study: Study, stop_if_broken: bool = True) -> Result:
             driver.engine.close(())
             if not manifest.portraits:
                 manifest.portraits = portraits.take(study)
-                write_atomically(result.out / MANIFEST, manifest.to_json())
+                write_atomically(result.out / MANIFEST, manifest.to_json(result.out))
             result.bring_up_to_date()
     return result
+
+
+def _can_be_sent(study: Study) -> bool:
+    jobs = (job for source in study.sources for job in source.jobs.values())
+    components: list[Component] = [source.population for source in study.sources]
+    components += [component for job in jobs for component in (job.statistic, job.scheme, job.method) if component]
+    return can_be_sent(list({id(one): one for one in components if one.is_user_code}.values()))
+
+
+def scrub(piece: Piece, secrets: dict[str, str]) -> None:
+    """An exception or a warning may quote a parameter or a path."""
+    for name in TEXTS:
+        if (messages := getattr(piece, name)) is not None:
+            for message in set(messages.flat) - {None}:
+                if (clean := privacy.scrubbed(message, secrets)) != message:
+                    messages[messages == message] = clean
 
 
 class _Rounds:
@@ -70,23 +94,47 @@ class _Rounds:
         schedule = Schedule(segments(self.study.sources, missing))
         try:
             for pieces in self.driver.run(schedule):
+                for piece in pieces if self.study.has_user_code else ():
+                    scrub(piece, self.study.secrets)
                 self.store.add(pieces)
                 self.progress.update(schedule, self.driver.engine.workers)
-        except BaseException:
+        except BaseException as error:
             with suppress(RunError):  # the first error is the one to tell
                 self.store.flush()
+            if isinstance(error, Crashed | KillsWorkers):
+                raise RunError(self._about(error)) from None
             raise
         self.store.flush()
+
+    def _about(self, crash: Crashed | KillsWorkers) -> str:
+        """What crashed, in which cells, and what became of the work."""
+        sources = self.study.sources_by_key()
+        keys = {crash.call.cell} if isinstance(crash, Crashed) else set(crash.keys)
+        involved = [series for series in self.study.series if keys & {series.key, sources[series.key].stream}]
+        parts = [str(crash)]
+        if involved:
+            parts.append(f"That is for {phrase({name: involved[0].labels[name] for name in ('population', 'n')})}.")
+        if isinstance(crash, KillsWorkers) and (own := {name for series in involved for name in series.user_code}):
+            parts.append(f"It runs your {' and '.join(sorted(own))}.")
+        if isinstance(self.store, Folder):
+            parts.append("Finished work is stored: resume=true goes on from it.")
+        return " ".join(parts)
 
     def _stop_if_broken(self) -> None:
         """Stop for a function that raised in every experiment of every cell that it is part of."""
         worked, failed = set(), dict[str, tuple[Series, int]]()
+        sources = self.study.sources_by_key()
         for series in self.study.series:
             blocks = self.store.blocks(series.key, TRIAL) if series.user_code else ()
             reasons = [r for b in blocks for r in ([None] if b.failure is None else b.failure[:, 0])]
             for name in series.user_code:
-                prefix = {"method": RAISED, "statistic": f"the statistic {RAISED}"}.get(name.split()[0])
-                if prefix and all(isinstance(reason, str) and reason.startswith(prefix) for reason in reasons):
+                group = name.split()[0]
+                if group == "statistic" and not sources[series.key].jobs[series.key].method.uses_statistic:
+                    continue
+                subject = "the statistic " if group == "statistic" else ""
+                if all(str(reason).startswith((subject + RAISED, subject + TIMED_OUT)) for reason in reasons) and (
+                    group in ("method", "statistic")
+                ):
                     failed.setdefault(name, (series, len(reasons)))
                 else:
                     worked.add(name)
@@ -98,6 +146,9 @@ class _Rounds:
                     base: key for base, key in self.manifest.editions.items() if key not in spoilt
                 }
                 self._save()
+                reason = str(next(self.store.blocks(series.key, 1)).failure.flat[0])  # type: ignore[union-attr]
+                if TIMED_OUT in reason[: len("the statistic ") + len(TIMED_OUT)]:
+                    raise RunError(f"The {name} timed out in its first {count} experiments. Raise `timeout`.")
                 replay = Result(self.manifest, self.store, self.study).replay_series(series, 0)
                 raise RunError(f"The {name} raised in all of its first {count} experiments.\n{replay.traceback}")
 
@@ -137,7 +188,7 @@ class _Rounds:
 
     def _save(self) -> None:
         if isinstance(self.store, Folder):
-            write_atomically(self.store.path / MANIFEST, self.manifest.to_json())
+            write_atomically(self.store.path / MANIFEST, self.manifest.to_json(self.store.path))
 
     def _covered(self, series: Series, count: int) -> Floats:
         return np.sum(

@@ -6,20 +6,21 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from covsim.api import own_data
-from covsim.api.execution import execute
+from covsim.api import own_data, tails
+from covsim.api.execution import execute, scrub
 from covsim.api.limit_errors import limit_errors, settling
 from covsim.api.result import Result
 from covsim.api.screening import Screening, add_screening
-from covsim.contracts import Method
+from covsim.contracts import Floats, Method
 from covsim.errors import InputError, RunError
 from covsim.methods.classical import ChoosesErrors
 from covsim.methods.evidence import Evidence
+from covsim.methods.rules import Verdict
 from covsim.report import formats, intervals, output
 from covsim.report.view import verdicts
 from covsim.results.disk import claim
@@ -30,7 +31,8 @@ from covsim.runner.spread import AmongWorkers
 from covsim.runner.task import run_jobs
 from covsim.study.config import Config
 from covsim.study.grid import build
-from covsim.study.plan import Given, Series, Study
+from covsim.study.importing import importable
+from covsim.study.plan import Given, Job, Series, Study
 from covsim.study.truth import NoTruths
 
 CAUTION = (
@@ -53,7 +55,12 @@ class Analysis:
     out: Path | None = None
 
     def __str__(self) -> str:
-        return intervals.terminal(self.table, self.study.sources[0].n, self.notes)
+        return intervals.terminal(self)
+
+    @property
+    def yardsticks(self) -> set[str]:
+        """The methods that could not be used on real data."""
+        return {series.labels["method"] for series in self.study.series if series.is_yardstick}
 
     def replicates(self, which: int = 0) -> pd.DataFrame:
         """One row for each resample, in drawn order; `which` counts statistics and schemes."""
@@ -81,30 +88,69 @@ def interval(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> pd.
 
 def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Analysis:
     """As `interval`, but it also keeps each replicate and its resample."""
-    config, options, table = own_data.configure(data, list(overrides), keys)
+    with importable():
+        return _analyse(own_data.configure(data, list(overrides), keys))
+
+
+def _study_of(config: Config, calibrate: bool) -> Study:
     try:
         study = build(config, NoTruths(None), Given)
     except InputError as error:  # in the words of one sample, not of a study
         message = str(error).replace("The grid is empty: every combination was skipped. Why:", "No interval applies:")
         message = message.replace("ends up in no cell. Why:", "does not apply:").replace("population has", "data have")
         raise InputError(message) from None
-    (source,), settings = study.sources, study.settings
-    if options.calibrate and any(job.scheme and job.scheme.for_dependent_rows for job in source.jobs.values()):
-        raise InputError("calibrate=true draws the rows independently, so it cannot judge a cluster or block scheme.")
+    (source,) = study.sources
+    for scheme in {id(job.scheme): job.scheme for job in source.jobs.values() if job.scheme}.values():
+        if calibrate and scheme.for_dependent_rows:
+            raise InputError(
+                "calibrate=true draws the rows independently, so it cannot judge a cluster or block scheme."
+            )
+        tails.require_variation(scheme, source.samples(range(1)))
+    return study
+
+
+class _Computed(NamedTuple):
+    finished: list[tuple[Piece, Evidence, Verdict]]
+    needed: dict[str, Floats]  # for each job, the B that its terms need, where they have too few
+    seconds: float
+
+
+def _compute(study: Study, spread: AmongWorkers) -> _Computed:
+    (source,), started = study.sources, time.monotonic()
+    finished = run_jobs(list(source.jobs.values()), source.samples(range(1)), 0, spread)
+    for piece, _, _ in finished:
+        scrub(piece, study.secrets)
+    if all(np.isnan(piece.low).all() for piece, _, _ in finished):
+        reason = finished[0][0].failure.flat[0]  # type: ignore[union-attr]
+        raise RunError(f"No method gave an interval: {reason}.\n{finished[0][2].traceback}".rstrip())
+    needed = {piece.key: tails.resamples_needed(piece, evidence, v.outermost) for piece, evidence, v in finished}
+    return _Computed(finished, needed, time.monotonic() - started)
+
+
+def _analyse(call: own_data.OwnData) -> Analysis:
+    config, options, table, given = call
+    study = _study_of(config, options.calibrate)
+    settings = study.settings
     out = Path(options.out) if options.out else None
     with ExitStack() as stack:
         if out:
             stack.enter_context(claim(out, "interval"))
-        engine = open_engine(settings.engine, settings.workers, study.has_user_code)
-        spread = AmongWorkers(stack.enter_context(Driver(engine)))
+        watch = stack.enter_context(study.running())
+        engine = open_engine(settings, study.has_user_code)
+        spread = AmongWorkers(stack.enter_context(Driver(engine, watch if study.has_user_code else None)))
         stack.enter_context(one_blas_thread())
         stack.enter_context(np.errstate(all="ignore"))
-        started = time.monotonic()
-        finished = run_jobs(list(source.jobs.values()), source.samples(range(1)), 0, spread)
-        seconds, done = time.monotonic() - started, {piece.key: (piece, evidence) for piece, evidence, _ in finished}
-        if all(np.isnan(piece.low).all() for piece, _, _ in finished):
-            reason = finished[0][0].failure.flat[0]  # type: ignore[union-attr]
-            raise RunError(f"No method gave an interval: {reason}.\n{finished[0][2].traceback}".rstrip())
+        finished, needed, seconds = _compute(study, spread)
+        B = max(config.grids[None].axes.B)
+        if "B" not in given and (larger := tails.larger_B(list(needed.values()), B)) > B:
+            config = _with(config, B=[larger])
+            study = _study_of(config, options.calibrate)
+            finished, needed, seconds = _compute(study, spread)
+        (source,), done = study.sources, {piece.key: (piece, evidence) for piece, evidence, _ in finished}
+        for key, (piece, _) in done.items():
+            tails.withhold(piece, needed[key], source.jobs[key].B)
+            if "method" not in given:
+                _withhold_ranks(piece, source.jobs[key])
         errors = limit_errors(source, done)
         rows = pd.concat(
             [_rows(s, *done[s.key], errors[s.key], source.jobs[s.key].method) for s in study.series],
@@ -121,11 +167,31 @@ def analyse(data: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Anal
             add_screening(analysis, done)
         if options.calibrate:
             _add_calibration(analysis, config)
+        _finish(analysis)
         if out:
             paths = settling(source, study.series, done, spread, is_slow=seconds > 5)
             output.write(out / "intervals.csv", formats.as_csv(analysis.table))
             output.write_page(intervals.page(analysis, Path(table.origin).name, paths, reruns), out, settings.workers)
     return analysis
+
+
+def _withhold_ranks(piece: Piece, job: Job) -> None:
+    """Unless it is asked for by name, a method that takes a rank for any number gives no limits for it."""
+    is_rank = np.array([term.startswith("rank[") for term in job.statistic.terms])
+    if is_rank.any() and not job.method.knows_ranks:
+        piece.low[0, is_rank] = piece.high[0, is_rank] = np.nan
+        reasons = np.full(piece.low.shape, None) if piece.failure is None else piece.failure
+        piece.failure = np.where(is_rank, "for a rank, use simultaneous", reasons)
+
+
+def _finish(analysis: Analysis) -> None:
+    """What has no limits has nothing that derives from them; and a point is said to be one."""
+    table = analysis.table
+    derived = [name for name in table if name.startswith(("low_", "high_"))]
+    table.loc[table.low.isna(), derived] = np.nan
+    points = list(dict.fromkeys(table.method[table.low == table.high]))
+    if points and table.term.nunique() == 1:
+        analysis.notes.append(f"The limits of {', '.join(points)} are equal for lack of variation, not for certainty.")
 
 
 def _rows(series: Series, piece: Piece, evidence: Evidence, errors: Any, method: Method) -> pd.DataFrame:

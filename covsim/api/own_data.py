@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from covsim.api.tails import usual_B
 from covsim.errors import InputError
 from covsim.populations import Data, File
 from covsim.populations.tables import Table
@@ -26,7 +27,7 @@ USUAL_METHODS = [*FORMULAS, "normal", "basic", "percentile", "expanded", "bc", "
 class Options(Checked):
     """The keys of `interval` that a study does not have."""
 
-    column: Any = None
+    column: str | list[str] | dict[str, str | list[str]] | None = None
     group: str | None = None
     cluster: str | None = None
     strata: str | None = None
@@ -43,9 +44,16 @@ class Options(Checked):
     out: str | None = None
 
 
-def configure(
-    data: Any, overrides: Iterable[str], keys: Mapping[str, Any], scheme: str = "case"
-) -> tuple[Config, Options, Table]:
+class OwnData(NamedTuple):
+    """A call of `interval`, as a study."""
+
+    config: Config
+    options: Options
+    table: Table
+    given: set[str]  # the keys that the caller set
+
+
+def configure(data: Any, overrides: Iterable[str], keys: Mapping[str, Any], scheme: str = "case") -> OwnData:
     options, changes = take(changes_of(overrides, keys), Options)
     refuse(changes, ("population", "n", "truth", "null_value", "exact", "precision", "resume", "scenarios"), "interval")
     if not options.calibrate:
@@ -65,6 +73,8 @@ def configure(
             return configure(data, overrides, keys, implied)
     if not any(change.path == ("level",) for change in changes):
         grid.axes = grid.axes.model_copy(update={"level": [statistics[0].usual_level]})
+    if not any(change.path == ("B",) for change in changes):
+        grid.axes = grid.axes.model_copy(update={"B": [usual_B(grid.axes.level)]})
     table = _table(data, options, statistics, schemes)
     grid.components["population"] = {"data": {"_target_": type(table), "_built_": table}}
     grid.axes = grid.axes.model_copy(update={"n": [table.rows.n]})
@@ -77,12 +87,13 @@ def configure(
     named = config.asked.get("method", set()) | {c.path[1] for c in changes if c.path[0] == "method" and c.path[1:]}
     for name in set(unasked) - named:
         grid.components["method"].pop(name, None)
-    return replace(config, settings=config.settings.model_copy(update={"name": "interval"})), options, table
+    config = replace(config, settings=config.settings.model_copy(update={"name": "interval"}))
+    return OwnData(config, options, table, {change.path[0] for change in changes})
 
 
 def _table(data: Any, options: Options, statistics: list[Any], schemes: list[Any]) -> Table:
     values = options.model_dump(exclude={"calibrate", "screen", "reruns", "out"}, exclude_none=True)
-    if entries.is_sweep(options.column):
+    if isinstance(options.column, dict) and entries.is_sweep(options.column):
         values["column"] = options.column["sweep"]
     needed: dict[str, Any] = {}
     for statistic in statistics:

@@ -31,6 +31,7 @@ class Plan:
         from covsim.report.study import as_yaml
         from covsim.results.manifest import Manifest
         from covsim.results.tables import cells
+        from covsim.study.plan import simulation_notes
 
         study = self.study
         grid = pd.concat(cells(Manifest.of(study)), axis=1)
@@ -38,7 +39,8 @@ class Plan:
         columns["truth"] = [number(value, 6) for series in study.series for value in series.truth]
         table = Table("cells", f"{study.cells:,} cells.", columns, frozenset(["n", "B", "truth"]))
         skips = tables.skips(study.skips)
-        notes = [*study.notes, *(f"Skipped {what}: {why}." for what, why in (skips.rows if skips else []))]
+        notes = [*simulation_notes(study.series), *study.notes]
+        notes += [f"Skipped {what}: {why}." for what, why in (skips.rows if skips else [])]
         most = "At most about" if study.settings.precision else "About"
         cost = (
             f"{most} {duration(self.seconds)} on {self.workers} core(s), and {number(self.bytes / 1e6, 2)} MB on disk."
@@ -60,7 +62,7 @@ def plan(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) ->
 
     schedule = Schedule(segments(built.sources, {series.key: [range(series.experiments)] for series in built.series}))
     started = time.monotonic()
-    with Driver(Local(1, fresh=False)) as driver:
+    with built.running(), Driver(Local(1, fresh=False)) as driver:
         for _ in driver.run(schedule):
             if not schedule.untimed or (time.monotonic() - started > PATIENCE and schedule.seconds_left):
                 break

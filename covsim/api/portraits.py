@@ -21,7 +21,9 @@ def take(study: Study) -> dict[str, Any]:
     for series in (series for series in study.series if series.key in sources):
         source, labels = sources[series.key], series.labels
         populations.setdefault(labels["population"], source)
-        if source.jobs[series.key].method.uses_replicates and len(series.terms) == 1:
+        job = source.jobs[series.key]
+        may_hang = study.settings.timeout and job.statistic.is_user_code
+        if job.method.uses_replicates and len(series.terms) == 1 and not may_hang:
             settings.setdefault(phrase({k: labels[k] for k in ("population", "statistic", "n", "scheme")}), series.key)
     pictures: dict[str, Any] = {"populations": [], "bootstraps": []}
     with np.errstate(all="ignore"):

@@ -15,7 +15,7 @@ from covsim.report.view import phrase
 from covsim.results.disk import claim
 from covsim.results.measures import Scores
 from covsim.runner.task import run_jobs
-from covsim.study.plan import Series, Source
+from covsim.study.plan import Series, Source, simulation_notes
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Replay:
     failure: str | None
     warning: str | None
     traceback: str
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         numbers = {name: np.ravel(getattr(self, name)) for name in ("estimate", "low", "high", "truth", "covered")}
@@ -46,7 +47,7 @@ class Replay:
             parts.append(f"Sample:\n{self.sample}")
             parts += [f"Replicates:\n{self.replicates}"] * (self.replicates is not None)
         parts += [f"{name.title()}: {text}" for name in ("failure", "warning") if (text := getattr(self, name))]
-        return printable("\n\n".join(filter(None, [*parts, self.traceback.rstrip()])))
+        return printable("\n\n".join(filter(None, [*parts, *self.notes, self.traceback.rstrip()])))
 
     def save(self, out: str | Path) -> None:
         """Write `sample.csv` and `replicates.csv`, with every digit."""
@@ -80,5 +81,6 @@ def rebuild(source: Source, series: Series, experiment: int) -> Replay:
     cell = {name: value for name, value in series.labels.items() if value is not None}
     sample = usercode.as_user_samples(samples.for_user())(0)
     estimate, low, high, truth, covered = map(by_term, numbers)
+    remarks = tuple(simulation_notes([series]))
     notes = (first(piece.failure), first(piece.warning), verdict.traceback)
-    return Replay(cell, experiment, sample, replicates, estimate, low, high, truth, covered, *notes)
+    return Replay(cell, experiment, sample, replicates, estimate, low, high, truth, covered, *notes, remarks)

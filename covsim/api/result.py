@@ -16,7 +16,7 @@ from covsim.api.replay import Replay, rebuild
 from covsim.errors import InputError, unknown
 from covsim.report import formats, output, tables
 from covsim.report import study as study_report
-from covsim.report.blocks import Block, Bullets, Page
+from covsim.report.blocks import Block, Bullets, Page, Paragraph
 from covsim.report.findings import Findings
 from covsim.report.view import View
 from covsim.results.disk import MANIFEST, claim
@@ -66,7 +66,8 @@ class Result(Stored):
         source = self.study.sources_by_key().get(series.key)
         if source is None:
             raise InputError("This cell cannot be rebuilt: its data, its code or covsim's algorithm has changed.")
-        replay = rebuild(source, series, experiment)
+        with self.study.running():
+            replay = rebuild(source, series, experiment)
         for block in self.store.blocks(series.key, experiment + 1):
             if block.stop == experiment + 1:
                 then, now = np.array([block.low[-1], block.high[-1]]).ravel(), np.ravel([replay.low, replay.high])
@@ -94,7 +95,8 @@ class Result(Stored):
 
     def _portrayed(self, **only: Any) -> View:
         if self._study and not self.manifest.portraits:
-            self.manifest.portraits = portraits.take(self._study)
+            with self._study.running():
+                self.manifest.portraits = portraits.take(self._study)
         return View(self, **only) if only else self._view
 
     def figures(self, **only: Any) -> dict[str, Figure]:
@@ -123,7 +125,11 @@ class Result(Stored):
         with nullcontext() if is_own else claim(folder, "report"):
             output.write(folder / "summary.csv", formats.as_csv(self.summary))
             write = output.write_markdown if markdown else output.write_page
-            write(study_report.page(self._portrayed()), folder, self._study.settings.workers if self._study else None)
+            write(
+                study_report.page(self._portrayed(), is_own),
+                folder,
+                self._study.settings.workers if self._study else None,
+            )
         return folder / ("README.md" if markdown else "report.html")
 
     def bring_up_to_date(self) -> None:
@@ -133,20 +139,21 @@ class Result(Stored):
 
         def state() -> str:
             times = [path.stat().st_mtime_ns if path.exists() else None for path in made]
-            return digest(self.manifest.to_json(), sorted(self.store.names), times)  # type: ignore[attr-defined]
+            return digest(self.manifest.to_json(stamp.parent), sorted(self.store.files), times)  # type: ignore[attr-defined]
 
         if not stamp.exists() or stamp.read_text() != state():
             self.report()
             output.write(stamp, state())
 
     def __repr__(self) -> str:
-        return study_report.terminal(self._view)
+        return study_report.terminal(self._view, can_replay=self._study is not None)
 
     def _repr_html_(self) -> str:
         view = self._view
         blocks: list[Block] = [
             *study_report.unfinished(view),
             Bullets(Findings(view).sentences()),
+            *map(Paragraph, self.notes),
             tables.main(view).head(60, "summary"),
         ]
         return output.as_html(Page(self.config.get("title") or self.name, {"": blocks}), {}, "notebook.html")
@@ -162,6 +169,7 @@ def load(out: str | os.PathLike[str]) -> Result:
         raise InputError(f"{path} holds no covsim results: it has no {MANIFEST}.")
     manifest, folder = Manifest.read(described), Folder(path)
     result = Result(manifest, folder)
+    result.is_earlier = described.parent != path
     if not result.finished:
         lost = "".join(f" {problem}." for problem in folder.problems)
         warnings.warn(f"The run in {path} is unfinished: {result.progress:.1%} is stored.{lost}", stacklevel=2)

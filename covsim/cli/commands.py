@@ -3,7 +3,6 @@
 import shlex
 import sys
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,20 +82,17 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
     from covsim.study.config import configure
 
     config = configure(*_split(words))
-    settings = config.settings
-    folder = "".join(c if c.isalnum() or c in "-_ " else "_" for c in settings.name)[:100].strip() or "study"
-    defaults = {
-        "out": settings.out or str(Path("outputs", folder).absolute()),
-        "progress": settings.progress is not False,
-    }
     from covsim.study.grid import build
 
-    study = build(replace(config, settings=settings.model_copy(update=defaults)))
+    study = build(config)
     from covsim.api.execution import execute
+    from covsim.api.resuming import default_folder
 
+    out, progress = study.settings.out or str(default_folder(study)), study.settings.progress is not False
+    study.settings = study.settings.model_copy(update={"out": out, "progress": progress})
     again = _again(resume=study.has_user_code)
     try:
-        _show(execute(study))
+        _show(execute(study, isolate=True))
     except KeyboardInterrupt:
         raise Interrupted(again) from None
 
@@ -185,10 +181,15 @@ def check(words: StudyWords = None) -> None:
 def export(words: StudyWords = None) -> None:
     """Write a study's samples to out=DIR, as format=csv or parquet, for use in another language."""
     study, overrides = _split(words)
-    print(f"Samples: {printable(covsim.export(study, overrides=overrides))}")
+    from covsim.validate.exporting import write_samples
+
+    path, notes = write_samples(study, overrides, {})
+    print(printable("\n".join([*notes, f"Samples: {path}"])))
 
 
 @app.command()
 def score(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words = None) -> None:
     """Score limits computed elsewhere: for the exported samples=DIR, or against a column of truths."""
-    _show(covsim.score(file, overrides=words or [], out=str(Path("outputs", "scored"))))
+    from covsim.validate.scoring import score_into
+
+    _show(score_into(Path("outputs", "scored"), file, words or [], {}))

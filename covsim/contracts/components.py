@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -31,8 +33,14 @@ class Setting:
     scheme: Scheme | None = None
 
 
+def _as_spelled(kind: type) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
+
+
 class Component(BaseModel, ABC):
     """Parameters are pydantic fields, so they are checked, listed and swept without further code."""
+
+    truth_methods: ClassVar[tuple[str, ...]] = ()  # a subclass that defines one of these answers for its own truth
 
     model_config = ConfigDict(
         frozen=True,
@@ -46,7 +54,37 @@ class Component(BaseModel, ABC):
     @property
     def kind(self) -> str:
         """The class's name as a study spells it: `OeRatio` is `oe_ratio`."""
-        return re.sub(r"(?<=.)(?=[A-Z])", "_", type(self).__name__).lower()
+        return _as_spelled(type(self))
+
+    @property
+    def built_in_class(self) -> type:
+        """Its class, or the nearest of covsim's that it derives from."""
+        return next(kind for kind in type(self).__mro__ if kind.__module__.startswith("covsim."))
+
+    @property
+    def built_in_kind(self) -> str:
+        """The `kind` of `built_in_class`, which a user's class cannot claim by its name alone."""
+        return _as_spelled(self.built_in_class)
+
+    @property
+    def outgrew_its_truth(self) -> bool:
+        """Whether it is a subclass that changes what a built-in does, but still has that built-in's truth."""
+        base, lineage = self.built_in_class, type(self).__mro__
+        if inspect.isabstract(base):
+            return False
+        overridden = {
+            name
+            for kind in lineage[: lineage.index(base)]
+            for name, value in vars(kind).items()
+            if inspect.isroutine(value) or isinstance(value, property | cached_property)
+            if hasattr(base, name) and not hasattr(Component, name)
+        }
+        return bool(overridden) and overridden.isdisjoint(self.truth_methods)
+
+    @property
+    def revision(self) -> int:
+        """Raise this when a change moves the component's numbers: its stored cells alone are then computed again."""
+        return 0
 
     @property
     def is_user_code(self) -> bool:
@@ -65,11 +103,23 @@ class Component(BaseModel, ABC):
 class Population(Component):
     """Draws samples and knows the truth."""
 
+    truth_methods: ClassVar[tuple[str, ...]] = ("law", "known", "distribution", "groups", "table")
     independent_rows: ClassVar[bool] = True
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
         """Named [experiments, n] columns."""
+
+    def draw_one(self, rng: np.random.Generator, n: int) -> Columns:
+        """One sample, as 1-D columns, straight from the code that makes it."""
+        return {name: column[0] for name, column in self.draw(rng, 1, n).items()}
+
+    @property
+    def is_users_generator(self) -> bool:
+        """Whether the user's own code makes its samples, so that covsim cannot know what they stand for."""
+        if self.built_in_class is type(self):
+            return False
+        return inspect.isabstract(self.built_in_class) or self.outgrew_its_truth
 
     @property
     def design(self) -> Design:
@@ -108,6 +158,7 @@ class Population(Component):
 class Statistic(Component):
     """Turns a sample into one number for each term."""
 
+    truth_methods: ClassVar[tuple[str, ...]] = ("truth", "of_law", "of_rows")
     has_se: ClassVar[bool] = False  # its fit gives an analytic standard error
     takes_weights: ClassVar[bool] = False  # it is defined on rows with fractional weights
     needs_counts: ClassVar[bool] = False  # it would mean nothing with noise added to the data
@@ -170,6 +221,10 @@ class Scheme(Component):
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
         """The tile's resamples of `fit.samples`, from the streams of the tile's experiments."""
 
+    def prepared(self, setting: Setting) -> Self:
+        """This scheme with whatever it must learn from the population filled in. May raise `Unsuitable`."""
+        return self
+
     def shared_column(self, samples: Samples) -> str | None:
         """A column that `draw` needs to be the same in all experiments of a batch."""
         return None
@@ -199,6 +254,13 @@ class Method(Component):
     """Turns evidence about an estimate into limits."""
 
     constant_is_point: ClassVar[bool] = True  # where all replicates are equal, so are the limits
+    is_yardstick: ClassVar[bool] = False  # it needs what only a simulation knows, so is never recommended
+    knows_ranks: ClassVar[bool] = False  # it treats a term `rank[...]` as a rank, and not as any number
+
+    @property
+    def uses_statistic(self) -> bool:
+        """If not, the statistic's estimate, and its failures, say nothing about this method."""
+        return True
 
     @property
     def uses_scheme(self) -> bool:

@@ -22,6 +22,11 @@ ROUNDING = 8 * EPSILON  # times max|x|: differences this small are ties
 UNBOUNDED = (-np.inf, np.inf)
 
 
+def has_long_integers(values: NDArray[Any]) -> bool:
+    """Whether any has over 15 digits, so that two of them could become one float."""
+    return bool(values.size) and max(-int(values.min()), int(values.max())) >= 10**15
+
+
 class Design(NamedTuple):
     """The columns, if any, that say how a sample's rows belong together."""
 
@@ -41,9 +46,14 @@ class Samples:
 
     @classmethod
     def of(cls, columns: Columns, streams: Streams, design: Design) -> Samples:
-        """From columns of any numeric type."""
-        floats = {name: x.astype(float, copy=False) if x.dtype.kind in "biuf" else x for name, x in columns.items()}
-        return cls(floats, streams, design, frozenset(name for name, x in columns.items() if x.dtype.kind == "b"))
+        """From columns of any numeric type. Whole numbers too long for a float are labels."""
+        converted = dict(columns)
+        for name, x in columns.items():
+            if x.dtype.kind in "iu" and len(columns) > 1 and has_long_integers(x):
+                converted[name] = x.astype(str)
+            elif x.dtype.kind in "biuf":
+                converted[name] = x.astype(float, copy=False)
+        return cls(converted, streams, design, frozenset(name for name, x in columns.items() if x.dtype.kind == "b"))
 
     def for_user(self) -> Columns:
         """With true and false again where they were, since user code may pick rows by them."""
@@ -104,6 +114,7 @@ class Incidents:
 
     failures: dict[int, str] = field(default_factory=dict)
     warnings: dict[int, str] = field(default_factory=dict)
+    unfinished: dict[int, str] = field(default_factory=dict)  # why a statistic's resamples were cut short
     traceback: str = ""
 
 
@@ -115,6 +126,7 @@ class Limits:
     high: Floats
     reasons: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
     incidents: list[Incidents] = field(default_factory=list)  # from user code, for each level
+    outermost: Floats | None = None  # [L, E, K] the smallest tail area that was read off the replicates
 
 
 @dataclass(frozen=True)

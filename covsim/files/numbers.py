@@ -1,29 +1,38 @@
 """From a column of cells to numbers, in whichever convention the whole column keeps."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "."}
+from covsim.files.sheet import Cells
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "."]
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 _SPACES = " \u00a0\u202f'\u2019"
+_CURRENCY = r"[A-Z]{0,3}\p{Sc}"  # as in $, US$ and R$
+_AMOUNT = rf"^([+-]?){_CURRENCY}[{_SPACES}]*|[{_SPACES}]*{_CURRENCY}$"
 
 
-def _pattern(point: str, groups: str) -> re.Pattern[str]:
+def _pattern(point: str, groups: str) -> str:
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|[1-9]\d{{0,2}}(?:[{_SPACES}]\d{{3}})+)"
-    return re.compile(rf"[+-]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+    return rf"^[+-]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?$"
 
 
-_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_DIGITS_ONLY = {point: str.maketrans({point: ".", **dict.fromkeys(other + _SPACES)}) for point, other in (".,", ",.")}
-_PLAIN = re.compile(r"[0-9.eE+\-\n]*")
+_OTHER = {".": ",", ",": "."}
+_PATTERNS = {point: _pattern(point, other) for point, other in _OTHER.items()}
 
 
 class Unreadable(Exception):
+    """The cell at `place` is no number, or could be two."""
+
     def __init__(self, place: int, why: str) -> None:
         self.place, self.why = place, why
 
@@ -31,68 +40,107 @@ class Unreadable(Exception):
 class Convention(NamedTuple):
     stated: str | None  # the decimal mark that the user gave
     separator: str
-    others: Iterable[Sequence[Any]]  # the other columns, which may settle a doubt
+    others: Iterable[Sequence[str]]  # some cells of the other columns, which may settle a doubt
 
 
-def is_missing(cell: Any) -> bool:
-    return cell.strip().casefold() in MISSING if isinstance(cell, str) else cell is None or cell != cell
+def _mask(flags: pa.ChunkedArray) -> Mask:
+    return flags.to_numpy()
 
 
-def _number(cell: Any, point: str) -> float | None:
-    if not isinstance(cell, str):
-        return np.nan if cell is None else float(cell) if hasattr(cell, "__float__") else None
-    text = cell.strip().replace("\N{MINUS SIGN}", "-")
-    if _PATTERNS[point].fullmatch(text):
-        return float(text.translate(_DIGITS_ONLY[point]))
-    return np.nan if text.casefold() in MISSING else _WORDS.get(text.casefold())
+def _as_floats(text: pa.ChunkedArray, where: pa.ChunkedArray) -> Floats:
+    """NaN outside `where`."""
+    return np.array(pc.cast(pc.if_else(where, text, None), pa.float64()).to_numpy())
 
 
-def looks_numeric(cells: Sequence[Any]) -> bool:
+class _Column:
+    """Cells without their padding, and without a currency sign that all of them share."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.text = pc.replace_substring(pc.utf8_trim_whitespace(cells.text), "\N{MINUS SIGN}", "-")
+        lower = pc.utf8_lower(self.text)
+        self.is_missing = _mask(pc.is_in(lower, pa.array(MISSING)))
+        self.word = pc.fill_null(pc.index_in(lower, pa.array(list(_WORDS))), -1).to_numpy()
+        self.is_stored = np.zeros(len(self.text), bool) if cells.is_number is None else cells.is_number
+        self.is_written = ~(self.is_missing | self.is_stored | (self.word >= 0))
+        written = self.text.filter(self.is_written)
+        if len(written) and pc.match_substring_regex(written[:1], _AMOUNT)[0].as_py():
+            signs = pc.unique(pc.extract_regex(written, rf"(?P<sign>{_CURRENCY})").combine_chunks().field("sign"))
+            if len(signs) == 1:
+                self.text = pc.replace_substring_regex(self.text, _AMOUNT, r"\1")
+
+    def are_unreadable(self, point: str) -> Mask:
+        return self.is_written & ~_mask(pc.match_substring_regex(self.text, _PATTERNS[point]))
+
+    def values(self, point: str) -> Floats:
+        digits = self.text
+        for mark in _OTHER[point] + _SPACES:
+            digits = pc.replace_substring(digits, mark, "")
+        digits = pc.if_else(self.is_stored, self.text, pc.replace_substring(digits, ",", "."))
+        values = _as_floats(digits, pa.array((self.is_written | self.is_stored) & ~self.is_missing))
+        values[self.word >= 0] = np.array(list(_WORDS.values()))[self.word[self.word >= 0]]
+        return values
+
+
+def _cells(texts: Sequence[str]) -> Cells:
+    return Cells(pa.chunked_array([texts], pa.string()))
+
+
+def looks_numeric(cells: Cells) -> bool:
     """Whether most of the first cells are numbers, or amounts such as "5%": then the rest are mistakes, not labels."""
-    given = [cell.strip("%$€£ ") if isinstance(cell, str) else cell for cell in cells[:1000] if not is_missing(cell)]
-    return 2 * sum(any(_number(cell, point) is not None for point in ".,") for cell in given) >= max(len(given), 1)
+    column = _Column(Cells(pc.replace_substring_regex(cells.text[:1000], rf"%|{_CURRENCY}", "")))
+    numbers = ~column.is_missing & ~(column.are_unreadable(".") & column.are_unreadable(","))
+    return bool(2 * numbers.sum() >= max((~column.is_missing).sum(), 1))
 
 
-def _shown_by(cells: Sequence[Any]) -> set[str]:
+def _shown_by(cells: Cells) -> set[str]:
     """The decimal mark of a column that is all numbers with that mark, and not with the other."""
-    possible = {point for point in ".," if all(_number(cell, point) is not None for cell in cells)}
+    column = _Column(cells)
+    possible = {point for point in ".," if not column.are_unreadable(point).any()}
     return possible if len(possible) == 1 else set()
 
 
-def as_numbers(cells: Sequence[Any], convention: Convention) -> NDArray[np.float64]:
+def _plain(text: pa.ChunkedArray) -> Floats | None:
+    """The usual case, at pyarrow's speed: bare numbers with a point, and perhaps gaps."""
+    with suppress(pa.ArrowInvalid):
+        return pc.cast(text, pa.float64()).to_numpy()
+    with suppress(pa.ArrowInvalid):
+        return _as_floats(text, pc.invert(pc.is_in(text, pa.array(["", "NA"]))))
+    return None
+
+
+def as_numbers(cells: Cells, convention: Convention) -> Floats:
     """NaN for a missing value. Raises `Unreadable` for a cell that is no number, or could be two."""
-    with suppress(TypeError, ValueError):  # the usual case, at NumPy's speed
-        if convention.stated != "," and _PLAIN.fullmatch("\n".join(cells)):
-            values = np.array(cells, dtype=float)
-            if convention.separator == "," or _shown_by(cells[:100]) == {"."} or not any("." in c for c in cells):
-                return values
-    readings = {point: [_number(cell, point) for cell in cells] for point in convention.stated or ".,"}
-    whole = {point: np.array(values, dtype=float) for point, values in readings.items() if None not in values}
+    if convention.stated != "," and (values := _plain(cells.text)) is not None:
+        if convention.separator == "," or _shown_by(Cells(cells.text[:100])) == {"."}:
+            return values
+        if not pc.any(pc.match_substring(cells.text, ".")).as_py():
+            return values
+    column = _Column(cells)
+    unreadable = {point: column.are_unreadable(point) for point in convention.stated or ".,"}
+    whole = {point: column.values(point) for point, mask in unreadable.items() if not mask.any()}
     if not whole:
-        place = min(readings.values(), key=lambda reading: reading.count(None)).index(None)
-        mixed = any(_number(cells[place], point) is not None for point in ".,")
+        place = int(min(unreadable.values(), key=np.count_nonzero).argmax())
+        mixed = not all(column.are_unreadable(point)[place] for point in ".,")
         raise Unreadable(place, "has another decimal mark than the rest of the column" if mixed else "is not a number")
     first, last = next(iter(whole.values())), next(reversed(whole.values()))
-    differing = np.flatnonzero(np.nan_to_num(first) != np.nan_to_num(last)).tolist()
-    if not differing:
-        return first
-    # Every mark is followed by three digits, so it may separate decimals or thousands.
-    marked = [str(cells[place]) for place in differing]
-    points_only = not any("," in cell for cell in marked)
+    differs = np.nan_to_num(first) != np.nan_to_num(last)
+    return whole[_settle_doubt(column, differs, convention)] if differs.any() else first
+
+
+def _settle_doubt(column: _Column, differs: Mask, convention: Convention) -> str:
+    """Every mark is followed by three digits, so it may separate decimals or thousands."""
+    points_only = not pc.any(pc.match_substring(column.text.filter(differs), ",")).as_py()
     # Three decimals throughout are decimals. Beside small whole numbers, "1.280" may well be thousands.
-    throughout = len(marked) == sum(not is_missing(cell) for cell in cells)
-    shown = {point for column in convention.others for point in _shown_by(column)}
+    throughout = differs.sum() == (~column.is_missing).sum()
+    shown = {point for other in convention.others for point in _shown_by(_cells(other))}
     if points_only and (
         convention.separator == "," or (throughout and convention.separator != ";" and "," not in shown)
     ):
-        return whole["."]
+        return "."
     # Another column settles it only if it agrees with the separator: "3.1" beside semicolons may be a date.
-    if (
-        len(shown) == 1
-        and not (points_only and throughout)
-        and shown != {{",": ",", ";": "."}.get(convention.separator)}
-    ):
-        return whole[shown.pop()]
+    disagreeing = {",": ",", ";": "."}.get(convention.separator)
+    if len(shown) == 1 and not (points_only and throughout) and shown != {disagreeing}:
+        return shown.pop()
     raise Unreadable(
-        int(differing[0]), "could hold decimals or thousands; say which with decimal=point or decimal=comma"
+        int(differs.argmax()), "could hold decimals or thousands; say which with decimal=point or decimal=comma"
     )

@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 from covsim.kernels import DEFINED
@@ -17,15 +19,30 @@ F = TypeVar("F", bound=Callable[..., Any])
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """The cache only saves time, so whatever is wrong with it, the kernel is compiled again."""
+
+    def load_overload(self, *arguments: object) -> object:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # a file cut short raises one of many errors
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: object) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
+
+
 def kernel(function: F, **options: Any) -> F:
     """Compile once and keep the result on disk, where there is a folder to keep it in."""
     # numba notices edits only in a kernel's own file. The cache is filed by name, so this makes it notice all.
     function.__qualname__ += f"_{_SOURCES:08x}"
     options = {"nogil": True, "error_model": "numpy", **options}
-    try:
-        compiled = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # numba found no writable cache folder
-        compiled = numba.njit(**options)(function)
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # numba found no writable cache folder
+        compiled._cache = _ForgivingCache(function)
     DEFINED.append(compiled)
     return compiled
 

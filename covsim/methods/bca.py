@@ -10,7 +10,7 @@ from scipy import special
 from covsim.contracts import Floats, Limits, Method, Setting, require
 from covsim.methods.bootstrap import FromQuantiles, scheme_of
 from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails
+from covsim.methods.rules import both_tails, outermost
 from covsim.statistics.smooth import Smooth, SmoothFit
 
 
@@ -46,7 +46,7 @@ class Bc(CountsTies):
             "the jackknife is undefined": np.isnan(c),
         }
         low, high = evidence.quantile(p, self.quantile_rule)
-        return Limits(low, high, reasons)
+        return Limits(low, high, reasons, outermost=outermost(p))
 
 
 class Bca(Bc):

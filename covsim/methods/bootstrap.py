@@ -5,7 +5,7 @@ from scipy import special
 
 from covsim.contracts import Floats, Limits, Method, Scheme, Setting, require
 from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails
+from covsim.methods.rules import both_tails, tail
 from covsim.ranks import QuantileRule
 
 
@@ -38,7 +38,8 @@ class Percentile(FromQuantiles):
     """The replicates' quantiles."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        return Limits(*evidence.quantile(both_tails(levels), self.quantile_rule))
+        low, high = evidence.quantile(both_tails(levels), self.quantile_rule)
+        return Limits(low, high, outermost=tail(levels))
 
 
 class Basic(FromQuantiles):
@@ -46,7 +47,7 @@ class Basic(FromQuantiles):
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
         low, high = evidence.quantile(both_tails(levels), self.quantile_rule)
-        return Limits(2 * evidence.estimate - high, 2 * evidence.estimate - low)
+        return Limits(2 * evidence.estimate - high, 2 * evidence.estimate - low, outermost=tail(levels))
 
 
 class Expanded(FromQuantiles):
@@ -61,4 +62,5 @@ class Expanded(FromQuantiles):
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
         n = evidence.bootstrap.scheme.units(evidence.samples)
         widened = special.ndtr(np.sqrt(np.divide(n, n - 1)) * special.stdtrit(n - 1, both_tails(levels)))
-        return Limits(*evidence.quantile(widened, self.quantile_rule))
+        low, high = evidence.quantile(widened, self.quantile_rule)
+        return Limits(low, high, outermost=widened[0])

@@ -1,6 +1,6 @@
 """Intervals from a standard error or from normal theory."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import scipy
@@ -62,8 +62,11 @@ class LogZ(_FromSe):
 class Oracle(Method):
     """The estimate plus and minus z true standard errors: a yardstick for width."""
 
+    is_yardstick: ClassVar[bool] = True
+
     def check(self, setting: Setting) -> None:
-        known = setting.statistic.true_se(setting.population, setting.example.n) is not None
+        is_altered = setting.population.outgrew_its_truth or setting.statistic.outgrew_its_truth
+        known = not is_altered and setting.statistic.true_se(setting.population, setting.example.n) is not None
         require(known, "the population does not know this statistic's true standard error")
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:

@@ -60,10 +60,14 @@ class AgrestiCoull(_ForProportion):
 
 
 class Jeffreys(_ForProportion):
-    """The equal-tailed posterior interval under a beta(1/2, 1/2) prior."""
+    """The equal-tailed posterior interval under a beta(1/2, 1/2) prior; it reaches 0 or 1 if the sample does."""
+
+    @property
+    def revision(self) -> int:
+        return 1
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
-        return special.betaincinv(ones + 0.5, n - ones + 0.5, a)
+        return np.where(ones == 0, 0, special.betaincinv(ones + 0.5, n - ones + 0.5, a))
 
 
 class ClopperPearson(_ForProportion):

@@ -71,6 +71,14 @@ class Function(Method):
         return True
 
     @property
+    def uses_statistic(self) -> bool:
+        return bool(self.names & {"statistic", *BY_TERM})
+
+    @property
+    def revision(self) -> int:
+        return 0 if self.uses_statistic else 1
+
+    @property
     def uses_replicates(self) -> bool:
         return bool(self.names & {"replicates", "replicate_se"})
 
@@ -103,8 +111,10 @@ class Function(Method):
         limits = np.full((len(levels), experiments, 2, terms), np.nan)
         incidents: list[Incidents] = []
         seeds = evidence.samples.streams.child("method globals").small_seeds()
+        numbers = evidence.samples.streams.experiments.tolist()
         for at, level in enumerate(levels.ravel().tolist()):
-            results, noted = usercode.call_each(self._caller(evidence, level), seeds)
+            title = f"method {usercode.name_of(self.call)}" + (f" at the level {level:g}" if len(levels) > 1 else "")
+            results, noted = usercode.call_each(self._caller(evidence, level), seeds, title, numbers)
             incidents.append(noted)
             done = [e for e, result in enumerate(results) if result is not None]
             limits[at, done] = np.reshape([results[e] for e in done], (-1, 2, terms))

@@ -13,7 +13,7 @@ from covsim.methods.bca import CountsTies
 from covsim.methods.bootstrap import FromQuantiles, scheme_of
 from covsim.methods.classical import ChoosesErrors
 from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails, tail
+from covsim.methods.rules import both_tails, outermost, tail
 
 MOST_INNER = 10**6
 
@@ -45,7 +45,7 @@ class Studentized(FromQuantiles, ChoosesErrors):
         ratios = np.where((error == 0) & (replicate_se == 0), 0, error / replicate_se)
         (low, high), too_few = _quantiles(ratios, both_tails(levels), self.quantile_rule)
         reasons = {"fewer than half of the studentized replicates are defined": too_few}
-        return Limits(evidence.estimate - se * high, evidence.estimate - se * low, reasons)
+        return Limits(evidence.estimate - se * high, evidence.estimate - se * low, reasons, outermost=tail(levels))
 
 
 class Double(CountsTies):
@@ -62,4 +62,7 @@ class Double(CountsTies):
         shares[np.isnan(evidence.replicates)] = np.nan
         calibrated, too_few = _quantiles(shares, both_tails(levels), self.quantile_rule)
         low, high = evidence.quantile(calibrated, self.quantile_rule)
-        return Limits(low, high, {"fewer than half of the inner bootstraps are defined": too_few})
+        reasons = {"fewer than half of the inner bootstraps are defined": too_few}
+        # A share of 0 says only that the tail lies beyond what the inner resamples can see.
+        reached = np.maximum(outermost(calibrated), 1 / (self.inner + 1))
+        return Limits(low, high, reasons, outermost=np.minimum(reached, tail(levels)))

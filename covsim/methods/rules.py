@@ -17,6 +17,14 @@ class Verdict(NamedTuple):
     failure: NDArray[np.object_] | None
     warning: NDArray[np.object_] | None
     traceback: str
+    outermost: Floats | None = None  # see `Limits`
+
+    def at_level(self, place: int) -> "Verdict":
+        """Its [E, K] part for one level."""
+        failure, warning, tails = (
+            None if x is None else x[place] for x in (self.failure, self.warning, self.outermost)
+        )
+        return Verdict(self.low[place], self.high[place], failure, warning, self.traceback, tails)
 
 
 def tail(levels: Floats) -> Floats:
@@ -29,14 +37,24 @@ def both_tails(levels: Floats) -> Floats:
     return np.array([tail(levels), 1 - tail(levels)])
 
 
+def outermost(p: Floats) -> Floats:
+    """The smaller tail area that lies beyond the quantiles `p[2, ...]`."""
+    return np.minimum(p, 1 - p).min(axis=0)
+
+
 def judge(method: Method, evidence: Evidence, levels: Floats) -> Verdict:
     """Run a method, then apply the rules in their order of precedence."""
     limits = method.limits(evidence, levels[:, None, None])
     shape = (len(levels), *evidence.estimate.shape)
     low, high = (np.broadcast_to(limit, shape).astype(float) for limit in (limits.low, limits.high))
     point: Any = np.False_
-    why = evidence.fit.statistic.undefined_when
-    before = [(~np.isfinite(evidence.estimate), f"the estimate is undefined{why and ': '}{why}")]
+    before = []
+    of_statistic = evidence.fit.incidents if method.uses_statistic else Incidents()
+    if method.uses_statistic:
+        why = evidence.fit.statistic.undefined_when
+        before.append((~np.isfinite(evidence.estimate), f"the estimate is undefined{why and ': '}{why}"))
+    for experiment, reason in of_statistic.unfinished.items() if method.uses_scheme else ():
+        before.append((np.arange(shape[1])[:, None] == experiment, f"the statistic {reason} on a resample"))
     if method.uses_replicates:
         before.append((2 * evidence.defined < evidence.B, "fewer than half of the replicates are defined"))
         point = evidence.constant & method.constant_is_point
@@ -50,7 +68,6 @@ def judge(method: Method, evidence: Evidence, levels: Floats) -> Verdict:
         failed |= mask
 
     failure = warning = None
-    of_statistic = evidence.fit.incidents
     if failed.any():
         failure = np.full(shape, None)
         for mask, reason in reversed(checks):
@@ -61,8 +78,9 @@ def judge(method: Method, evidence: Evidence, levels: Floats) -> Verdict:
     if any(incidents.warnings for incidents in [of_statistic, *limits.incidents]):
         warning = np.full(shape, None)
         _write(warning, limits.incidents, of_statistic, "warnings")
+    tails = None if limits.outermost is None else np.where(point, 0.5, np.broadcast_to(limits.outermost, shape))
     tracebacks = [incidents.traceback for incidents in [of_statistic, *limits.incidents]]
-    return Verdict(low, high, failure, warning, next(filter(None, tracebacks), ""))
+    return Verdict(low, high, failure, warning, next(filter(None, tracebacks), ""), tails)
 
 
 def _write(notes: NDArray[np.object_], by_level: list[Incidents], of_statistic: Incidents, kind: str) -> None:

@@ -27,6 +27,7 @@ class Simultaneous(FromQuantiles):
     """
 
     constant_is_point: ClassVar[bool] = False  # a rank that never moved may still be uncertain
+    knows_ranks: ClassVar[bool] = True
     joint: bool = False
 
     def check(self, setting: Setting) -> None:
@@ -60,7 +61,7 @@ class Simultaneous(FromQuantiles):
                     # Rank 1 may be the highest score or the lowest.
                     sign = 1 if np.cov(estimate[read], estimate[members])[0, 1] <= 0 else -1
                     low[:, e, members], high[:, e, members] = self._rank_sets(sign * estimate[read], errors, levels)
-        return Limits(low, high)
+        return Limits(low, high, outermost=1 - levels)
 
     def _rank_sets(self, scores: Floats, errors: Floats, levels: Floats) -> tuple[Floats, Floats]:
         covariance = np.cov(errors.T)

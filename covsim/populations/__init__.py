@@ -10,12 +10,12 @@ from covsim.populations.distributions import (
     Lognormal,
     Normal,
     Poisson,
-    Scipy,
     StudentT,
     Uniform,
     ZeroInflated,
 )
 from covsim.populations.finite import Expenditure
+from covsim.populations.from_scipy import RandomVariable, Scipy
 from covsim.populations.function import Function
 from covsim.populations.hospitals import Hospitals
 from covsim.populations.mortality import Mortality

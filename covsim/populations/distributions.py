@@ -6,11 +6,10 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy
-from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from covsim.contracts import Columns, Population
-from covsim.errors import unknown
-from covsim.populations.laws import Law, Mixture, ScipyLaw, UncheckedScipyLaw, WithZeros
+from covsim.populations.laws import Law, Mixture, ScipyLaw, WithZeros
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -23,7 +22,7 @@ class OneColumn(Population):
     def marginal(self) -> Any:
         return self.distribution()
 
-    def law(self, column: str) -> Law:
+    def law(self, column: str) -> Law | None:
         return self.marginal
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
@@ -165,59 +164,3 @@ class ZeroInflated(Lognormal):
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
         x = rng.lognormal(self.mu, self.sigma, (experiments, n))
         return {"x": np.where(rng.random(x.shape) < self.share, 0.0, x)}
-
-
-def scipy_families() -> list[str]:
-    kinds = (scipy.stats.rv_continuous, scipy.stats.rv_discrete)
-    return [name for name, value in vars(scipy.stats).items() if isinstance(value, kinds)]
-
-
-class Scipy(OneColumn):
-    """Any distribution of `scipy.stats`, by `name`, with SciPy's own parameters."""
-
-    model_config = ConfigDict(extra="allow")
-    name: Any  # or the family itself, where it is the user's own
-
-    @classmethod
-    def of(cls, frozen: Any) -> Self:
-        """From a frozen distribution, such as `scipy.stats.gamma(2)`."""
-        family = frozen.dist
-        given = dict(zip(_parameter_names(family), frozen.args, strict=False)) | frozen.kwds
-        built_in = type(getattr(scipy.stats, family.name, None)) is type(family)
-        plain = {key: np.asarray(value).tolist() for key, value in given.items()}
-        return cls(name=family.name if built_in else family, **plain)
-
-    @property
-    def is_user_code(self) -> bool:
-        return not isinstance(self.name, str)
-
-    @model_validator(mode="after")
-    def _valid(self) -> Self:
-        if not self.is_user_code and self.name not in scipy_families():
-            raise unknown("scipy.stats distribution", self.name, scipy_families())
-        family, given = self._family(), self.model_extra or {}
-        names = _parameter_names(family)
-        for key, value in given.items():
-            if key not in names:
-                raise unknown(f"parameter of {family.name}", key, names)
-            if not isinstance(value, int | float):
-                raise ValueError(f"{key}={value!r} must be a number")
-        if missing := [name for name in names if name not in (*given, "loc", "scale")]:
-            raise ValueError(f"{family.name} needs a value for {', '.join(missing)}")
-        if np.isnan(self.marginal.support).any():
-            raise ValueError(f"{given} is outside the range of scipy.stats.{family.name}'s parameters")
-        return self
-
-    def _family(self) -> Any:
-        return self.name if self.is_user_code else getattr(scipy.stats, self.name)
-
-    def stream_name(self) -> Any:
-        return ["scipy", self._family().name, {k: float(v) for k, v in (self.model_extra or {}).items()}]
-
-    def distribution(self) -> Law:
-        return UncheckedScipyLaw(self._family(), self.model_extra or {})
-
-
-def _parameter_names(family: Any) -> list[str]:
-    shapes = family.shapes.replace(",", " ").split() if family.shapes else []
-    return [*shapes, "loc", *(["scale"] if isinstance(family, scipy.stats.rv_continuous) else [])]

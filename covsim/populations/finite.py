@@ -1,6 +1,7 @@
 """Populations that are a table of rows."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +31,11 @@ class Finite(Grouped):
         """All rows, as one sample."""
         columns = {name: column[None] for name, column in self.table().items()}
         return Samples.of(columns, Streams.named(digest("all rows"), range(1)), self.design)
+
+    @property
+    def content(self) -> Mapping[str, object]:
+        """What tells this table from any other, in the keys of stored results."""
+        return self.rows.columns
 
     @cached_property
     def members(self) -> dict[str, NDArray[np.intp]]:
@@ -100,7 +106,9 @@ class Finite(Grouped):
 
 def label_text(label: Any) -> str:
     """A group's label as people write it: 1, not 1.0."""
-    return f"{label:.15g}" if isinstance(label, float) else str(label)
+    if not isinstance(label, float):
+        return str(label)
+    return f"{label:.15g}" if float(f"{label:.15g}") == label else repr(float(label))
 
 
 class Expenditure(Finite):
@@ -112,6 +120,11 @@ class Expenditure(Finite):
         # A generalised gamma fitted to the three published figures, at evenly spaced quantiles.
         places = (np.arange(13_000) + 0.5) / 13_000
         return {"x": scipy.stats.gengamma.ppf(places, 1.056086, 0.499343, scale=1.056591)}
+
+    @property
+    def content(self) -> Mapping[str, object]:
+        # A fixed name: the quantiles' last bits differ between processors, and must not choose the samples.
+        return {"x": "<data (1, 13000) 86e9833f81b3970349c07277>"}
 
     def support(self, column: str) -> Bounds:
         return (0.0, np.inf)

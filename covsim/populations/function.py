@@ -1,6 +1,7 @@
 """A user's function as the population."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import ConfigDict, model_validator
 from covsim import usercode
 from covsim.contracts import Bounds, Columns, Design, Population
 from covsim.errors import RunError
+from covsim.usercode import watch
 
 
 class Function(Population):
@@ -31,7 +33,7 @@ class Function(Population):
         usercode.check_parameters(self.call, self.model_extra or {})
         return self
 
-    @property
+    @cached_property
     def parameters(self) -> dict[str, Any]:
         """What `call` is given, beside n and rng."""
         # A function may have a `low` or `group` of its own, which then means both things.
@@ -40,6 +42,10 @@ class Function(Population):
 
     @property
     def is_user_code(self) -> bool:
+        return True
+
+    @property
+    def is_users_generator(self) -> bool:
         return True
 
     @property
@@ -57,19 +63,25 @@ class Function(Population):
     def support(self, column: str) -> Bounds:
         return (-np.inf if self.low is None else self.low, np.inf if self.high is None else self.high)
 
+    def draw_one(self, rng: np.random.Generator, n: int) -> Columns:
+        return usercode.as_columns(self.call(n, rng, **self.parameters))
+
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-        name, parameters = usercode.name_of(self.call), self.parameters
+        name = usercode.name_of(self.call)
         seeds = rng.integers(2**32, size=experiments).tolist()
         start = rng.bit_generator.state
 
         def one(experiment: int) -> Columns:
             if experiment == 0:  # `call_each` may start over
                 rng.bit_generator.state = start
-            return usercode.as_columns(self.call(n, rng, **parameters))
+            return self.draw_one(rng, n)
 
-        samples, incidents = usercode.call_each(one, seeds)
+        samples, incidents = usercode.call_each(one, seeds, f"population {name}")
         if incidents.failures:
-            raise RunError(f"The population {name}(n, rng) gave no sample:\n{incidents.traceback}")
+            place, reason = min(incidents.failures.items())
+            clock = watch.current()
+            when = f" in experiment {clock.first + place}" if clock and clock.cell else ""
+            raise RunError(f"The population {name}(n, rng) gave no sample{when}: it {reason}.\n{incidents.traceback}")
         for sample in samples:
             rows = len(next(iter(sample.values())))
             if rows != n or sample.keys() != samples[0].keys():

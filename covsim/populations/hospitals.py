@@ -66,16 +66,20 @@ class Hospitals(Population):
 
     def known(self, statistic: Statistic) -> Truth | None:
         model: Any = statistic
-        if statistic.kind not in ("league_table", "logistic_mixed"):
+        if statistic.built_in_kind not in ("league_table", "logistic_mixed"):
             return None
-        names = model.indicators if statistic.kind == "league_table" else [model.design.response]
+        names = model.indicators if statistic.built_in_kind == "league_table" else [model.design.response]
         numbers = {f"y{j + 1}": j for j in range(self.indicators)}
         require(
             model.group == "hospital" and set(names) <= set(numbers),
             "the truth is known for the indicators by hospital",
         )
+        require(
+            set(model.design.variables) <= {*COVARIATES, model.design.response},
+            "the truth is known for the covariates alone",
+        )
         effects = self.truths.effects[:, [numbers[name] for name in names]]
-        if statistic.kind == "league_table":
+        if statistic.built_in_kind == "league_table":
             require(self.sd > 0, "with no differences between hospitals there is no true league table")
             return Truth(league_terms(effects[None])[0])
         values = dict(zip(("Intercept", *COVARIATES), self.truths.coefficients[numbers[names[0]]], strict=True))

@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from covsim.contracts import Bounds, Floats
+from covsim.errors import own_warning_filters
 
 SLACK = 1e-12  # probabilities this close are equal but for rounding
 
@@ -99,7 +100,7 @@ class ScipyLaw(Law):
     def _moment(self, letter: str) -> float:
         if not self.has_moment("mvs".index(letter) + 1):
             return np.nan
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
+        with own_warning_filters(), np.errstate(all="ignore"):
             # An integral that does not converge is a moment that we do not know.
             warnings.simplefilter("error", scipy.integrate.IntegrationWarning)
             try:
@@ -137,24 +138,6 @@ class ScipyLaw(Law):
         else:
             values = values + self.parameters.get("loc", 0)
         return Atoms(values, np.diff(self.cdf(values[:-1]), prepend=0, append=1)).trimmed_mean(cut)
-
-
-class UncheckedScipyLaw(ScipyLaw):
-    """For some families SciPy's formulas give a number where the moment is infinite, so the tails are looked at."""
-
-    def has_moment(self, order: int) -> bool:
-        closed_form = any(name in vars(type(self.family)) for name in ("_ppf", "_isf"))
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            for end, tail in zip(self.support, (self.family.ppf, self.family.isf), strict=True):
-                # A tail that falls as x^-a has the moments of order under a. Look as far out as floats allow.
-                for chances in ((1e-60, 1e-120), (1e-8, 1e-14)) if closed_form and np.isinf(end) else ():
-                    near, far = np.abs(tail(chances, **self.parameters) - self.quantile(0.5))
-                    if 0 < near < far < np.inf:
-                        if np.log(chances[0] / chances[1]) / np.log(far / near) <= order * 1.001:
-                            return False
-                        break
-        return True
 
 
 def _mixed_moments(parts: Sequence[tuple[float, Sequence[float]]]) -> tuple[float, float, float]:

@@ -46,4 +46,7 @@ class Mortality(Population):
         return Atoms(np.array([0.0, 1.0]), np.array([1 - p, p]))
 
     def known(self, statistic: Statistic) -> Truth | None:
-        return Truth(np.array([self.ratio])) if statistic.kind == "oe_ratio" else None
+        if statistic.built_in_kind != "oe_ratio":
+            return None
+        died, risk = statistic.names  # type: ignore[attr-defined]
+        return Truth(np.array([self.ratio if died != risk else 1.0]))

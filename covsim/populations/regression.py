@@ -53,7 +53,7 @@ class _Linear(Population):
     def known(self, statistic: Statistic) -> Truth | None:
         response = getattr(getattr(statistic, "design", None), "response", None)
         if (
-            statistic.kind != self.fitted_by
+            statistic.built_in_kind != self.fitted_by
             or response != "y"
             or not {"Intercept", *self.names} <= set(statistic.terms)
         ):
@@ -150,4 +150,4 @@ class CurveModel(Population):
 
     def known(self, statistic: Statistic) -> Truth | None:
         same = [getattr(statistic, name, None) for name in ("curve", "x", "y")] == [self.curve, "x", "y"]
-        return Truth(np.array(self._truth)) if same else None
+        return Truth(np.array(self._truth)) if same and statistic.built_in_kind == "nonlinear" else None

@@ -25,14 +25,17 @@ class BivariateNormal(Population):
         return Normal(mean=self.mean_x if column == "x" else self.mean_y).marginal
 
     def known(self, statistic: Statistic) -> Truth | None:
-        return Truth(np.array([self.rho])) if statistic.kind == "correlation" else None
+        if statistic.built_in_kind != "correlation":
+            return None
+        is_with_itself = len(set(statistic.names)) == 1  # type: ignore[attr-defined]
+        return Truth(np.array([1.0 if is_with_itself else self.rho]))
 
 
 class Grouped(Population):
     """A population whose samples hold fixed numbers from each of its groups."""
 
-    def groups(self, column: str, n: int) -> dict[str, tuple[Law, float]]:
-        """For each group, the law of `column` and the variance of its sample mean."""
+    def groups(self, column: str, n: int) -> dict[str, tuple[Law, float]] | None:
+        """For each group, the law of `column` and the variance of its sample mean; None if they are not known."""
         raise NotImplementedError
 
 
@@ -51,6 +54,14 @@ class TwoGroups(Grouped):
     def is_user_code(self) -> bool:
         return self.first.is_user_code or self.second.is_user_code
 
+    @property
+    def outgrew_its_truth(self) -> bool:
+        return super().outgrew_its_truth or self.first.outgrew_its_truth or self.second.outgrew_its_truth
+
+    @property
+    def revision(self) -> int:
+        return self.first.revision + self.second.revision
+
     def _sizes(self, n: int) -> tuple[int, int]:
         second = min(max(round(self.share * n), 1), n - 1)
         return n - second, second
@@ -64,7 +75,9 @@ class TwoGroups(Grouped):
         group = np.broadcast_to(np.repeat(["first", "second"], sizes), (experiments, n))
         return {"x": np.hstack([part["x"] for part in x]), "group": group}
 
-    def groups(self, column: str, n: int) -> dict[str, tuple[Law, float]]:
+    def groups(self, column: str, n: int) -> dict[str, tuple[Law, float]] | None:
+        if self.first.law(column) is None or self.second.law(column) is None:
+            return None
         arms = zip(("first", "second"), (self.first, self.second), self._sizes(n), strict=True)
         return {name: (arm.marginal, arm.marginal.variance / size) for name, arm, size in arms}
 
@@ -73,8 +86,8 @@ class _DependentNormal(Population):
     independent_rows: ClassVar[bool] = False
     mean: float = 0
 
-    def law(self, column: str) -> Law:
-        return Normal(mean=self.mean).marginal
+    def law(self, column: str) -> Law | None:
+        return Normal(mean=self.mean).marginal if column == "x" else None
 
 
 class Clustered(_DependentNormal):
@@ -93,7 +106,9 @@ class Clustered(_DependentNormal):
         x = np.sqrt(self.icc) * shared + np.sqrt(1 - self.icc) * rng.standard_normal((experiments, n))
         return {"x": self.mean + x, "cluster": np.broadcast_to(cluster.astype(float), x.shape)}
 
-    def variance_of_mean(self, column: str, n: int) -> float:
+    def variance_of_mean(self, column: str, n: int) -> float | None:
+        if column != "x":
+            return None
         whole, rest = divmod(n, self.size)
         return (self.icc * (whole * self.size**2 + rest**2) + (1 - self.icc) * n) / n**2
 

@@ -1,21 +1,28 @@
 """The user's own rows as the population, from memory or from a file."""
 
-import re
 from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import model_validator
 
 from covsim.contracts import Bounds, Columns, Design, Setting, require
 from covsim.errors import unknown
 from covsim.populations.finite import Finite
+from covsim.populations.labels import check_labels, numbered, with_one_form
 from covsim.usercode import as_columns
 
 MOST_ROWS = 10**7
+
+
+class Read(NamedTuple):
+    """A table's columns, gaps and all."""
+
+    columns: Columns
+    rows: Any  # their numbers
+    remarks: list[str]
 
 
 class Table(Finite):
@@ -33,8 +40,8 @@ class Table(Finite):
     high: float | None = None
 
     @abstractmethod
-    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> tuple[Columns, Any]:
-        """The columns, gaps and all, and the numbers of their rows. `either=None` asks for all others."""
+    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> Read:
+        """`either=None` asks for all other columns."""
 
     @property
     def origin(self) -> str:
@@ -50,12 +57,15 @@ class Table(Finite):
         roles = chosen if isinstance(chosen, dict) else {name: name for name in chosen}
         labels = [name for name in (*self.design, *self.factors) if name and name not in roles.values()]
         either = self.covariates if (roles or self.covariates or self.gaps) and self.gaps != ["*"] else None
-        columns, rows = self.read([*roles.values(), *(name for name in self.gaps if name != "*")], labels, either)
+        numbers = [*roles.values(), *(name for name in self.gaps if name != "*")]
+        columns, rows, remarks = self.read(numbers, labels, either)
         whole = (*roles.values(), *labels, *self.covariates)
         may_lack = [name for name in columns if name not in whole] if self.gaps == ["*"] else self.gaps
         for name, column in columns.items():
             if column.dtype.kind == "f" and np.isinf(column).any():
                 raise ValueError(f"column {name!r} of {self.origin} holds an infinite value")
+            if name in labels or (name in self.covariates and column.dtype.kind == "U"):
+                check_labels(name, column)
         gaps = {name: x == "" if x.dtype.kind == "U" else np.isnan(x) for name, x in columns.items()}
         kept = np.ones(len(rows), dtype=bool)
         for name in (name for name in gaps if name not in may_lack):
@@ -68,7 +78,8 @@ class Table(Finite):
                 )
         rest = {name: name for name in columns if name not in roles.values() or name in self.design}
         dropped, where = int((~kept).sum()), ", ".join(n for n in gaps if n not in may_lack and gaps[n].any())
-        remarks = [f"{dropped} row{'s' * (dropped > 1)} with a missing value left out (in {where})"] * bool(dropped)
+        if dropped:
+            remarks = [*remarks, f"{dropped} row{'s' * (dropped > 1)} with a missing value left out (in {where})"]
         return {role: columns[name][kept] for role, name in (roles | rest).items()}, remarks
 
     def table(self) -> Columns:
@@ -108,21 +119,23 @@ class Data(Table):
     def __init__(self, data: Any = None, **parameters: Any) -> None:
         super().__init__(data=data, **parameters)  # type: ignore[call-arg]
 
-    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> tuple[Columns, Any]:
+    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> Read:
         asked = [*numbers, *labels, *(either or ())]
         named = getattr(self.data, "name", None) in asked and np.ndim(self.data) == 1
-        columns = as_columns({self.data.name: self.data} if named else self.data)
+        data = {self.data.name: self.data} if named else self.data
+        columns = as_columns(data, numbers=[name for name in asked if name not in labels])
         for name in asked:
             if name not in columns:
                 raise unknown("column", name, columns)
             if name in numbers and columns[name].dtype.kind == "U":
                 raise ValueError(f"column {name!r} holds text, such as {str(columns[name][0])!r}")
         columns = {name: column for name, column in columns.items() if either is None or name in asked}
-        return columns, range(len(next(iter(columns.values()))))
+        columns |= {name: with_one_form(column) for name, column in columns.items() if column.dtype.kind == "U"}
+        return Read(columns, range(len(next(iter(columns.values())))), [])
 
 
 class File(Table):
-    """A CSV, TSV, Excel or Parquet file, whose rows are drawn."""
+    """A text, Excel, Parquet, Stata or SAS file, whose rows are drawn."""
 
     path: str | Path
     encoding: str | None = None
@@ -137,16 +150,10 @@ class File(Table):
     def origin(self) -> str:
         return str(self.path)
 
-    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> tuple[Columns, Any]:
+    def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> Read:
         from covsim.files import Reading, read_table
 
         reading = Reading(self.encoding, self.decimal, self.sheet, self.totals)
-        columns, rows = read_table(Path(self.path), numbers, labels, either, reading)
-        return columns | {name: _numbered(columns[name]) for name in labels}, rows
-
-
-def _numbered(labels: NDArray[Any]) -> NDArray[Any]:
-    """Labels that are plain numbers become numbers, as they would be in a DataFrame. "007" and "1.10" stay text."""
-    if all(re.fullmatch(r"(-?(0|[1-9]\d{0,14})(\.0|\.\d*[1-9])?)?", label) for label in np.unique(labels).tolist()):
-        return np.where(labels == "", "nan", labels).astype(float)
-    return labels
+        others: Literal["either"] | None = "either" if either is None else None
+        columns, rows, remarks = read_table(Path(self.path), numbers, labels, either or (), reading, others=others)
+        return Read(columns | {name: numbered(columns[name]) for name in labels}, rows, remarks)

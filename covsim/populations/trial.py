@@ -70,8 +70,10 @@ class PkTrial(Population):
         return {name: np.broadcast_to(column, y.shape) for name, column in fixed.items()} | {"concentration": y}
 
     def known(self, statistic: Statistic) -> Truth | None:
-        if statistic.kind != "population_pk":
+        if statistic.built_in_kind != "population_pk":
             return None
+        roles = ("subject", "time", "dose", "concentration")
+        require(all(getattr(statistic, role) == role for role in roles), "the trial's columns have other roles")
         values = self.values
         same = set(statistic.terms) <= set(values) and all(name in statistic.terms for name in values if values[name])
         require(same, "the fitted model leaves out or renames a part of the trial's, so its terms have no exact truth")

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from covsim.report.blocks import Table
-from covsim.report.view import HOLDS, ON_AVERAGE, SETTING, UNCLEAR, View, phrase, shown
+from covsim.report.view import CONSERVATIVE, HOLDS, ON_AVERAGE, SETTING, UNCLEAR, View, phrase, shown
 from covsim.results.compare import paired, pairs_with
 
 _SIDES = {
@@ -43,8 +43,10 @@ class Findings:
         """In each setting, the narrowest method that holds and all that cannot be told from it."""
         found = {}
         for setting, cells in self.by_setting.items():
-            # The oracle is a yardstick: nobody can use it on real data.
-            holding = [c for c in cells if c.verdict == HOLDS and np.isfinite(c.width) and c.method != "oracle"]
+            # A conservative method counts only against one that holds: alone, it may be as wide as can be.
+            usable = [c for c in cells if np.isfinite(c.width) and not self.view.series_of(c).is_yardstick]
+            verdicts = (HOLDS, CONSERVATIVE) if any(c.verdict == HOLDS for c in usable) else ()
+            holding = [c for c in usable if c.verdict in verdicts]
             holding.sort(key=lambda cell: cell.width)
             z = special.ndtri(1 - 0.05 / max(len(holding) * (len(holding) - 1), 1))  # over all pairs
             found[setting] = [c.procedure for c in holding if c is holding[0] or not self._wider(c, holding[0], z)]
@@ -83,6 +85,8 @@ class Findings:
         misses, parts = cells[cells.verdict.isin(_SIDES)], []
         if len(holds):
             parts.append(f"holds its level{self._where(holds, cells)}.")
+        if len(wide := cells[cells.verdict == CONSERVATIVE]):
+            parts.append(f"is conservative{self._where(wide, cells)}, covering up to {100 * wide.coverage.max():.1f}%.")
         partly = cells[cells.verdict == ON_AVERAGE]
         for cell in partly.head(FEW).itertuples():
             parts.append(
@@ -119,14 +123,17 @@ class Findings:
         return [*lines, f"Narrowest of those that hold: {'; '.join(parts).rstrip(',')}{more}."]
 
     def table(self) -> Table:
-        columns: dict[str, list[str]] = {name: [] for name in ("setting", "hold", "narrowest", "miss", "unclear")}
+        names = ("setting", "hold", "narrowest", "conservative", "miss", "unclear")
+        columns: dict[str, list[str]] = {name: [] for name in names}
         for setting, cells in self.by_setting.items():
             misses = [f"{c.procedure} ({c.verdict.removeprefix('misses: ')})" for c in cells if c.verdict in _SIDES]
             misses += [f"{c.procedure} (for some terms)" for c in cells if c.verdict == ON_AVERAGE]
             columns["setting"].append(setting or phrase(self.view.fixed(SETTING)))
             columns["narrowest"].append(" or ".join(self.narrowest[setting]))
             columns["miss"].append(", ".join(misses))
-            for name, verdict in (("hold", HOLDS), ("unclear", UNCLEAR)):
+            for name, verdict in (("hold", HOLDS), ("conservative", CONSERVATIVE), ("unclear", UNCLEAR)):
                 columns[name].append(", ".join(c.procedure for c in cells if c.verdict == verdict))
+        if not any(columns["conservative"]):
+            del columns["conservative"]
         caption = 'Setting by setting. Methods joined by "or" differ in width by no more than Monte Carlo error.'
         return Table("verdicts", caption, columns)

@@ -13,7 +13,7 @@ from covsim.report import formats, tables
 from covsim.report.blocks import Block, Bullets, Page, Paragraph, Picture, Table
 from covsim.report.findings import listed
 from covsim.report.numbers import number, with_error
-from covsim.report.view import HOLDS, RULE, UNCLEAR, View, phrase
+from covsim.report.view import CONSERVATIVE, HOLDS, RULE, UNCLEAR, View, phrase
 
 if TYPE_CHECKING:
     from covsim.api.intervals import Analysis
@@ -65,8 +65,9 @@ def table_of(rows: pd.DataFrame, n: int) -> Table:
     )
 
 
-def advice(rows: pd.DataFrame) -> list[str]:
+def advice(analysis: Analysis) -> list[str]:
     """Which methods to trust, from the calibration."""
+    rows = analysis.table[~analysis.table.method.isin(analysis.yardsticks)]
     if "verdict" not in rows:
         return []
     lines, keys = [], [name for name in _varying(rows) if name not in ("scheme", "B")]
@@ -74,21 +75,26 @@ def advice(rows: pd.DataFrame) -> list[str]:
         names = pd.Series(
             [phrase(row) for row in some[["method", *(set(_varying(rows)) - set(keys))]].to_dict("records")], some.index
         )
-        holds, unclear = some.verdict == HOLDS, some.verdict == UNCLEAR
+        is_finite = np.isfinite(some.low) & np.isfinite(some.high)
+        holds = is_finite & (some.verdict == HOLDS)
         parts = [f"Trust {listed(names[holds].tolist())}." if holds.any() else "No method is shown to hold its level."]
         for words, which in (
-            ("Too close to call:", unclear),
-            ("Do not trust", ~holds & ~unclear & some.verdict.notna()),
+            ("Wider than need be:", is_finite & (some.verdict == CONSERVATIVE)),
+            ("Too close to call:", is_finite & (some.verdict == UNCLEAR)),
+            ("Do not trust", is_finite & some.verdict.notna() & ~some.verdict.isin([HOLDS, CONSERVATIVE, UNCLEAR])),
+            ("No finite limits from", ~is_finite),
         ):
-            parts += [f"{words} {listed(names[which].tolist())}."] * bool(which.any())
+            if which.any():
+                parts.append(f"{words} {listed(names[which].tolist())}.")
         about = phrase({name: some[name].iloc[0] for name in keys})
         lines.append(f"{about}: " * bool(about) + " ".join(parts))
     return lines
 
 
-def terminal(rows: pd.DataFrame, n: int, notes: list[str]) -> str:
-    table = formats.as_text(table_of(rows, n).head(120, "intervals.csv, under out=,"))
-    return "\n\n".join([table, *(formats.wrapped(line) for line in [*advice(rows), *notes])])
+def terminal(analysis: Analysis) -> str:
+    table = table_of(analysis.table, analysis.study.sources[0].n).head(120, "intervals.csv, under out=,")
+    lines = [formats.wrapped(line) for line in [*advice(analysis), *analysis.notes]]
+    return "\n\n".join([formats.as_text(table), *lines])
 
 
 def page(analysis: Analysis, origin: str, paths: pd.DataFrame, reruns: pd.DataFrame | None) -> Page:
@@ -97,7 +103,7 @@ def page(analysis: Analysis, origin: str, paths: pd.DataFrame, reruns: pd.DataFr
     rows, study = analysis.table, analysis.study
     methods = list(dict.fromkeys(rows.method))
     answer: list[Block] = [
-        *[Bullets(advice(rows))] * ("verdict" in rows),
+        *[Bullets(advice(analysis))] * ("verdict" in rows),
         *(Paragraph(note, True) for note in analysis.notes),
     ]
     figures: list[Block] = list(own_data.pictures(analysis, methods))

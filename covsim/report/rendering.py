@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+from covsim.errors import own_warning_filters
 from covsim.report.blocks import Picture
 from covsim.runner.engines import serve_driver, usable_cores
 
 DPI = 130
 # No dates, so that the same results give the same bytes.
 _OPTIONS: dict[str, Any] = {"png": {"pil_kwargs": {"compress_level": 3}}, "pdf": {"metadata": {"CreationDate": None}}}
+_SETTINGS: dict[Any, Any] = {"savefig.bbox": None, "pdf.fonttype": 42}  # journals refuse Type 3 fonts
 _inherited: list[Picture] = []  # in a forked process
 
 
@@ -23,7 +25,7 @@ def _files(picture: Picture, kinds: Sequence[str]) -> dict[str, bytes]:
     import matplotlib
 
     figure, files = picture.draw(), {}
-    with warnings.catch_warnings(), matplotlib.rc_context({"savefig.bbox": None}):
+    with own_warning_filters(), matplotlib.rc_context(_SETTINGS):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for kind in kinds:
             figure.savefig(buffer := io.BytesIO(), format=kind, dpi=DPI, **_OPTIONS[kind])
@@ -49,7 +51,7 @@ def image_files(pictures: list[Picture], kinds: Sequence[str], workers: int | No
     else:
         pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _inherit, (pictures, os.getpid()))
         try:
-            with warnings.catch_warnings():
+            with own_warning_filters():
                 warnings.filterwarnings("ignore", "This process .* is multi-threaded")
                 parts = list(pool.map(_inherited_files, range(len(pictures)), [kinds] * len(pictures)))
         finally:

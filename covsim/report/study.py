@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -10,6 +12,7 @@ from covsim.report import formats, tables
 from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph
 from covsim.report.findings import Findings, listed
 from covsim.report.view import RULE, SETTING, View, phrase, shown
+from covsim.study.privacy import FROM_ENVIRONMENT
 
 MEASURES = (
     "Coverage is the share of experiments whose interval holds the truth. An interval is too low if it lies wholly "
@@ -30,17 +33,31 @@ def _present(*blocks: Any) -> list[Block]:
     return [block for block in blocks if block is not None and getattr(block, "rows", True)]
 
 
-def page(view: View) -> Page:
+def _was_given_in_python(config: dict[str, Any]) -> bool:
+    """Whether it names a function or data that no file holds, and so cannot be run again from the command line."""
+    return bool(re.search(r": '<[^']*>'", str(config)))
+
+
+def _replay_command(view: View, folder: str) -> Callable[[int, int], str] | None:
+    """None where `covsim replay` would be refused."""
+    stored = view.stored
+    if stored.out is None or stored.is_earlier or "scored" in stored.config or _was_given_in_python(stored.config):
+        return None
+    return lambda cell, experiment: f"covsim replay {shlex.quote(folder)} cell={cell} experiment={experiment}"
+
+
+def page(view: View, is_beside_results: bool = False) -> Page:
     from covsim.report.figures.gallery import pictures
 
     stored, findings = view.stored, Findings(view)
     fixed = phrase(view.fixed((*SETTING, "B")))
     answer = [*unfinished(view), *[Paragraph(f"For {fixed}:")] * bool(fixed), Bullets(findings.sentences())]
     by_setting = findings.table() if len(findings.by_setting) > 1 else None
-    problems = _present(tables.incidents(view), tables.skips(stored.manifest.skips))
+    replay = _replay_command(view, ".") if is_beside_results else None
+    problems = _present(tables.incidents(view, replay), tables.skips(stored.manifest.skips))
     numbers = (tables.by_method(view), tables.main(view), tables.further(view), tables.estimators(view))
     sections = {
-        "Answer": _present(*answer, *map(Paragraph, stored.manifest.notes), by_setting, Paragraph(RULE)),
+        "Answer": _present(*answer, *map(Paragraph, stored.notes), by_setting, Paragraph(RULE)),
         "Beside the source": _present(tables.against_source(view)),
         "Design": _design(view),
         "Tables": _present(*numbers),
@@ -85,41 +102,53 @@ def _without_folders(value: Any) -> Any:
     return os.path.basename(value) if isinstance(value, str) and os.path.isabs(value) else value
 
 
-def as_yaml(config: dict[str, Any]) -> str:
-    text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
-    return text.replace("${", r"\${")  # which Hydra would take for a reference
+def _escaped(value: object) -> object:
+    """Hydra would take `${` for a reference. One to the environment is meant as such."""
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    return value.replace("${", r"\${") if isinstance(value, str) and FROM_ENVIRONMENT not in value else value
+
+
+def as_yaml(config: object) -> str:
+    return yaml.safe_dump(_escaped(config), sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
 
 
 def _rerun(view: View) -> list[Block]:
     manifest = view.stored.manifest
     config = {key: value for key, value in manifest.config.items() if key not in ("reference", "aims", "title")}
     text = as_yaml(_without_folders(config))
-    versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
+    each = [", ".join(f"{name} {version}" for name, version in one.items()) for one in view.stored.versions]
+    versions = "; and in part with ".join(each)
     if "scored" in config:
         return [Paragraph(f"These limits were computed elsewhere, and scored by `covsim score` with {versions}.")]
     how = "Save this as study.yaml, beside any files that it names, and run: covsim run study.yaml"
-    if re.search(r"(call|data|_target_): '?<", text):
+    if _was_given_in_python(config):
         how += ". What stands in angle brackets was given in Python, and must be passed again"
     return [Paragraph(f"{how}. It was run with {versions}."), Code(text)]
 
 
-def terminal(view: View, most: int = 200) -> str:
-    """The table, then whatever the reader must not miss."""
+def terminal(view: View, can_replay: bool, most: int = 200) -> str:
+    """The table, then whatever the reader must not miss. `can_replay` if this process holds the study's code."""
     stored = view.stored
     parts = [formats.wrapped(warning.text) for warning in unfinished(view)]
     parts.append(formats.as_text(tables.main(view, brief=True).head(most, "summary.csv")))
     if source := tables.against_source(view):
         parts.append(formats.as_text(source))
-    notes = list(stored.manifest.notes)
+    notes = stored.notes
     skips = tables.skips(stored.manifest.skips)
     notes += [f"Skipped {what}: {why}." for what, why in (skips.rows if skips else [])]
     if notes:
         parts.append("\n".join(formats.wrapped(note, "  ") for note in notes[:40]))
-    if incidents := tables.incidents(view, relative(stored.out or ".")):
-        lines = [
-            formats.wrapped(f"{count} x {kind} in {method}: {message}", "  ") + f"\n  {formats.printable(replay)}"
-            for kind, message, method, count, _, replay in incidents.rows[:20]
-        ]
+    replay = _replay_command(view, relative(stored.out or "."))
+    if replay is None and can_replay:
+        replay = "result.replay({1}, cell={0})".format
+    if incidents := tables.incidents(view, replay):
+        lines = []
+        for kind, message, method, count, _, *how in incidents.rows[:20]:
+            lines.append(formats.wrapped(f"{count} x {kind} in {method}: {message}", "  "))
+            lines += [f"  {formats.printable(command)}" for command in how]
         parts.append("\n".join(lines))
     return "\n\n".join(parts)
 

@@ -1,7 +1,7 @@
 """A study's tables."""
 
-import shlex
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,11 @@ def measured(cells: pd.DataFrame, name: str) -> list[str]:
 
 
 def _caption(view: View, what: str) -> str:
+    """A table may be passed on without its page, so it says itself if a truth was simulated."""
+    return _counted(view, what) + (" Against a simulated truth." if "truth_simulated" in view.cells else "")
+
+
+def _counted(view: View, what: str) -> str:
     counts = view.cells.experiments[~is_exact(view.cells)]
     if counts.empty:
         return f"{what} for {phrase(view.fixed(AXES))}; exact, by enumeration." if len(view.cells) else f"{what}."
@@ -87,8 +92,12 @@ def further(view: View) -> Table:
 
 
 def estimators(view: View) -> Table:
-    """What does not depend on the method."""
+    """One row for each setting, or for each method where they do not all share the estimate."""
     cells, setting = view.cells[view.cells.members == 1], [name for name in SETTING[:-1] if name in view.cells]
+    errors = [cells[name].map("{:.8g}".format) for name in ("bias", "mse")]
+    by_method = ((errors[0] + errors[1]).groupby([cells[name] for name in setting], dropna=False).nunique() > 1).any()
+    if by_method:
+        cells, setting = cells[cells.bias.notna()], [*setting, "method"]
     resampled = cells.bootstrap_se.notna()
     has_bootstrap = resampled.groupby([cells[name] for name in setting], dropna=False).transform("any")
     cells = cells[resampled | ~has_bootstrap].drop_duplicates([*setting, "scheme", "B"])
@@ -97,7 +106,11 @@ def estimators(view: View) -> Table:
     for name in ("bias", "mse", "empirical_se", *(("bootstrap_se", "bootstrap_bias") if resampled.any() else ())):
         numbers[name.replace("_", " ")] = measured(cells, name)
     names = ["population", "statistic", *view.varying(("scenario", "term", "n", "scheme", "B"))]
+    if by_method:
+        names.append("method")
     caption = "The estimates, and what the bootstrap makes of their error."
+    if "truth_simulated" in cells:
+        caption += " A truth with an error in brackets was simulated."
     return Table("estimates", caption, labels(cells, names) | numbers, frozenset([*numbers, "n", "B"]))
 
 
@@ -134,18 +147,20 @@ def against_source(view: View) -> Table | None:
     return Table("source", f"Beside {reference['source']}", columns, frozenset(names[2:5]))
 
 
-def incidents(view: View, folder: str = ".") -> Table | None:
-    """Failures and warnings by message, over all cells, with the command that replays the first."""
+def incidents(view: View, replay: Callable[[int, int], str] | None) -> Table | None:
+    """Failures and warnings by message, over all cells. `replay` words how to rebuild a cell's experiment."""
     found = view.stored.incidents
     if found.empty:
         return None
     columns: dict[str, list[str]] = defaultdict(list)
     for (kind, message), some in found.groupby(["kind", "message"], sort=True):
         first, methods = some.iloc[0], list(dict.fromkeys(some.method))
-        replay = f"covsim replay {shlex.quote(folder)} cell={first['cell']} experiment={first['first']}"
         shown_methods = ", ".join(methods[:6]) + ", ..." * (len(methods) > 6)
         row = {"kind": kind, "message": message, "method": shown_methods, "count": f"{some['count'].sum():,}"}
-        for name, text in (row | {"cells": f"{len(some):,}", "replay the first": replay}).items():
+        row["cells"] = f"{len(some):,}"
+        if replay:
+            row["replay the first"] = replay(first["cell"], first["first"])
+        for name, text in row.items():
             columns[name].append(text)
     caption = "Failures and warnings. A failed experiment counts as a miss."
     return Table("failures", caption, dict(columns), frozenset(["count", "cells"]))

@@ -18,12 +18,12 @@ from covsim.study.plan import Series
 
 SETTING = ("scenario", "population", "statistic", "term", "n", "level")  # methods are compared within one
 PROCEDURE = ("method", "scheme", "B")
-HOLDS, ON_AVERAGE, UNCLEAR = "holds", "holds on average only", "unclear"
+HOLDS, CONSERVATIVE, ON_AVERAGE, UNCLEAR = "holds", "conservative", "holds on average only", "unclear"
 RULE = (
-    "At a level of 95%, a method holds if it covers 94% or more and the experiments rule out 92.5%. It misses if it "
-    "covers under 94%, and falls short of the level by more than chance would explain in any of the study's cells. "
-    "Otherwise it is unclear. At other levels the two margins are a fifth and a half of 1 - level, but at most 2 and "
-    "5 points."
+    "At a level of 95%, a method holds if it covers from 94% to 97.5% and the experiments rule out 92.5%. It misses "
+    "if it covers under 94%, and is conservative if it covers over 97.5%, where it also differs from the level by "
+    "more than chance would explain in any of the study's cells. Otherwise it is unclear. At other levels the margins "
+    "are a fifth and a half of 1 - level, but at most 2 and 5 points."
 )
 
 
@@ -32,19 +32,23 @@ def is_exact(cells: pd.DataFrame) -> pd.Series:
 
 
 def verdicts(cells: pd.DataFrame) -> pd.Series:
-    """For each cell: holds, unclear, or how it misses."""
+    """For each cell: holds, conservative, unclear, or how it misses."""
     allowed, count = np.minimum(1 - cells.level, 0.1), cells.experiments
     z = special.ndtri(1 - 0.025 / max(len(cells), 1))  # Bonferroni, so that a large grid shows no misses by chance
     exact = is_exact(cells)
     with np.errstate(all="ignore"):
-        best = np.where(exact, cells.coverage, wilson(cells.coverage, cells.get("effective", count), z)[1])
+        least, best = (
+            np.where(exact, cells.coverage, x) for x in wilson(cells.coverage, cells.get("effective", count), z)
+        )
     near = cells.coverage >= cells.level - allowed / 5 - 1e-12
     lean = cells.too_low - cells.too_high
     lopsided = lean.abs() > (cells.too_low + cells.too_high) / 3
     side = np.where(lopsided, np.where(lean > 0, "misses: too low", "misses: too high"), "misses: both sides")
     side = np.where(cells.failed / count >= (cells.level - cells.coverage) / 2, "misses: fails", side)
-    holds = near & (cells.coverage_low >= cells.level - allowed / 2)
-    return pd.Series(np.where(holds, HOLDS, np.where(~near & (best < cells.level), side, UNCLEAR)), cells.index)
+    too_much = cells.coverage > cells.level + allowed / 2 + 1e-12
+    holds = near & ~too_much & (cells.coverage_low >= cells.level - allowed / 2)
+    conditions = [holds, too_much & (least > cells.level), ~near & (best < cells.level)]
+    return pd.Series(np.select(conditions, [HOLDS, CONSERVATIVE, side], UNCLEAR), cells.index)
 
 
 def shown(name: str, value: Any) -> str:
@@ -65,7 +69,7 @@ class View:
         self.stored = stored
         cells = overview(stored)
         cells = cells.assign(verdict=verdicts(cells), worst_part="")
-        for cell in cells[(cells.members > 1) & (cells.verdict == HOLDS)].itertuples():
+        for cell in cells[(cells.members > 1) & cells.verdict.isin([HOLDS, CONSERVATIVE])].itertuples():
             if part := self._worst_part(cell):
                 cells.loc[cell.Index, ["verdict", "worst_part"]] = ON_AVERAGE, part
         self.methods = list(dict.fromkeys(cells.method))  # of the whole study, so that colours stay put

@@ -1,8 +1,9 @@
 """Writing without harm: whole files only, and only in a folder that is ours and free."""
 
 import os
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from covsim.errors import InputError, RunError
 from covsim.results.manifest import Damaged, Manifest
+from covsim.streams import digest
 
 MANIFEST = "study.json"
 MARK = ".covsim"  # says that the folder is ours, and carries the lock
@@ -57,6 +59,33 @@ def claim(path: Path, purpose: str = "study") -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def own_folder(base: Path, is_same_job: Callable[[Path], bool]) -> Path:
+    """For a job that was given no folder: `base`, or `base-2` and so on, so that no other job's output is replaced."""
+    numbered = {1: base}
+    for path in base.parent.iterdir() if base.parent.is_dir() else ():
+        if match := re.fullmatch(rf"{re.escape(base.name)}-([0-9]+)", path.name):
+            numbered[int(match[1])] = path
+    used = {
+        number: path
+        for number, path in sorted(numbered.items())
+        if path.is_file() or (path.is_dir() and any(not entry.name.startswith(".") for entry in path.iterdir()))
+    }
+    for path in used.values():
+        with suppress(InputError, OSError):
+            if is_same_job(path):
+                return path
+    number = next(number for number in range(1, len(used) + 2) if number not in used)
+    return base if number == 1 else base.with_name(f"{base.name}-{number}")
+
+
+def keep_earlier(folder: Path, manifest: Manifest) -> Path:
+    """Set aside the description of a run that another replaces. Its experiments stay in the folder."""
+    text = manifest.to_json(folder)
+    path = folder / "earlier" / f"{digest(text)[:12]}.json"
+    write_atomically(path, text)
+    return path
 
 
 def _holds_study(path: Path) -> bool:

@@ -21,9 +21,11 @@ class Folder(Store):
         super().__init__()
         self.path, self.data = path, path / "experiments"
         self.problems: list[str] = []  # files that are damaged or gone; their experiments count as missing
-        self.names: list[str] = []
+        self.files: dict[str, parquet.PieceFile] = {}
+        self.is_eager = False  # to store often at first, since user code may end the process
         self._waiting: list[Piece] = []
-        self._rows, self._flushed = 0, time.monotonic()
+        self._rows = 0
+        self._opened = self._flushed = time.monotonic()
         # The list first: a run that is still going writes a file before it lists it.
         listed = self._listed()
         files = sorted(file for file in self.data.glob("*.parquet") if file.is_file())
@@ -43,7 +45,7 @@ class Folder(Store):
 
     def _hold(self, path: Path) -> None:
         file = parquet.PieceFile(path)
-        self.names.append(path.name)
+        self.files[path.name] = file
         for group, (key, start, stop, _) in enumerate(file.index):
             self.held[key].append(Held(start, stop, partial(file.read, group)))
 
@@ -58,13 +60,15 @@ class Folder(Store):
         self.problems = []
 
     def _list(self) -> None:
-        write_atomically(self.data / "files.json", json.dumps(self.names), durable=False)
+        write_atomically(self.data / "files.json", json.dumps(list(self.files)), durable=False)
 
     def add(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
             self._waiting.append(piece)
             self._rows += piece.low.size
-        if self._rows >= FLUSH_ROWS or time.monotonic() - self._flushed >= FLUSH_SECONDS:
+        now = time.monotonic()
+        patience = min((now - self._opened) / 5, FLUSH_SECONDS) if self.is_eager else FLUSH_SECONDS
+        if self._rows >= FLUSH_ROWS or now - self._flushed >= patience:
             self.flush()
 
     def flush(self) -> None:

@@ -10,9 +10,10 @@ from typing import Any, Self
 
 import covsim
 from covsim.errors import InputError
+from covsim.study import compose, privacy
 from covsim.study.plan import ALGORITHM, Series, Study
 
-FORMAT = 1
+FORMAT = 2
 
 
 @cache
@@ -39,22 +40,42 @@ class Manifest:
     editions: dict[str, str] = field(default_factory=dict)  # for user code: the key that its last run stored under
     versions: dict[str, str] = field(default_factory=library_versions)
     algorithm: int = ALGORITHM
+    code: str = ""  # a hash of the user's modules, as they were when the run began
+    # For files of experiments that were written under other versions than this run's: their names and versions.
+    earlier_versions: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def of(cls, study: Study) -> Self:
         return cls(study.config, study.series, study.skips, study.notes, study.descriptions)
 
-    def to_json(self) -> str:
+    def to_json(self, folder: Path) -> str:
+        """As it is stored in `folder`."""
         names = [part.name for part in fields(Series)]
         series = [{name: getattr(one, name) for name in names} for one in self.series]
-        return json.dumps({"format": FORMAT, **vars(self), "series": series}, allow_nan=False, ensure_ascii=False)
+        values = {"format": FORMAT, **vars(self), "series": series, "config": privacy.portable(self.config, folder)}
+        return json.dumps(values, allow_nan=False, ensure_ascii=False)
+
+    def entry(self, series: Series, group: str) -> dict[str, Any]:
+        """The config's entry for one of a series' components, without the parameters that it sweeps."""
+        grid = self.config.get("scenarios", {}).get(series.labels["scenario"], self.config)
+        label, entries = str(series.labels[group]), grid.get(group, {})
+        name = label if label in entries else next((name for name in entries if label.startswith(f"{name}(")), None)
+        swept = {key.split(".")[1] for key in series.swept if key.startswith(f"{group}.")}
+        return {key: value for key, value in entries.get(name, {}).items() if key not in swept}
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """From a file in a result's folder, or in its `earlier/`."""
+        folder = path.resolve().parents[int(path.parent.name == "earlier" and path.name != "study.json")]
         try:
             values = json.loads(path.read_bytes())
-            check_format(values.pop("format"), path)
-            return cls(**values | {"series": [Series(**one) for one in values["series"]]})
+            found = values.pop("format")
+            check_format(found, path)
+            config = compose.anchored(values["config"], lambda _: folder)
+            manifest = cls(**values | {"config": config, "series": [Series(**one) for one in values["series"]]})
+            for series in manifest.series if found == 1 else ():
+                series.is_yardstick = manifest.entry(series, "method").get("_target_") == "covsim.methods.Oracle"
+            return manifest
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):

@@ -3,7 +3,6 @@
 import json
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from covsim.results.manifest import FORMAT, check_format
+from covsim.results.manifest import FORMAT, check_format, library_versions
 from covsim.runner.piece import ARRAYS, TEXTS, Piece
 
 SCHEMA = pa.schema([(name, pa.string() if name in TEXTS else pa.float64()) for name in ARRAYS])
@@ -20,7 +19,8 @@ SCHEMA = pa.schema([(name, pa.string() if name in TEXTS else pa.float64()) for n
 def encode(pieces: Sequence[Piece]) -> Any:
     """The file's bytes. Its footer lists each row group's key, experiments and filled columns."""
     index = [[p.key, p.start, p.stop, [k for k, v in p.arrays().items() if v is not None]] for p in pieces]
-    schema = SCHEMA.with_metadata({"covsim": json.dumps({"format": FORMAT, "pieces": index})})
+    footer = {"format": FORMAT, "versions": library_versions(), "pieces": index}
+    schema = SCHEMA.with_metadata({"covsim": json.dumps(footer)})
     sink = pa.BufferOutputStream()
     # Random floats do not compress, and trying would cost more than computing a cheap interval does.
     options = {"compression": "none", "use_dictionary": list(TEXTS), "write_statistics": False}
@@ -52,14 +52,11 @@ class PieceFile:
         footer = json.loads(self.metadata.metadata[b"covsim"])
         check_format(footer["format"], path)
         self.index: list[tuple[str, int, int, list[str]]] = footer["pieces"]
+        self.versions: dict[str, str] | None = footer.get("versions")  # format 1 has them in the manifest alone
 
     def read(self, group: int) -> Piece:
         key, start, stop, names = self.index[group]
-        table = _opened(self).read_row_group(group, names, use_threads=False)
+        with pq.ParquetFile(self.path, metadata=self.metadata, pre_buffer=False) as file:
+            table = file.read_row_group(group, names, use_threads=False)
         arrays = {name: np.asarray(table[name].to_numpy()).reshape(stop - start, -1) for name in names}
         return Piece(key, start, **arrays)
-
-
-@lru_cache(maxsize=16)  # a long study has more files than a process may hold open
-def _opened(file: PieceFile) -> Any:
-    return pq.ParquetFile(file.path, metadata=file.metadata, pre_buffer=False)

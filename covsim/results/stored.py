@@ -10,12 +10,13 @@ from covsim.results import tables
 from covsim.results.compare import compare
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
-from covsim.study.plan import Series
+from covsim.study.plan import Series, simulation_notes
 
 
 class Stored:
     def __init__(self, manifest: Manifest, store: Store) -> None:
         self.manifest, self.store = manifest, store
+        self.is_earlier = False  # a later run has taken its place in its folder
 
     @property
     def config(self) -> dict[str, Any]:
@@ -61,6 +62,23 @@ class Stored:
         """The share of the study's experiments that are stored."""
         done = sum(self.store.count(series.key, series.experiments) for series in self.manifest.series)
         return done / sum(series.experiments for series in self.manifest.series)
+
+    @cached_property
+    def versions(self) -> list[dict[str, str]]:
+        """Each set of library versions under which some of these experiments were computed."""
+        keys = {series.key for series in self.manifest.series}
+        recorded = {name: one["versions"] for one in self.manifest.earlier_versions for name in one["files"]}
+        found: list[dict[str, str]] = []
+        for name, file in getattr(self.store, "files", {}).items():
+            versions = recorded.get(name) or file.versions or self.manifest.versions
+            if versions not in found and any(key in keys for key, *_ in file.index):
+                found.append(versions)
+        return found or [self.manifest.versions]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know beside the numbers."""
+        return [*simulation_notes(self.manifest.series), *self.manifest.notes]
 
     @property
     def finished(self) -> bool:

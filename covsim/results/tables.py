@@ -45,6 +45,8 @@ def cells(manifest: Manifest) -> tuple[pd.DataFrame, pd.DataFrame]:
         after[column] = [str(value) if isinstance(value, list | dict) else value for value in values]
     for name in dict.fromkeys(name for series in manifest.series for name in series.traits):
         after[name] = [series.traits[name][k] if name in series.traits else None for series, k, _ in rows]
+    if any(series.has_simulated_truth for series in manifest.series):
+        after["truth_simulated"] = [series.has_simulated_truth for series, _, _ in rows]
     if manifest.config.get("exact"):
         after["exact"] = [series.chances is not None for series, _, _ in rows]
     return before.astype({"n": "Int64" if before.n.isna().any() else int, "B": "Int64"}), pd.DataFrame(

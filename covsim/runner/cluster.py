@@ -1,21 +1,25 @@
 """The Dask engine. Workers need covsim and the libraries that user code imports, but no shared disk."""
 
 import logging
+import os
 import sys
-import sysconfig
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import CancelledError
-from pathlib import Path
+from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import dask
 import distributed
+import numpy
+import scipy
 
 import covsim
 from covsim.errors import InputError, RunError, describe
 from covsim.runner.engines import Engine, WorkerLost, call_packed, ignore_ctrl_c, pack
+from covsim.study.importing import is_installed
 from covsim.study.plan import ALGORITHM
 
 LOOPBACK = "127.0.0.1"
@@ -23,34 +27,64 @@ LOOPBACK = "127.0.0.1"
 
 def _own_modules() -> list[ModuleType]:
     """The imported modules that are not installed libraries, so a worker cannot be expected to have them."""
-    installed = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     found = []
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
         own = isinstance(file, str) and file.endswith(".py") and name.split(".")[0] != "covsim"
-        if own and module.__name__ == name and not str(file).startswith(tuple(installed)):
-            found += [] if {"site-packages", "dist-packages"} & set(Path(str(file)).parts) else [module]
+        if own and module.__name__ == name and not is_installed(str(file)):
+            found.append(module)
     return found
 
 
-def _guarded() -> Callable[..., Any]:
-    """A caller that checks the version first. As a closure it travels whole, so any worker can run it."""
-    ours, entry = f"{covsim.__version__} (algorithm {ALGORITHM})", pack(call_packed)
+# Sent as text, since a function pickled by one Python can crash another.
+_GUARD = """
+import pickle, sys
+from importlib import import_module
 
-    def call(function: bytes | None, *arguments: Any) -> Any:
-        import pickle
-        from importlib import import_module
+def version(module, name="__version__"):
+    try:
+        return str(getattr(import_module(module), name))
+    except (ImportError, AttributeError):
+        return "missing"
 
-        try:
-            version, algorithm = import_module("covsim").__version__, import_module("covsim.study.plan").ALGORITHM
-            theirs = f"{version} (algorithm {algorithm})"
-        except (ImportError, AttributeError):
-            theirs = "missing"
-        if theirs != ours:
-            return False, f"covsim is {theirs} on a Dask worker, but {ours} here. Install the same version on all."
-        return True, function and pickle.loads(entry)(pickle.loads(function), *arguments)
+theirs = {
+    "Python": "%d.%d" % sys.version_info[:2],
+    "covsim": version("covsim"),
+    "covsim's algorithm": version("covsim.study.plan", "ALGORITHM"),
+    "NumPy": version("numpy"),
+    "SciPy": version("scipy"),
+}
+differing = [(name, theirs[name], ours[name]) for name in ours if theirs[name] != ours[name]]
+if differing:
+    answer = False, "%s is %s on a Dask worker, but %s here. Install the same version on all." % differing[0]
+elif work is None:
+    answer = True, None
+else:
+    entry, function, arguments = pickle.loads(work)
+    answer = True, entry(function, shared, *arguments)
+"""
+_GUARDED = "(lambda names: exec(guard, names) or names['answer'])({'ours': ours, 'work': work, 'shared': shared})"
 
-    return call
+
+def _guard_names(work: bytes | None = None, shared: object = None) -> dict[str, object]:
+    """What `_GUARDED` is evaluated with. Another NumPy or SciPy may draw other samples from the same seed."""
+    ours = {
+        "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
+        "covsim": covsim.__version__,
+        "covsim's algorithm": str(ALGORITHM),
+        "NumPy": numpy.__version__,
+        "SciPy": scipy.__version__,
+    }
+    return {"guard": _GUARD, "ours": ours, "work": work, "shared": shared}
+
+
+def _restore_environment(before: dict[str, str]) -> None:
+    """Dask sets variables for its workers in the environment of the process that starts them."""
+    for name in dask.config.get("distributed.nanny.pre-spawn-environ", {}).keys() | {"PYTHONHASHSEED"}:
+        if name in before:
+            os.environ[name] = before[name]
+        else:
+            os.environ.pop(name, None)
 
 
 class _DeafToCtrlC(distributed.WorkerPlugin):
@@ -62,7 +96,21 @@ class Dask(Engine):
     def __init__(self, where: Any, workers: int) -> None:
         super().__init__()
         self.owned: list[Any] = []
+        self.restoring = ExitStack()
+        self.may_grow = where is not None
+        try:
+            self._connect(where, workers)
+        except BaseException:
+            self.close([])
+            raise
+
+    def _connect(self, where: Any, workers: int) -> None:
         if where is None:
+            # Dask's own `silence_logs` ends with the first worker to close, while the rest still log their closing.
+            logger = logging.getLogger("distributed")
+            self.restoring.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+            self.restoring.callback(_restore_environment, dict(os.environ))
             where = distributed.LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
@@ -80,13 +128,9 @@ class Dask(Engine):
             except (OSError, ValueError) as error:
                 raise InputError(f"Cannot join the Dask scheduler at {where}: {describe(error)}.") from None
             self.owned.insert(0, where)
-        self.client, self.call, self.counted = where, _guarded(), 0.0
-        try:
-            for answer in self.client.run(self.call, None).values():
-                self._unless_refused(answer)
-        except InputError:
-            self.close([])
-            raise
+        self.client, self.counted = where, 0.0
+        for answer in self.client.run(eval, _GUARDED, _guard_names()).values():
+            self._unless_refused(answer)
         self.expect(0)
 
     @staticmethod
@@ -98,6 +142,11 @@ class Dask(Engine):
     def expect(self, seconds: float) -> None:
         if time.monotonic() - self.counted > 2:  # a cluster may grow while the study runs
             self.workers, self.counted = max(1, sum(self.client.nthreads().values())), time.monotonic()
+
+    @property
+    def capacity(self) -> int:
+        # An adaptive cluster adds a worker for every five seconds of work that it can see.
+        return 8 * self.workers + 32 if self.may_grow else super().capacity
 
     def _pack(self, shared: Any) -> Any:
         modules = [m for m in _own_modules() if m.__name__ not in cloudpickle.list_registry_pickle_by_value()]
@@ -111,7 +160,8 @@ class Dask(Engine):
                 cloudpickle.unregister_pickle_by_value(module)
 
     def submit(self, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any:
-        return self.client.submit(self.call, pack(function), self.packed(shared), *arguments, pure=False)
+        names = _guard_names(pack((call_packed, function, arguments)), self.packed(shared))
+        return self.client.submit(eval, _GUARDED, names, pure=False)
 
     def wait(self, pending: Collection[Any]) -> Collection[Any]:
         try:
@@ -134,8 +184,10 @@ class Dask(Engine):
     def close(self, pending: Collection[Any]) -> None:
         if pending and self.client.status == "running":
             self.client.cancel(list(pending))
-        for owned in self.owned:
-            for nanny in getattr(owned, "workers", {}).values() if pending else ():
-                nanny.process.process.kill()  # a busy worker would finish its task first
-            owned.close()
+        with self.restoring:
+            for owned in self.owned:
+                for nanny in getattr(owned, "workers", {}).values() if pending else ():
+                    if nanny.process and nanny.process.process:  # it may be between two lives
+                        nanny.process.process.kill()  # a busy worker would finish its task first
+                owned.close()
         self.owned = []

@@ -1,24 +1,53 @@
-"""Keeping the workers busy, and handing back what they finish."""
+"""Keeping the workers busy, handing back what they finish, and finding out what kills them."""
 
+import itertools
+import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from covsim.errors import RunError
 from covsim.runner.engines import Engine, WorkerLost
 from covsim.runner.piece import Piece
 from covsim.runner.schedule import Schedule, Task
 from covsim.runner.task import run_task
+from covsim.usercode import watcher
+from covsim.usercode.watch import Crashed, Watch, on_trail
+from covsim.usercode.watcher import Call
 
-MOST_LOSSES = 4  # of the same task, before it is taken to be what kills the workers
+MOST_LOSSES = 4  # of the same work, before it is taken to be what kills the workers
+PARTS = 16  # that a lost task is cut into, when nothing says where it went wrong
+
+
+class KillsWorkers(RunError):
+    """An experiment that no worker survives, though no call of a user's function was under way."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(f"Experiment {task.experiments.start} kills its worker, by a crash or for lack of memory.")
+        self.keys = task.segment.keys
+
+
+class _Sent(NamedTuple):
+    asked: Any  # a task, or the number of one of `map`'s calls
+    trail: Path | None
+    is_alone: bool
 
 
 class Driver:
-    """Use it in a `with` block, which stops whatever is still running at its end."""
+    """Use it in a `with` block, which stops whatever is still running at its end.
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.pending: dict[Any, Any] = {}
-        self.losses: dict[Any, int] = {}
+    With a `watch`, each call leaves a trail, from which the user code that killed a worker is named.
+    """
+
+    def __init__(self, engine: Engine, watch: Watch | None = None) -> None:
+        self.engine, self.watch = engine, watch
+        self.pending: dict[Any, _Sent] = {}
+        self._losses: Counter[Any] = Counter()
+        self._suspects: set[Call] = set()
+        self._numbers = itertools.count()
 
     def __enter__(self) -> "Driver":
         return self
@@ -26,40 +55,98 @@ class Driver:
     def __exit__(self, *_: object) -> None:
         self.engine.close(self.pending)
 
-    def _finished(self, lost: list[Any]) -> Iterator[tuple[Any, Any]]:
-        """What was asked and its answer, for each call that ends in the next moment."""
+    def _submit(self, asked: Any, is_alone: bool, function: Callable[..., Any], *arguments: Any) -> None:
+        trail = None
+        if self.watch and not self.engine.is_in_this_process:
+            trail = self.watch.folder / f"{id(self)}-{next(self._numbers)}.trail"
+            function = partial(on_trail, function, trail, self.watch.timeout)
+        self.pending[self.engine.submit(function, *arguments)] = _Sent(asked, trail, is_alone)
+
+    def _finished(self, lost: list[Any], cut: Callable[[Any, Call | None, bool], list[Any]]) -> Iterator[Any]:
+        """What was asked and its answer, for each call that ends in the next moment. The others go to `lost`."""
         for future in self.engine.wait(self.pending):
-            asked = self.pending.pop(future)
+            sent = self.pending.pop(future)
             try:
-                yield asked, self.engine.result(future)
-            except WorkerLost as error:
-                self.losses[asked] = self.losses.get(asked, 0) + 1
-                if self.losses[asked] >= MOST_LOSSES:
-                    raise RunError(f"Workers keep dying, perhaps of a crash or lack of memory: {error}") from None
-                lost.append(asked)
+                yield sent.asked, self.engine.result(future)
+            except (WorkerLost, Crashed) as error:
+                if sent.trail and any(sent.trail.parent.glob(f"{sent.trail.stem}-*.hung")):
+                    lost.append(sent.asked)  # the watcher killed it, and that call will not be made again
+                else:
+                    lost += cut(sent.asked, self._last_call(sent, error), sent.is_alone)
+            if sent.trail:
+                with suppress(OSError):
+                    sent.trail.unlink()
+
+    def _last_call(self, sent: _Sent, error: WorkerLost | Crashed) -> Call | None:
+        """One death takes other workers with it, so a call is blamed only if it dies a second time, on its own."""
+        if isinstance(error, WorkerLost):
+            trace = watcher.read(sent.trail) if sent.trail else None
+            if trace is None:
+                return None
+            error = Crashed(trace.call, "ended its process, by a crash or for lack of memory,")
+        if sent.is_alone and error.call in self._suspects:
+            raise error from None
+        self._suspects.add(error.call)
+        return error.call
+
+    def _cut_task(self, task: Task, call: Call | None, was_alone: bool) -> list[Task]:
+        """In parts that close in on the fatal experiment, last first, so that the work before it is kept."""
+        experiments = task.experiments
+        self._losses[task] += was_alone
+        if call is None and len(experiments) == 1 and self._losses[task] >= MOST_LOSSES:
+            raise KillsWorkers(task)
+        if call and call.experiment in experiments:
+            edges = [experiments.start, call.experiment, call.experiment + 1]
+        elif was_alone:
+            edges = list(experiments[:: math.ceil(len(experiments) / PARTS)])
+        else:
+            edges = [experiments.start]
+        spans = [range(start, stop) for start, stop in itertools.pairwise([*edges, experiments.stop]) if start < stop]
+        parts = [Task(task.segment, span) for span in reversed(spans)]
+        for part in parts:
+            self._losses[part] = self._losses[task]
+        return parts
+
+    def _again(self, number: int, call: Call | None, was_alone: bool) -> list[int]:
+        self._losses[number] += was_alone
+        if self._losses[number] >= MOST_LOSSES:
+            raise RunError("Workers keep dying, by a crash or for lack of memory.")
+        return [number]
+
+    def _room(self, lost: list[Any]) -> int:
+        """Work that was lost runs on its own."""
+        is_careful = lost or any(sent.is_alone for sent in self.pending.values())
+        return (1 if is_careful else self.engine.capacity) - len(self.pending)
 
     def run(self, schedule: Schedule) -> Iterator[list[Piece]]:
         """Pieces in no fixed order; an empty list now and then, while nothing finishes."""
+        lost: list[Task] = []
         task: Task | None
         while True:
             self.engine.expect(schedule.seconds_left)
-            while len(self.pending) < self.engine.capacity and (task := schedule.next(self.engine.workers)):
-                source, keys = task.segment.source, task.segment.keys
-                self.pending[self.engine.submit(run_task, source, keys, task.experiments)] = task
+            while self._room(lost) > 0:
+                is_alone = bool(lost)
+                if not (task := lost.pop() if lost else schedule.next(self.engine.workers)):
+                    break
+                self._submit(task, is_alone, run_task, task.segment.source, task.segment.keys, task.experiments)
             if not self.pending:
                 return
-            done: list[Piece] = []
-            for task, (pieces, cost) in self._finished(schedule.lost):
+            is_idle = True
+            for task, (pieces, cost) in self._finished(lost, self._cut_task):
                 schedule.finish(task, cost)
-                done += pieces
-            yield done
+                is_idle = False
+                yield pieces
+            if is_idle:
+                yield []
 
     def map(self, function: Callable[..., Any], shared: Any, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         """`function(shared, *call)` for each call, in order."""
-        waiting, answers = list(reversed(range(len(calls)))), dict[int, Any]()
-        while waiting or self.pending:
-            while waiting and len(self.pending) < self.engine.capacity:
-                number = waiting.pop()
-                self.pending[self.engine.submit(function, shared, *calls[number])] = number
-            answers.update(self._finished(waiting))
+        waiting, lost, answers = list(reversed(range(len(calls)))), list[int](), dict[int, Any]()
+        self._losses.clear()
+        while waiting or lost or self.pending:
+            while (lost or waiting) and self._room(lost) > 0:
+                is_alone = bool(lost)
+                number = (lost or waiting).pop()
+                self._submit(number, is_alone, function, shared, *calls[number])
+            answers.update(self._finished(lost, self._again))
         return [answers[number] for number in range(len(calls))]

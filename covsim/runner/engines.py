@@ -8,8 +8,9 @@ import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, ClassVar
 
@@ -17,7 +18,9 @@ import cloudpickle
 from threadpoolctl import ThreadpoolController
 
 from covsim.errors import InputError, describe, unknown
+from covsim.study.settings import Settings
 
+IDLE_SECONDS = 60.0
 _unpacked: dict[bytes, Any] = {}  # in a worker: the last few things it was sent
 
 
@@ -30,9 +33,28 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def one_blas_thread() -> Any:
+class _BlasLimit:
+    """The limit is the whole process's, so the first thread to need it sets it, and the last one lifts it."""
+
+    lock = threading.Lock()
+    holders = 0
+    lifting = ExitStack()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """The workers are the parallelism; BLAS threads on top of them would fight for the cores."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    with _BlasLimit.lock:
+        if not _BlasLimit.holders:
+            _BlasLimit.lifting.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _BlasLimit.holders += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.holders -= 1
+            if not _BlasLimit.holders:
+                _BlasLimit.lifting.close()
 
 
 def pack(shared: Any) -> bytes:
@@ -42,6 +64,14 @@ def pack(shared: Any) -> bytes:
         raise InputError(
             f"Your code cannot be sent to a worker ({describe(error)}). Move it to a module, or use workers=1."
         ) from None
+
+
+def can_be_sent(shared: object) -> bool:
+    """Whether a worker could be given it."""
+    try:
+        return bool(pack(shared))
+    except InputError:
+        return False
 
 
 def call_packed(function: Callable[..., Any], packed: bytes, *arguments: Any) -> Any:
@@ -76,6 +106,11 @@ class Engine(ABC):
 
     def expect(self, seconds: float) -> None:  # noqa: B027
         """Hear how much work is left, on one core."""
+
+    @property
+    def is_in_this_process(self) -> bool:
+        """Whether the next call would run here, and not on a worker."""
+        return False
 
     @property
     def capacity(self) -> int:
@@ -122,31 +157,43 @@ def serve_driver(driver: int) -> None:
 
 
 class Local(Engine):
-    """Works in this process until there is enough left to be worth starting workers."""
+    """Works in this process until there is enough left to be worth starting workers; with `isolate`, never."""
 
     _idle: ClassVar[dict[int, Any]] = {}  # workers that a finished run left warm for the next
 
-    def __init__(self, workers: int, fresh: bool) -> None:
+    def __init__(self, workers: int, fresh: bool, isolate: bool = False) -> None:
         super().__init__()
         self.workers = workers
         self.fresh = fresh  # warm workers may hold an older copy of the user's modules
-        self.pool: Any = None
+        self.started = min(workers, 2) if isolate else 0  # little work needs few workers
+        self.pool: Any = self._start() if isolate else None
 
     def expect(self, seconds: float) -> None:
-        if self.pool is None and self.workers > 1:
-            warm = not self.fresh and self.workers in self._idle
-            if seconds * (1 - 1 / self.workers) > (0.05 if warm else 1.5):
-                self.pool = self._idle.pop(self.workers) if warm else self._start()
+        if self.workers > max(self.started, 1):
+            is_warm = not self.fresh and self.workers in self._idle
+            if seconds * (1 / max(self.started, 1) - 1 / self.workers) > (0.05 if is_warm else 1.5):
+                if self.pool:
+                    self.pool.shutdown(wait=False)
+                self.started = self.workers
+                self.pool = (self._idle.pop(self.workers, None) if is_warm else None) or self._start()
 
     def _start(self) -> Any:
         from joblib.externals.loky import ProcessPoolExecutor
 
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        return ProcessPoolExecutor(self.workers, initializer=serve_driver, initargs=(os.getpid(),), env=threads)
+        # Workers that are kept warm leave by themselves. Others must stay: a new one might not find the user's modules.
+        patience = None if self.fresh else IDLE_SECONDS
+        return ProcessPoolExecutor(
+            self.started, timeout=patience, initializer=serve_driver, initargs=(os.getpid(),), env=threads
+        )
+
+    @property
+    def is_in_this_process(self) -> bool:
+        return self.pool is None
 
     @property
     def capacity(self) -> int:
-        return super().capacity if self.pool else 1
+        return 2 * self.started if self.pool else 1
 
     def submit(self, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any:
         if self.pool is None:
@@ -177,20 +224,26 @@ class Local(Engine):
             self.pool.shutdown(kill_workers=True)
         else:
             self._idle[self.workers] = self.pool
-        self.pool = None
+        self.pool, self.started = None, 0
 
 
-def open_engine(engine: Any, workers: int | None, user_code: bool) -> Engine:
-    """From the study's `engine`: "local", "dask", `{address: ...}` or a Dask `Client`."""
+def open_engine(settings: Settings, user_code: bool, isolate: bool = False) -> Engine:
+    """From the study's `engine`: "local", "dask", `{address: ...}` or a Dask `Client`.
+
+    With `isolate`, user code runs on workers however little of it there is, so that the driver outlives a crash.
+    """
+    engine, workers = settings.engine, settings.workers
     options = dict(engine) if isinstance(engine, dict) else {"use": engine}
     address = options.pop("address", None)
     kind = options.pop("use", "dask")
     if options:
         raise unknown("parameter of engine", next(iter(options)), ["address"])
     if kind == "local" and address is None:
-        return Local(workers or usable_cores(), fresh=user_code)
+        return Local(workers or usable_cores(), fresh=user_code, isolate=user_code and isolate)
     if kind not in ("local", "dask") and not hasattr(kind, "scheduler_info"):
         raise unknown("engine", kind, ["local", "dask"], "In Python, a Dask Client works too.")
+    if settings.timeout and user_code and (address or not isinstance(kind, str)):
+        raise InputError("timeout= may have to kill a worker, so it needs covsim's own: use engine=local or dask.")
     try:
         from covsim.runner.cluster import Dask
     except ModuleNotFoundError:

@@ -55,7 +55,6 @@ class Schedule:
     def __init__(self, work: list[Segment]) -> None:
         self.to_time = deque(work)
         self.timed: deque[Segment] = deque()
-        self.lost: list[Task] = []
         self.untimed = len(work)
         self.spent = 0.0
         self._known_seconds = 0.0  # left in the segments that have been timed
@@ -69,8 +68,9 @@ class Schedule:
         return max(self._known_seconds + rate * self._untimed_weight, 0)
 
     def next(self, workers: int) -> Task | None:
-        if self.lost:
-            return self.lost.pop()
+        # A lost task comes back in parts, each of which may have put its segment here.
+        while self.to_time and (self.to_time[0].measured or not self.to_time[0].rest):
+            self.to_time.popleft()
         if self.to_time:
             segment = self.to_time.popleft()
             size = PILOT_SECONDS * 1.5 / segment.seconds_each if segment.last_size else 1

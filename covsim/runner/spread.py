@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from covsim.contracts import Floats, Samples, Scheme, Statistic, Tile
+from covsim.contracts import Floats, Incidents, Samples, Scheme, Statistic, Tile
 from covsim.runner.driver import Driver
 from covsim.runner.schedule import TASK_SECONDS
 from covsim.runner.task import keep_freed_memory
@@ -28,10 +28,10 @@ class _Recipe:
         return Bootstrap(self.statistic.bind(self.samples), self.scheme)
 
 
-def _on_tiles(recipe: _Recipe, request: Request, tiles: list[Tile]) -> tuple[list[Floats], dict[int, str]]:
+def _on_tiles(recipe: _Recipe, request: Request, tiles: list[Tile]) -> tuple[list[Floats], Incidents]:
     keep_freed_memory()
     with np.errstate(all="ignore"):
-        return [recipe.bootstrap.on_tile(request, tile) for tile in tiles], recipe.bootstrap.fit.incidents.warnings
+        return [recipe.bootstrap.on_tile(request, tile) for tile in tiles], recipe.bootstrap.fit.incidents
 
 
 class AmongWorkers:
@@ -52,6 +52,8 @@ class AmongWorkers:
         step = max(1, min(int(TASK_SECONDS / seconds), len(rest) // (4 * engine.workers)))
         recipe = _Recipe(bootstrap.fit.statistic, bootstrap.scheme, bootstrap.fit.samples)
         calls = [(request, rest[at : at + step]) for at in range(0, len(rest), step)]
-        for parts, warnings in self.driver.map(_on_tiles, recipe, calls):
-            bootstrap.fit.incidents.warnings = warnings | bootstrap.fit.incidents.warnings
+        incidents = bootstrap.fit.incidents
+        for parts, theirs in self.driver.map(_on_tiles, recipe, calls):
+            incidents.warnings = theirs.warnings | incidents.warnings
+            incidents.unfinished = theirs.unfinished | incidents.unfinished
             yield from parts

@@ -1,7 +1,5 @@
 """Running a range of experiments of one population and n."""
 
-import ctypes
-import platform
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,17 +16,19 @@ from covsim.methods.rules import Verdict, judge
 from covsim.runner.piece import Piece
 from covsim.schemes.bootstrap import Bootstrap, Spread, compatible_batches, in_turn
 from covsim.study.plan import Job, Source
+from covsim.usercode import watch
 
 CHUNK = 2**18  # replicates, or values of samples, held at once
 
 
 @cache
 def keep_freed_memory() -> None:
-    """Tell glibc to keep freed blocks. Fetching fresh pages for every chunk would cost a third of the time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # as in malloc.h
-        for option, size in ((trim_threshold, 2**26), (mmap_threshold, 2**25)):
-            ctypes.CDLL(None).mallopt(option, size)
+    """Fetching fresh pages for every chunk would cost a third of the time.
+
+    glibc keeps freed blocks of up to the largest size that it has yet been given back, so give it one of nearly
+    its cap of 32 MB. No setting changes, and no page is touched.
+    """
+    np.empty(2**25 - 2**16, dtype=np.uint8)
 
 
 class Cost(NamedTuple):
@@ -69,7 +69,11 @@ def run_jobs(
     """Each job on the same samples, sharing the fit, the replicates and their order wherever they can."""
     keep_freed_memory()
     with np.errstate(all="ignore"):
-        return [done for same in _by(jobs, "statistic") for done in _for_statistic(same, samples, start, spread)]
+        done: list[tuple[Piece, Evidence, Verdict]] = []
+        for same in _by(jobs, "statistic"):
+            with watch.working_on(same[0].key):
+                done += _for_statistic(same, samples, start, spread)
+        return done
 
 
 def _for_statistic(jobs: list[Job], samples: Samples, start: int, spread: Spread) -> Iterator[Any]:
@@ -89,13 +93,16 @@ def _for_scheme(jobs: list[Job], fit: Fit, start: int, spread: Spread) -> Iterat
     for same_B in sorted(_by(jobs, "B"), key=lambda same: -(same[0].B or 0)):
         evidence = Evidence(fit, bootstrap, same_B[0].B, same_B[0].true_se, shared)
         for same in _by(same_B, "method"):
-            verdict = judge(same[0].method, evidence, np.array([job.level for job in same]))
+            method = same[0].method
+            with watch.working_on(same[0].key):
+                verdict = judge(method, evidence, np.array([job.level for job in same]))
+            estimate = evidence.estimate if method.uses_statistic else np.full(evidence.estimate.shape, np.nan)
             for at, job in enumerate(same):
-                piece = Piece(job.key, start, evidence.estimate, verdict.low[at], verdict.high[at], evidence.rounding)
-                piece.failure = None if verdict.failure is None else verdict.failure[at]
-                piece.warning = None if verdict.warning is None else verdict.warning[at]
+                own = verdict.at_level(at)
+                piece = Piece(job.key, start, estimate, own.low, own.high, evidence.rounding)
+                piece.failure, piece.warning = own.failure, own.warning
                 if job.method.uses_replicates:
                     piece.bootstrap_bias, piece.bootstrap_se = evidence.bootstrap_bias, evidence.bootstrap_se
                     undefined = evidence.B - evidence.defined
                     piece.undefined = undefined if undefined.any() else None
-                yield piece, evidence, verdict
+                yield piece, evidence, own

@@ -1,17 +1,43 @@
 """Schemes that keep a regression's covariates and make new responses around its fit."""
 
 from abc import abstractmethod
-from typing import ClassVar, Literal
+from dataclasses import replace
+from typing import ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import field_validator
 
 from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
-from covsim.populations import Data
 from covsim.resamples import AroundFit, gather
 from covsim.statistics import Fit, Ols
+from covsim.statistics.models.formula import specimen, variables
+from covsim.statistics.models.linear import WithFormula
 from covsim.statistics.models.regression import RESPONSE, Regression, RegressionFit
 from covsim.streams import Streams
+
+
+def _require_it_holds(model: Ols, setting: Setting) -> None:
+    """New responses follow the scheme's model, so they lose whatever the statistic looks for beyond it."""
+    statistic, example = setting.statistic, setting.example
+    lacking = "the scheme's formula must hold the statistic's model, but it lacks"
+    if isinstance(statistic, Regression):
+        has_matrix = isinstance(statistic, WithFormula) and statistic.response == model.response
+        require(has_matrix, f"{lacking} its curve or its response; leave the formula out")
+        assert isinstance(statistic, WithFormula)
+        rows = specimen(setting.population)
+        own, wanted = (one.design.matrices(rows)[0][0] for one in (model, statistic))
+        usable = np.isfinite(own).all(axis=1) & np.isfinite(wanted).all(axis=1)
+        own, wanted = (x[usable] / np.linalg.norm(x[usable], axis=0).clip(1e-300) for x in (own, wanted))
+        beyond = np.linalg.norm(wanted - own @ np.linalg.lstsq(own, wanted)[0], axis=0) > 1e-7
+        require(not beyond.any(), f"{lacking} {', '.join(np.array(statistic.terms)[beyond][:5])}")
+        return
+    # Of any other statistic, only this can be seen: which columns it sets against the response.
+    rng, estimate = np.random.default_rng(0), statistic.compute(example)
+    for name in sorted(example.columns.keys() - {*model.design.variables, example.design.cluster}):
+        shuffled = replace(example, columns=example.columns | {name: rng.permuted(example.columns[name], axis=1)})
+        is_unused = np.allclose(statistic.compute(shuffled), estimate, rtol=1e-7, atol=0, equal_nan=True)
+        require(is_unused, f"{lacking} {name}")
 
 
 class _AroundFit(Scheme):
@@ -19,32 +45,44 @@ class _AroundFit(Scheme):
 
     yields: ClassVar[Literal["rows", "weights", "values"]] = "values"
     formula: str | None = None
+    _model: Ols | None = None
+
+    @field_validator("formula")
+    @classmethod
+    def _parses(cls, formula: str | None) -> str | None:
+        if formula is not None:
+            variables(formula)
+        return formula
 
     @abstractmethod
     def errors(self, model: RegressionFit, streams: Streams, tile: Tile) -> Floats:
         """[E, B, n]"""
 
-    def _own_model(self, samples: Samples) -> Ols:
-        rows = Data(
-            data={name: column.ravel() for name, column in samples.columns.items()},
-            gaps=samples.measured,
-            covariates=list(samples.columns),
-        )
-        return Ols(formula=self.formula or "").prepared(rows, samples)
+    def prepared(self, setting: Setting) -> Self:
+        if self.formula is None:
+            return self
+        prepared = self.model_copy()
+        prepared._model = Ols(formula=self.formula).prepared(setting.population, setting.example)
+        return prepared
+
+    @property
+    def revision(self) -> int:
+        """For a formula with knots or the like, whose cells in format 1 depend on their batch."""
+        return int(self._model is not None and bool(self._model.design.spec.rhs.transform_state))
 
     def check(self, setting: Setting) -> None:
-        if self.formula is None:
+        if self._model is None:
             has_errors = isinstance(setting.statistic, Regression) and setting.statistic.additive
             require(has_errors, f"{self.kind} needs the statistic ols or nonlinear, or a `formula` of its own")
         else:
-            response = self._own_model(setting.example).response
+            response = self._model.response
             require(response in setting.example.columns, "the left side of the scheme's formula must be a plain column")
             require(not setting.statistic.needs_counts, "added errors would spoil the counts that this statistic needs")
+            _require_it_holds(self._model, setting)
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
         model, name = fit, RESPONSE
-        if self.formula is not None:
-            statistic = fit.remember((self, "statistic"), lambda: self._own_model(fit.samples))
+        if (statistic := self._model) is not None:
             model, name = fit.remember(self, lambda: statistic.bind(fit.samples)), statistic.response
         assert isinstance(model, RegressionFit)
         return AroundFit(fit.samples, tile, name, model.fitted.mean, self.errors(model, streams, tile))

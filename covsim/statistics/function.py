@@ -15,6 +15,7 @@ from covsim.contracts.fit import Fit, by_term
 from covsim.errors import Unsuitable, describe
 from covsim.populations.finite import Finite
 from covsim.resamples import Rows
+from covsim.usercode import watch
 
 INDEX_NAMES = ("indices", "index", "idx", "i")
 
@@ -31,6 +32,7 @@ class Function(Statistic):
     _terms: tuple[str, ...] = ("value",)
     _style: Literal["sample", "columns", "indices"] = "sample"
     _arguments: tuple[str, ...] = ()  # the columns that are passed one by one
+    _was_reordered: bool = False
 
     def __init__(self, call: Callable[..., Any] | None = None, truth: Any = None, **parameters: Any) -> None:
         super().__init__(**{"call": call, "given_truth": truth, **parameters})
@@ -45,8 +47,17 @@ class Function(Statistic):
         return True
 
     @property
+    def revision(self) -> int:
+        return int(self._was_reordered)
+
+    @property
     def terms(self) -> tuple[str, ...]:
         return self._terms
+
+    @cached_property
+    def title(self) -> str:
+        """What a crash is reported by."""
+        return f"statistic {usercode.name_of(self.call)}"
 
     @cached_property
     def takes_axis(self) -> bool:
@@ -64,7 +75,11 @@ class Function(Statistic):
             if not by_name and len(needed) != len(example.columns):
                 has = ", ".join(example.columns)
                 raise Unsuitable(f"{name} needs {', '.join(needed)}, but the population has {has}")
-            prepared._style, prepared._arguments = "columns", tuple(needed if by_name else example.columns)
+            # An argument with a column's name gets that column, wherever it stands.
+            unnamed = iter(name for name in example.columns if name not in needed)
+            prepared._style = "columns"
+            prepared._arguments = tuple(name if name in example.columns else next(unnamed) for name in needed)
+            prepared._was_reordered = not by_name and prepared._arguments != tuple(example.columns)
         elif "axis" in usercode.required(usercode.parameters_of(self.call)) and len(example.columns) > 1:
             raise Unsuitable(
                 f"to take batches of a wider sample, {name} needs an argument for each column: f(x, y, axis)"
@@ -74,7 +89,7 @@ class Function(Statistic):
         for attempt in range(20):
             columns = population.draw(rng, 1, example.n) if attempt else example.for_user()
             one = prepared.caller(columns)
-            (result,), incidents = usercode.call_each(lambda row: _named(one(row)), [attempt])  # noqa: B023
+            (result,), incidents = usercode.call_each(lambda row: _named(one(row)), [attempt], self.title)  # noqa: B023
             if result:
                 prepared._terms = tuple(result)
                 return prepared
@@ -141,7 +156,7 @@ class Function(Statistic):
                 result = [value for _, value in sorted(result.items(), key=lambda i: self._terms.index(str(i[0])))]
             values: Floats = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
             alone = self.values(self.caller(columns)(rows.stop - 1)) if verify else None
-        except Exception:
+        except Exception:  # even a lack of memory, since one sample at a time needs less
             return None
         terms, count = len(self._terms), len(chosen[0])
         values = values[None] if values.ndim == 1 else values
@@ -152,7 +167,8 @@ class Function(Statistic):
 
     def on_samples(self, samples: Samples) -> tuple[Floats, Incidents]:
         one = self.caller(samples.for_user())
-        results, incidents = usercode.call_each(lambda row: self.values(one(row)), samples.streams.small_seeds())
+        seeds, experiments = samples.streams.small_seeds(), samples.streams.experiments.tolist()
+        results, incidents = usercode.call_each(lambda row: self.values(one(row)), seeds, self.title, experiments)
         values = np.full((len(samples), len(self._terms)), np.nan)
         for row, result in enumerate(results):
             if result is not None:
@@ -200,18 +216,23 @@ class FunctionFit(Fit):
         statistic, count = self.statistic, resamples.shape[1]
         values = np.full((resamples.shape[0] * count, len(statistic.terms)), np.nan)
         seeds = resamples.samples.streams.child(f"global {resamples.tile.span.start}").small_seeds()
+        first, experiments = resamples.tile.experiments.start or 0, resamples.samples.streams.experiments.tolist()
         for places, samples in resamples.batches():
             edges = np.searchsorted(places, np.arange(resamples.shape[0] + 1) * count)
             one = _Lazy(self, resamples, samples)
 
             def fill(e: int, places: Any = places, edges: Any = edges, one: _Lazy = one) -> None:
+                if first + e in self.incidents.unfinished:
+                    return
                 rows = slice(edges[e], edges[e + 1])
-                batch = self._on_batch((resamples.tile.experiments.start or 0) + e, one.columns, rows)
+                batch = self._on_batch(first + e, one.columns, rows)
                 values[places[rows]] = self._row_by_row(one.caller, rows) if batch is None else batch
 
-            _, incidents = usercode.call_each(fill, seeds)
+            _, incidents = usercode.call_each(fill, seeds, statistic.title, experiments)
             for e, message in incidents.warnings.items():
-                self.incidents.warnings.setdefault((resamples.tile.experiments.start or 0) + e, message)
+                self.incidents.warnings.setdefault(first + e, message)
+            for e, reason in incidents.failures.items():
+                self.incidents.unfinished.setdefault(first + e, reason)
         return by_term(values, resamples)
 
     def _on_batch(self, experiment: int, columns: Columns, rows: slice) -> Floats | None:
@@ -224,7 +245,10 @@ class FunctionFit(Fit):
 
     def _row_by_row(self, one: Callable[[int], Any], rows: slice) -> Floats:
         values, as_values = np.full((rows.stop - rows.start, len(self.statistic.terms)), np.nan), self.statistic.values
+        clock = watch.current()
         for place, row in enumerate(range(rows.start, rows.stop)):
+            if clock and (clock.timeout or place % 16 == 0):  # without a timeout, it need only show signs of life
+                clock.begin_again()
             try:
                 result = one(row)
                 values[place] = result if isinstance(result, float) else as_values(result)

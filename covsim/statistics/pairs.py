@@ -1,5 +1,7 @@
 """Statistics of two columns, or of two groups."""
 
+import unicodedata
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -104,6 +106,13 @@ class OeRatio(_Ratio):
         return (0, np.inf)
 
 
+def _is_same_label(one: str, other: str) -> bool:
+    """As are 1 and 1.0, or one accent typed in two ways."""
+    with suppress(ValueError):
+        return float(one) == float(other)
+    return unicodedata.normalize("NFC", one) == unicodedata.normalize("NFC", other)
+
+
 class MeanDifference(Smooth, OnOneColumn):
     """The mean of the other group less that of `reference`, by default the first in sorted order."""
 
@@ -116,8 +125,11 @@ class MeanDifference(Smooth, OnOneColumn):
         if example.design.group is None:
             raise Unsuitable("mean_difference needs a population with two groups; name their column in `group`")
         labels = {label_text(x): x for x in np.unique(example.columns[example.design.group]).tolist()}
-        require(len(labels) == 2, f"mean_difference needs two groups, not {len(labels)}")
+        listed = ", ".join(map(repr, list(labels)[:8])) + (", ..." if len(labels) > 8 else "")
+        require(len(labels) == 2, f"mean_difference needs two groups, not {len(labels)}: {listed}")
         reference = next(iter(labels)) if self.reference is None else self.reference
+        if reference not in labels:
+            reference = next((label for label in labels if _is_same_label(label, reference)), reference)
         require(reference in labels, f"reference {reference!r} is not one of the groups {' and '.join(labels)}")
         prepared = super().prepared(population, example)
         prepared._group, prepared._labels = example.design.group, (labels.pop(reference), *labels.values())
@@ -151,7 +163,7 @@ class MeanDifference(Smooth, OnOneColumn):
         if not isinstance(population, Grouped):
             return None
         groups = population.groups(self.names[0], n)
-        return [groups[label_text(label)] for label in self._labels]
+        return [groups[label_text(label)] for label in self._labels] if groups else None
 
     def truth(self, population: Population) -> Truth | None:
         groups = self._groups(population, population.rows.n if isinstance(population, Finite) else 4)

@@ -15,8 +15,9 @@ import numpy as np
 from covsim import usercode
 from covsim.contracts import Component, Method, Population, Scheme, Statistic
 from covsim.errors import InputError
+from covsim.populations.finite import Finite
 from covsim.streams import digest
-from covsim.study import entries, importing
+from covsim.study import entries, importing, privacy, spelling
 from covsim.study.entries import Entry
 from covsim.study.settings import checked
 
@@ -51,10 +52,12 @@ def plain(value: Any, exact: bool = False) -> Any:
     """JSON for a component or parameter: to run it again, or, if `exact`, to notice when it changes."""
     if isinstance(value, Component):
         parameters = entries.parameters_of(value)
-        if exact and hasattr(value, "rows"):
-            parameters |= {"path": None, "data": value.rows.columns}
+        if exact and isinstance(value, Finite):
+            parameters |= {"path": None, "data": value.content}
         target = plain(type(value), exact and value.is_user_code and not type(value).__module__.startswith("covsim."))
         return {"_target_": target, **{k: plain(v, exact) for k, v in parameters.items() if v is not None}}
+    if isinstance(value, spelling.Spelled):
+        return value.expression or plain(value.value, exact)
     if isinstance(value, np.generic):
         return plain(value.item(), exact)
     if isinstance(value, float):
@@ -102,7 +105,19 @@ class Family:
         self.axes: dict[str, list[Any]] = {}
         self.inner: dict[str, Family] = {}
         for key, value in self.parameters.items():
-            self._read(key, value)
+            annotation = spelling.field_type(self.kind, key)
+            if not _holds_population(annotation):
+                self.parameters[key] = spelling.settled(value, annotation, f"{self.where}.{key}", keep_private=True)
+            self._read(key, self.parameters[key])
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        """The texts among its parameters that came from the environment, with what to show for each."""
+        own = {key: value for key, value in self.parameters.items() if key not in self.inner}
+        found = dict(privacy.secrets_in(own))
+        for inner in self.inner.values():
+            found |= inner.secrets
+        return found
 
     def _read(self, key: str, value: Any) -> None:
         field = self.kind.model_fields.get(key)
@@ -135,7 +150,8 @@ class Family:
     def __iter__(self) -> Iterator[Choice[Any]]:
         for values in itertools.product(*self.axes.values()):
             swept = dict(zip(self.axes, values, strict=True))
-            yield Choice(self.name, self._build(swept), swept)
+            labelled = {key: _without_folder(value, self.axes[key]) for key, value in swept.items()}
+            yield Choice(self.name, self._build(swept), labelled)
 
     def _build(self, swept: dict[str, Any]) -> Any:
         if self.built is not None:
@@ -148,20 +164,31 @@ class Family:
                 values[key] = (self.inner.get(key) or self._nested(key, value))._build(own)
             elif isinstance(value, str) and (key == "call" or (key in ("truth", "curve") and ":" in value)):
                 values[key] = importing.resolve(value)
-            elif key == "data" and isinstance(value, str):
+            elif key in ("data", "variable") and isinstance(value, str) and self.kind.model_fields.get(key):
                 raise InputError(f"{self.where} was data given in Python, which a config does not hold. Pass it again.")
         return checked(self.kind, values, self.where)
 
     def resolved(self, first: Component) -> Entry:
         """The entry with every default spelled out, as it is stored with a result."""
         entry = plain(first)
-        for key, values in self.axes.items():
-            *outer, last = key.split(".")
-            holder = entry
-            for name in outer:
-                holder = holder[name]
-            holder[last] = {"sweep": plain(values)}
+        for key, value in self.parameters.items():
+            if key in self.inner:
+                entry[key] = self.inner[key].resolved(getattr(first, key))
+            elif key in self.axes:
+                entry[key] = {"sweep": plain(self.axes[key])}
+            elif any(privacy.secrets_in(value)):
+                entry[key] = plain(value)
         return entry
+
+
+def _without_folder(value: object, axis: list[object]) -> object:
+    """Of a swept file, only as much of its path as tells it from the others."""
+    if type(value) is not str and not isinstance(value, os.PathLike):
+        return value
+    paths = [os.fspath(other) for other in axis if isinstance(other, str | os.PathLike)]
+    if not all(map(os.path.isabs, paths)):
+        return value
+    return os.path.relpath(value, os.path.commonpath([os.path.dirname(path) for path in paths]))
 
 
 def _holds_population(annotation: Any) -> bool:

@@ -2,14 +2,14 @@
 
 import uuid
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from covsim.errors import InputError, unknown
-from covsim.study import catalogue
-from covsim.study.settings import MOST_CONFIG_BYTES, MOST_CONFIG_VALUES
+from covsim.errors import InputError, own_warning_filters, unknown
+from covsim.study import catalogue, privacy, spelling
 
 
 def locate(study: str | Path) -> Path:
@@ -23,45 +23,14 @@ def locate(study: str | Path) -> Path:
     raise unknown("study", str(study), shipped, "Or give the path of a YAML file.")
 
 
-def _expanded_size(node: Any, sizes: dict[int, float]) -> float:
-    """How many values a YAML node holds once its aliases are copied out."""
-    if id(node) not in sizes:
-        sizes[id(node)] = float("inf")  # met again from within, it holds itself
-        children = node.value if isinstance(node, yaml.CollectionNode) else []
-        flat = [part for child in children for part in (child if isinstance(child, tuple) else [child])]
-        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in flat)
-    return sizes[id(node)]
-
-
-def _load(path: Path) -> Any:
-    from omegaconf import DictConfig, OmegaConf
-
-    if path.stat().st_size > MOST_CONFIG_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MOST_CONFIG_BYTES:,} bytes for a study file.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if _expanded_size(yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), {}) > MOST_CONFIG_VALUES:
-            raise InputError(f"{path} holds more than the limit of {MOST_CONFIG_VALUES:,} values.")
-        config = OmegaConf.create(text)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (yaml.YAMLError, RecursionError, AssertionError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(config, DictConfig):
-        raise InputError(f"{path} must hold keys and values, as in `n: 25`.")
-    if "hydra" in config:
-        raise InputError(
-            f"`hydra` in {path} has no effect: covsim uses Hydra only to compose. For the folder, use out."
-        )
-    return config
-
-
 def read(path: Path) -> dict[str, Any]:
     """The file's config as plain data, with the paths and modules in it made absolute."""
     from omegaconf.errors import OmegaConfBaseException
 
+    from covsim.study.yaml_files import load
+
     try:
-        config, origins = _load(path), [path]
+        config, origins = load(path), [path]
         if "defaults" in config:
             config, parents = _compose(config, path)
             origins = [*parents, path]
@@ -78,9 +47,10 @@ def as_data(config: Any) -> dict[str, Any]:
     from omegaconf.errors import OmegaConfBaseException
 
     try:
-        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise InputError(f"The config cannot be resolved: {str(error).splitlines()[0]}") from None
+    values: Any = privacy.with_origins(spelling.unmarked(resolved), spelling.unmarked(OmegaConf.to_container(config)))
     return values
 
 
@@ -90,13 +60,13 @@ def anchored(value: Any, folder_of: Any, key: str = "") -> Any:
         return {k: anchored(v, folder_of, key if k == "sweep" else str(k)) for k, v in value.items()}
     if isinstance(value, list):
         return [anchored(item, folder_of, key) for item in value]
-    if not isinstance(value, str):
+    if not isinstance(value, str) or privacy.FROM_ENVIRONMENT in value:
         return value
     if key in ("path", "out"):
-        return str(folder_of(value) / Path(value).expanduser())
+        return value if Path(value).is_absolute() else str(folder_of(value) / Path(value).expanduser())
     if key == "_target_" and ":" not in value and not value.startswith("covsim."):
         module, _, name = value.rpartition(".")
-    elif key in ("_target_", "call", "truth", "curve", *catalogue.GROUPS) and ":" in value:
+    elif key in (*privacy.NAMING_CODE, *catalogue.GROUPS) and ":" in value:
         module, _, name = value.rpartition(":")
     else:
         return value
@@ -111,11 +81,21 @@ def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
     """The composed config, and the user's other study files that went into it."""
     from hydra._internal.config_loader_impl import ConfigLoaderImpl
     from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+    from hydra._internal.core_plugins.file_config_source import FileConfigSource
     from hydra.core.config_store import ConfigStore
     from hydra.core.plugins import Plugins
     from hydra.errors import HydraException, MissingConfigException
     from hydra.types import RunMode
     from omegaconf import OmegaConf
+
+    from covsim.study.yaml_files import load
+
+    class OwnFiles(FileConfigSource):
+        """Reads the files that a study extends as the study itself is read."""
+
+        def load_config(self, config_path: str) -> Any:
+            config = load(Path(self.path, self._normalize_file_name(config_path)))
+            return replace(super().load_config(config_path), config=config)
 
     # The loader that `hydra.compose` wraps, but with a search path of our own instead of the global one.
     ours = [catalogue.folder("conf"), catalogue.folder("studies")]
@@ -130,9 +110,10 @@ def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
     own = {group: config.pop(group) for group in catalogue.GROUPS if group in config}
     store.store(name, config)
     try:
-        with warnings.catch_warnings():
+        with own_warning_filters():
             warnings.filterwarnings("ignore", message=".*_self_")  # without it, the file's own keys come last
             loader = ConfigLoaderImpl(search)
+            loader.get_sources()[-2] = OwnFiles("covsim", str(path.parent))
             used = [str(d.config_path) for d in loader.compute_defaults_list(name, [], RunMode.RUN).defaults]
             parents = _own_files(used, path.parent, ours)
             composed = loader.load_configuration(name, [], RunMode.RUN)
@@ -170,7 +151,7 @@ def _by_label(chosen: Any) -> dict[str, Any]:
         return {label: entry for item in chosen for label, entry in _by_label(item).items()}
     if isinstance(chosen, str) and ":" in chosen:
         return {chosen.rpartition(":")[2]: {"call": chosen}}
-    return chosen if isinstance(chosen, dict) else {} if chosen is None else {str(chosen): None}
+    return chosen if isinstance(chosen, dict) else {} if chosen is None else {str(spelling.unmarked(chosen)): None}
 
 
 def _own_files(used: list[str], folder: Path, ours: list[Path]) -> list[Path]:
@@ -180,5 +161,4 @@ def _own_files(used: list[str], folder: Path, ours: list[Path]) -> list[Path]:
             raise InputError(
                 f"{file} has the name of the built-in {name!r}, so `defaults` could mean either. Rename it."
             )
-        _load(file)
     return [file for name, file in files if name.split("/")[0] not in catalogue.GROUPS]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from covsim.errors import InputError, unknown
-from covsim.study import compose, entries
+from covsim.study import compose, entries, privacy
 from covsim.study.catalogue import GROUPS
 from covsim.study.entries import Entries, Entry
 from covsim.study.overrides import Override, parse
@@ -82,8 +82,8 @@ def changes_of(overrides: Iterable[str], keywords: Mapping[str, Any]) -> list[Ov
 
 
 def anchored_here(value: Any, key: str = "") -> Any:
-    if type(value).__module__.startswith("omegaconf"):
-        value = compose.as_data(value)
+    is_config = type(value).__module__.startswith("omegaconf")
+    value = compose.as_data(value) if is_config else privacy.with_environment(value)
     return compose.anchored(os.fspath(value) if isinstance(value, os.PathLike) else value, lambda _: Path.cwd(), key)
 
 

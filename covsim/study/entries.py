@@ -5,7 +5,7 @@ from numbers import Number
 from typing import Any
 
 from covsim.errors import InputError, unknown
-from covsim.study import catalogue
+from covsim.study import catalogue, spelling
 
 Entry = dict[str, Any]
 Entries = dict[str, Entry]
@@ -23,13 +23,15 @@ def select(group: str, given: Any, pool: Entries) -> Entries:
     given = given["sweep"] if is_sweep(given) else given
     if isinstance(given, Mapping) and not any(key in given for key in DEFINING[:3]):
         return {str(label): _labelled(group, str(label), one, pool) for label, one in given.items()}
+    if isinstance(given, list) and any(isinstance(x, Number) for x in given) and group == "population":
+        given = spelling.settled(given, float, group)  # the values of a table
     is_list = isinstance(given, list | tuple) and not (given and all(isinstance(x, Number) for x in given))
     chosen: Entries = {}
     for one in given if is_list else [given]:
         if isinstance(one, Mapping) and not any(key in one for key in DEFINING[:3]):
             chosen |= select(group, one, pool)
         elif isinstance(one, str) and (one in pool or ":" not in one):
-            chosen[one] = dict(pool.get(one, {}))
+            chosen[str(one)] = dict(pool.get(one, {}))
         else:
             label, entry = _describe(group, one)
             taken = sum(other == label or other.startswith(f"{label}_") for other in chosen)
@@ -64,9 +66,12 @@ def _describe(group: str, one: Any) -> tuple[str, Entry]:
             return one.dist.name, _describe(group, Scipy.of(one))[1]
         except ValueError as error:
             raise InputError(f"The distribution {one.dist.name}{one.args or ''} is not valid: {error}") from None
+    if group == "population" and hasattr(one, "icdf") and not isinstance(one, type):
+        return " ".join(str(one).split())[:80], {"_target_": "covsim.populations.RandomVariable", "variable": one}
     if hasattr(one, "rvs") or hasattr(one, "icdf"):
         raise InputError(
-            f"Give the {group} as one of SciPy's frozen rv_continuous or rv_discrete, such as stats.gamma(2)."
+            f"Give the {group} as one of SciPy's distributions of one variable, with its parameters, "
+            "such as stats.gamma(2) or stats.Normal()."
         )
     if isinstance(one, type) and issubclass(one, Component):
         return one.__name__.lower(), {"_target_": one}
@@ -103,7 +108,7 @@ def with_target(group: str, label: str, entry: Entry) -> Entry:
         return {**entry, **catalogue.built_in(group, name)}
     fix = "" if group == "scheme" else "For your own function, write module:function."
     if group == "population":
-        from covsim.populations.distributions import scipy_families
+        from covsim.populations.from_scipy import scipy_families
 
         if name in scipy_families():
             return {"_target_": "covsim.populations.Scipy", "name": name, **entry}

@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from covsim.contracts import Method, Population, Samples, Scheme, Setting, Statistic, Truth, require
+from covsim.contracts import Component, Method, Population, Samples, Scheme, Setting, Statistic, Truth, require
 from covsim.errors import InputError, RunError, Unsuitable, unknown
 from covsim.methods import Function as FunctionMethod
 from covsim.streams import digest
+from covsim.study import importing, privacy
 from covsim.study.catalogue import GROUPS, built_in_names
 from covsim.study.components import Choice, Family, plain
 from covsim.study.config import Config, Grid
 from covsim.study.enumeration import depends_on_count_alone, enumerate_outcomes
 from covsim.study.plan import ALGORITHM, Job, Series, Source, Study
+from covsim.study.repeatability import check_repeatable
+from covsim.study.scenarios import without_repeats
 from covsim.study.settings import Axes, Execution, check_size
 from covsim.study.truth import Truths
+from covsim.usercode.watch import Crashed, watching
 
 MOST_REPLICATES = 10**8  # B times terms, for one experiment
 Choices = dict[str, list[Choice[Any]]]
@@ -26,6 +30,11 @@ Choices = dict[str, list[Choice[Any]]]
 
 def build(config: Config, truths: Truths | None = None, kind: type[Source] = Source) -> Study:
     """With `kind=Given`, the population's rows are themselves the sample."""
+    with importing.importable() as folders, watching(config.settings.timeout):
+        return _build(config, truths, kind, folders)
+
+
+def _build(config: Config, truths: Truths | None, kind: type[Source], folders: list[str]) -> Study:
     families = {label: _families(grid) for label, grid in config.grids.items()}
     check_size(sum(_most_cells(families[label], grid.axes) for label, grid in config.grids.items()))
     builder, grids = _Builder(config, truths or Truths(config.settings.truth), kind), {}
@@ -38,8 +47,13 @@ def build(config: Config, truths: Truths | None = None, kind: type[Source] = Sou
     settings = config.settings.model_dump(exclude={*Execution.model_fields, "resume"}, exclude_defaults=True)
     resolved = {**plain(settings), "seed": config.settings.seed, **(grids.get(None) or {"scenarios": grids})}
     sources = [source for source in builder.sources.values() if source.jobs]
-    notes = list(dict.fromkeys(builder.notes))
-    return Study(config.settings, resolved, sources, builder.series, builder.skips, notes, builder.descriptions)
+    secrets: dict[str, str] = {}
+    for family in (family for grid in families.values() for group in grid.values() for family in group):
+        secrets |= family.secrets
+    notes = [privacy.scrubbed(note, secrets) for note in dict.fromkeys(builder.notes)]
+    skips = [skip | {"reason": privacy.scrubbed(skip["reason"], secrets)} for skip in builder.skips]
+    series, descriptions = without_repeats(builder.series), builder.descriptions
+    return Study(config.settings, resolved, sources, series, skips, notes, descriptions, list(folders), secrets)
 
 
 def _families(grid: Grid) -> dict[str, list[Family]]:
@@ -51,7 +65,22 @@ def _most_cells(families: dict[str, list[Family]], axes: Axes) -> int:
     return components * len(axes.n) * len(axes.B) * len(axes.level)
 
 
-def _fingerprint(samples: Samples) -> str:
+def _rival(statistic: Choice[Statistic], choices: Choices) -> str | None:
+    """A method that is scored against this statistic's truth, but does not use the statistic."""
+    for method in choices["method"]:
+        serves = getattr(method.component, "statistic", None) in (None, statistic.name, statistic.label)
+        if serves and not method.component.uses_statistic:
+            return method.label
+    return None
+
+
+def _revised(key: str, *components: Component | None) -> str:
+    """The key itself until one of the components' numbers have moved."""
+    revisions = [component.revision if component else 0 for component in components]
+    return digest(key, revisions) if any(revisions) else key
+
+
+def fingerprint(samples: Samples) -> str:
     """Of the first sample, so that a library whose generator has changed cannot mix two sets of samples."""
     heads = [column[0, :50].tolist() for column in samples.columns.values()]
     return digest([[f"{x:.6g}" if isinstance(x, float) else str(x) for x in head] for head in heads])
@@ -85,7 +114,7 @@ class _Builder:
                         setting = Setting(population.component, example, prepared)
                         source.check(setting)
                         prepared.check(setting)
-                        truth = self.truths.find(population, statistic, prepared, n)
+                        truth = self.truths.find(population, statistic, prepared, n, _rival(statistic, choices))
                     except Unsuitable as reason:
                         self.skips.append({**where, "statistic": statistic.label, "reason": str(reason)})
                         continue
@@ -98,9 +127,15 @@ class _Builder:
         fresh = self.kind(population.component, n, digest(self.config.settings.seed, name, n))
         source = self.sources.setdefault((population.identity, n), fresh)
         try:
-            return source, source.samples(range(1))
+            example = source.samples(range(1))
+        except Crashed:
+            raise
         except RunError as error:
             raise InputError(str(error)) from None
+        if source is fresh and population.component.is_user_code:
+            fixed = check_repeatable(population.component, n, population.label)
+            self.notes += [f"{population.label}: {column} is the same in every sample." for column in fixed]
+        return source, example
 
     def _methods(
         self, where: dict[str, Any], setting: Setting, choices: Choices
@@ -111,8 +146,9 @@ class _Builder:
         for scheme in choices["scheme"] if any(m.component.uses_scheme for m in choices["method"]) else []:
             try:
                 setting.statistic.check(replace(setting, scheme=scheme.component))
-                scheme.component.check(setting)
-                schemes.append(scheme)
+                prepared = scheme.component.prepared(setting)
+                prepared.check(setting)
+                schemes.append(scheme if prepared is scheme.component else replace(scheme, component=prepared))
             except Unsuitable as reason:
                 self.skips.append({**where, "scheme": scheme.label, "reason": str(reason)})
         for method in choices["method"]:
@@ -171,16 +207,17 @@ class _Builder:
         notes = filter(None, [truth.note, *prepared.remarks])
         self.notes += [f"{statistic.label} of {population.label}: {note}." for note in notes]
         bounds = [np.broadcast_to(side, terms).tolist() for side in prepared.bounds(population.component)]
-        facts = {
+        facts: dict[str, Any] = {
             "terms": list(prepared.terms),
             "truth": truth.values.tolist(),
             "truth_mcse": np.broadcast_to(truth.mcse, terms).tolist(),
             "bounds": [[x if math.isfinite(x) else None for x in side] for side in bounds],
             "traits": {k: v for k, v in prepared.traits(population.component, n).items() if any(v)},
         }
-        base = digest(ALGORITHM, drawn.stream, population.identity, _fingerprint(setting.example), statistic.identity)
+        base = digest(ALGORITHM, drawn.stream, population.identity, fingerprint(setting.example), statistic.identity)
         true_se = prepared.true_se(population.component, n)
-        outcomes = enumerate_outcomes(drawn, prepared) if self.config.settings.exact else None
+        can_enumerate = self.config.settings.exact and not population.component.outgrew_its_truth
+        outcomes = enumerate_outcomes(drawn, prepared) if can_enumerate else None
         for scheme, method in self._methods(where, setting, choices):
             try:
                 levels = self._levels(method, statistic, choices, axes)
@@ -195,12 +232,14 @@ class _Builder:
             involved: dict[str, Choice[Any]] = {group: choice for group, choice in chosen.items() if choice}
             swept = {f"{g}.{k}": plain(v) for g, choice in involved.items() for k, v in choice.swept.items()}
             own = [f"{group} {choice.label}" for group, choice in involved.items() if choice.component.is_user_code]
+            resampler = scheme.component if scheme else None
             for B in axes.B if method.component.uses_B else [None]:
                 if B and B * terms > MOST_REPLICATES:
                     raise InputError(f"B={B:,} times {terms:,} terms is over the limit of {MOST_REPLICATES:,}.")
                 for level in levels:
                     key = digest(base, scheme and scheme.identity, B, method.identity, level, bool(chances))
-                    job = Job(key, prepared, method.component, level, scheme.component if scheme else None, B, true_se)
+                    key = _revised(key, population.component, prepared, resampler, method.component)
+                    job = Job(key, prepared, method.component, level, resampler, B, true_se)
                     source.jobs.setdefault(key, job)
                     labels = {
                         **where,
@@ -210,9 +249,12 @@ class _Builder:
                         "level": level,
                     }
                     experiments = len(chances) if chances else axes.experiments
-                    self.series.append(
-                        Series(key, labels, swept, **facts, experiments=experiments, user_code=own, chances=chances)
-                    )
+                    more: dict[str, Any] = {
+                        "user_code": own,
+                        "chances": chances,
+                        "is_yardstick": method.component.is_yardstick,
+                    }
+                    self.series.append(Series(key, labels, swept, **facts, experiments=experiments, **more))
             self.used["n"].add(n)
             self.used["level"].update(levels)
             for group, choice in involved.items():

@@ -2,7 +2,15 @@
 
 import hashlib
 import importlib.util
+import os
+import py_compile
 import sys
+import sysconfig
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -10,6 +18,54 @@ from typing import Any
 from covsim.errors import InputError, describe, unknown
 
 _loaded: dict[str, tuple[Path, bytes]] = {}  # the modules imported from beside a study, and their text's hash
+_folders: ContextVar[list[str] | None] = ContextVar("folders", default=None)  # that this thread has put on the path
+_on_path: Counter[str] = Counter()  # for each such folder, how many threads need it
+_lock = threading.RLock()
+
+
+@contextmanager
+def importable(folders: Iterable[str] = ()) -> Iterator[list[str]]:
+    """Keep these folders on `sys.path`, and any that `resolve` imports from, until the outermost such block ends.
+
+    User code may import its neighbours at any time, and workers inherit the path. Yields the folders so far.
+    """
+    outer = _folders.get()
+    added = [] if outer is None else outer
+    token = _folders.set(added)
+    try:
+        for folder in folders:
+            _put_on_path(folder, added)
+        yield added
+    finally:
+        _folders.reset(token)
+        if outer is None:
+            with _lock:
+                for folder in added:
+                    _on_path[folder] -= 1
+                    if not _on_path[folder]:
+                        with suppress(ValueError):
+                            sys.path.remove(folder)
+
+
+def _put_on_path(folder: str, added: list[str]) -> None:
+    with _lock:
+        if _on_path[folder] and folder in sys.path:
+            sys.path.remove(folder)
+        sys.path.insert(0, folder)
+        if folder not in added:
+            added.append(folder)
+            _on_path[folder] += 1
+
+
+def code_fingerprint() -> str:
+    """A hash of the user's modules that were imported from beside a study, helpers included."""
+    return hashlib.blake2b(b"".join(sorted(known for _, known in _loaded.values())), digest_size=16).hexdigest()
+
+
+def is_installed(file: str) -> bool:
+    """Whether a module's file belongs to Python or to an installed library."""
+    places = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
+    return file.startswith(places) or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
 
 
 def resolve(name: str) -> Any:
@@ -19,12 +75,18 @@ def resolve(name: str) -> Any:
         raise InputError(f"{name!r} does not name anything that can be imported. Write module:function.")
     path = Path(module_name)
     try:
-        module = _from_folder(path.parent, path.name.removesuffix(".py")) if path.is_absolute() else None
-        module = module or importlib.import_module(module_name)
+        if path.is_absolute():
+            folder = path.parent.resolve() if os.pardir in path.parts else path.parent
+            with importable([str(folder)]):
+                module = _from_folder(folder, path.name.removesuffix(".py"))
+        else:
+            module = importlib.import_module(module_name)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        where = " Its file must be beside the study, or in the current folder." * isinstance(error, ImportError)
+        where = (
+            " Its file must be beside the study, or in the current folder." if isinstance(error, ImportError) else ""
+        )
         raise InputError(f"Cannot import {module_name} for {attribute}: {describe(error)}.{where}") from None
     try:
         return reduce(getattr, attribute.split("."), module)
@@ -42,12 +104,13 @@ def _from_folder(folder: Path, name: str) -> Any:
     top = name.split(".")[0]
     moved = top in _loaded and not _loaded[top][0].is_relative_to(folder)
     if moved or any(_fingerprint(file) != known for file, known in _loaded.values()):
-        for stale, (file, _) in _loaded.items():
+        for stale, (file, known) in _loaded.items():
             sys.modules.pop(stale, None)
             # Python trusts compiled code whose source kept its size within the same second.
-            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+            if _fingerprint(file) != known and os.path.exists(importlib.util.cache_from_source(str(file))):
+                with suppress(OSError):
+                    py_compile.compile(str(file), quiet=2)
         _loaded.clear()
-    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
     importlib.invalidate_caches()
     before = set(sys.modules)
     module = importlib.import_module(name)
@@ -70,7 +133,7 @@ def name_for(value: Any) -> str:
     package = ".".join(str(module).split(".")[:2])
     if package.startswith("covsim.") and getattr(sys.modules[package], name, None) is value:
         return f"{package}.{name}"
-    if module in _loaded:
-        file = _loaded[module][0]
-        return f"{file.parents[module.count('.') + (file.stem == '__init__')] / module}:{name}"
+    file = Path(getattr(sys.modules[str(module)], "__file__", None) or "")
+    if file.is_absolute() and file.suffix == ".py" and not (package.startswith("covsim.") or is_installed(str(file))):
+        return f"{file.parents[str(module).count('.') + (file.stem == '__init__')] / str(module)}:{name}"
     return f"{module}:{name}"

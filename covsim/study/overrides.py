@@ -6,14 +6,16 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from covsim.errors import InputError
+from covsim.study import spelling
 from covsim.study.settings import MOST_CELLS, MOST_CONFIG_BYTES
 
 # Their values are text, even where it looks like a number or a list.
 TEXT_KEYS = {"out", "path", "name", "title", "aims", "formula", "baseline", "address", "encoding", "sheet"}
 _WORD = re.compile(r"(\+\+|\+|~)?([^=]+)(?:=(.*))?", re.DOTALL)
-_POWER = re.compile(r"[1-9]e[1-9]")
+_QUOTED = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")""")
+_BARE_WORD = re.compile(r"(?:^|(?<=[\[,:(]))[^\[\]{}(),:]+(?=$|[\],})])")
 # The commonest values, which need not wait for Hydra's parser to load.
-_SIMPLE = re.compile(rf"[1-9][0-9]{{0,17}}|0\.[0-9]+|{_POWER.pattern}|(?!(true|false|null|inf|nan)\b)[a-z][a-z0-9_]*")
+_SIMPLE = re.compile(r"[1-9][0-9]{0,17}|0\.[0-9]+|(?!null\b)[a-z][a-z0-9_]*")
 
 
 class Override(NamedTuple):
@@ -40,15 +42,42 @@ def _parse_one(word: str) -> Override:
     if text is None:
         return Override("~", path, None)
     is_text = path[-1] in TEXT_KEYS and text[:1] not in ("'", '"', "[") and text != "null"
-    return Override((match[1] or "")[:1], path, text if is_text else _value(text))
+    return Override((match[1] or "")[:1], path, text if is_text else _as_typed(path[-1], text))
 
 
-def _value(text: str) -> Any:
-    if all(_SIMPLE.fullmatch(part) for part in text.split(",")):
-        values = [
-            float(p) if "." in p or _POWER.fullmatch(p) else int(p) if p.isdigit() else p for p in text.split(",")
-        ]
+def _as_typed(key: str, text: str) -> Any:
+    """The value, with each word that a number or switch would change kept as it was spelled."""
+    if re.match(r"\s*(range|sort|int|float|bool|str)\(", text) or "${" in text:
+        return _value(text)
+    parts = _QUOTED.split(text)
+    for bare in parts[::2]:
+        for words in re.findall(r"[-\d.]+(?:,[-\d.]+)+", bare):
+            spelling.refuse_thousands(key, words.split(","), is_bracketed=text.startswith("["))
+    if len(parts) == 1 and all(spelling.needs_mark(word) or _SIMPLE.fullmatch(word) for word in text.split(",")):
+        values = [_plain_word(word) for word in text.split(",")]
         return values[0] if len(values) == 1 else {"sweep": values}
+    parts[::2] = [_BARE_WORD.sub(_marked, bare) for bare in parts[::2]]
+    return spelling.unmarked(_value("".join(parts), text))
+
+
+def _keeps_spelling(word: str) -> bool:
+    # To Hydra, `no` and `off` are text already.
+    return spelling.needs_mark(word) and word.lower() not in ("yes", "no", "on", "off")
+
+
+def _plain_word(word: str) -> object:
+    value = spelling.reading(word)
+    if _keeps_spelling(word):
+        return spelling.Spelled.of(word, value)
+    return word if value is None or isinstance(value, bool) else value
+
+
+def _marked(match: re.Match[str]) -> str:
+    word = match[0].strip()
+    return f"'{spelling.MARK}{word}'" if _keeps_spelling(word) else match[0]
+
+
+def _value(text: str, typed: str | None = None) -> Any:
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.errors import HydraException
 
@@ -57,7 +86,7 @@ def _value(text: str) -> Any:
     except HydraException as error:
         if re.match(r"\s*(range|choice|sort|shuffle)\(", text):
             raise InputError(f"Cannot read {text!r}: {str(error).splitlines()[0]}") from None
-        return _unquoted(text)
+        return _unquoted(typed or text)
     if not override.is_sweep_override():
         return override.value()
     if override.is_range_sweep():
@@ -83,5 +112,5 @@ def _unquoted(text: str) -> Any:
     parts = re.split(r",(?![^(]*\))", text[1:-1] if is_list else text)
     if len(parts) == 1 and not is_list:
         return text
-    values = [_value(part.strip()) if "," not in part else part.strip() for part in parts]
+    values = [_as_typed("", part.strip()) if "," not in part else part.strip() for part in parts]
     return values if is_list else {"sweep": values}

@@ -1,5 +1,7 @@
 """A checked study: what the runner computes and what the summary's rows are."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,10 +11,12 @@ import numpy as np
 from covsim.contracts import Columns, Floats, Method, Population, Samples, Scheme, Setting, Statistic
 from covsim.errors import RunError
 from covsim.populations.finite import Finite
-from covsim.streams import Streams
+from covsim.streams import Streams, digest
+from covsim.study.importing import importable
 from covsim.study.settings import Settings
+from covsim.usercode import seeded_globals, watch
 
-# Raise this with any change that moves a stored number, so that old results are not reused.
+# Raise this with a change that moves every stored number. For one component's, raise its `revision`.
 ALGORITHM = 1
 
 
@@ -43,7 +47,7 @@ class Source:
         size = self.population.block(self.n)
         blocks = range(experiments.start // size, (experiments.stop - 1) // size + 1)
         generators = Streams.named(self.stream, blocks).child("samples").generators()
-        parts = [self._checked(self.population.draw(rng, size, self.n), size) for rng in generators]
+        parts = [self._block(rng, block * size, size) for block, rng in zip(blocks, generators, strict=True)]
         cut = slice(experiments.start - blocks.start * size, experiments.stop - blocks.start * size)
         columns = {name: _joined([part[name] for part in parts])[cut] for name in parts[0]}
         return Samples.of(columns, Streams.named(self.stream, experiments), self.population.design)
@@ -51,7 +55,13 @@ class Source:
     def check(self, setting: Setting) -> None:
         self.population.check(setting)
 
-    def _checked(self, columns: Columns, size: int) -> Columns:
+    def _block(self, rng: np.random.Generator, first: int, size: int) -> Columns:
+        with ExitStack() as stack:
+            if self.population.is_user_code:
+                stack.enter_context(watch.working_on(self.stream, first))
+            if self.population.built_in_class is not type(self.population):  # it may use the global generators
+                stack.enter_context(seeded_globals(int(digest(self.stream, first)[:8], 16)))
+            columns = self.population.draw(rng, size, self.n)
         if not isinstance(columns, dict) or any(
             np.shape(x) != (size, self.population.rows_in(self.n)) for x in columns.values()
         ):
@@ -110,10 +120,25 @@ class Series:
     user_code: list[str]  # the components that are the user's own
     chances: list[float] | None = None  # of each outcome, where they are enumerated
     traits: dict[str, list[Any]] = field(default_factory=dict)  # further facts about each term
+    is_yardstick: bool = False  # its method is one that nobody could use on real data
+
+    @property
+    def has_simulated_truth(self) -> bool:
+        return any(self.truth_mcse)
 
     @cached_property
     def weights(self) -> Floats | None:
         return None if self.chances is None else np.array(self.chances)
+
+
+def simulation_notes(series: Iterable[Series]) -> list[str]:
+    """The sentence that every output carries if some of its truths were simulated."""
+    simulated = (one.labels for one in series if one.has_simulated_truth)
+    named = list(dict.fromkeys(f"{labels['statistic']} for {labels['population']}" for labels in simulated))
+    if not named:
+        return []
+    shown = ", ".join(named if len(named) <= 4 else [*named[:3], f"{len(named) - 3:,} more"])
+    return [f"The truth of {shown} was simulated, as the statistic's own value in very large samples."]
 
 
 @dataclass
@@ -125,6 +150,14 @@ class Study:
     skips: list[dict[str, Any]]
     notes: list[str]
     descriptions: dict[str, dict[str, str]]  # for each group, what each label is
+    folders: list[str]  # that its user code was imported from
+    secrets: dict[str, str]  # parameters that came from the environment, with what to show for each
+
+    @contextmanager
+    def running(self) -> Iterator[watch.Watch]:
+        """Within this block its user code can import its neighbours, and is watched for crashes and hangs."""
+        with importable(self.folders), watch.watching(self.settings.timeout) as watched:
+            yield watched
 
     @property
     def has_user_code(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from covsim.errors import InputError, unknown
+from covsim.study import spelling
 
 MOST_N = 10**7
 MOST_B = 10**7
@@ -31,7 +32,7 @@ def _number(value: Any) -> Any:
         return value
 
 
-def _as_axis(value: Any) -> list[Any]:
+def as_axis(value: Any) -> list[Any]:
     value = value["sweep"] if isinstance(value, Mapping) and set(value) == {"sweep"} else value
     if hasattr(value, "__len__") and getattr(value, "ndim", None) != 0 and len(value) > MOST_CELLS:
         raise ValueError(f"it has more than the limit of {MOST_CELLS:,} values")
@@ -41,13 +42,17 @@ def _as_axis(value: Any) -> list[Any]:
 
 def _level(value: float) -> float:
     if not 0 < value < 1:
-        hint = f"; for {value:g}% write {value / 100:g}" if 1 < value < 100 else ""
+        hint = ""
+        if 1 < value < 100:
+            hint = f"; for {value:g}% write {value / 100:g}"
+        elif value == 0:
+            hint = "; a comma separates values, so write 0.95 with a point"
         raise ValueError(f"it must lie between 0 and 1{hint}")
     return value
 
 
 Number = BeforeValidator(_number)
-AXIS = (BeforeValidator(_as_axis), AfterValidator(lambda values: list(dict.fromkeys(values))), Field(min_length=1))
+AXIS = (BeforeValidator(as_axis), AfterValidator(lambda values: list(dict.fromkeys(values))), Field(min_length=1))
 Level = Annotated[float, Number, AfterValidator(_level)]
 Sizes = Annotated[list[Annotated[int, Number, Field(ge=2, le=MOST_N)]], *AXIS]
 Counts = Annotated[list[Annotated[int, Number, Field(ge=1, le=MOST_B)]], *AXIS]
@@ -102,11 +107,16 @@ class Settings(Execution):
     exact: bool = False
     precision: float | None = Field(None, gt=0, lt=0.5)
     resume: bool = False
+    timeout: float | None = Field(None, gt=0, le=10**7)  # seconds for one call of user code
     reference: Reference | None = None
 
 
 def checked(model: type[Model], values: Mapping[str, Any], where: str = "", also: Iterable[str] = ()) -> Model:
     """`model(**values)`, or one message that gives the key, the value and what is allowed."""
+    values = {
+        name: spelling.settled(value, spelling.field_type(model, name), f"{where}.{name}".removeprefix("."))
+        for name, value in values.items()
+    }
     try:
         return model(**values)
     except ValidationError as error:

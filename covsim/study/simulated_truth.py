@@ -17,6 +17,14 @@ class CannotSimulate(Exception):
     pass
 
 
+class MayBeBiased(CannotSimulate):
+    """The statistic's large-sample value need not be what the study aims at."""
+
+
+def _has_gaps(samples: Samples) -> bool:
+    return any((x == "" if x.dtype.kind == "U" else x != x).any() for x in samples.columns.values())
+
+
 def _finite(values: Floats) -> list[Floats]:
     return [column[np.isfinite(column)] for column in values.T]
 
@@ -28,14 +36,20 @@ def _magnitude(values: Floats) -> int:
 class Simulation:
     """The statistic on ever larger samples. It depends on no seed of the study's."""
 
-    def __init__(self, population: Population, statistic: Statistic, n: int) -> None:
+    def __init__(self, population: Population, statistic: Statistic, n: int, must_be_plain: bool = False) -> None:
         self.population, self.statistic, self.n = population, statistic, n
+        self.must_be_plain = must_be_plain  # one column without gaps, which leaves no room for confounding
         self.started = time.monotonic()
 
     def _samples(self, size: int, experiments: int, counter: int) -> Samples:
         streams = Streams.named(digest("truth", size, counter), range(experiments))
         columns = self.population.draw(next(streams.generators()), experiments, size)
-        return Samples.of(columns, streams.child("statistic"), self.population.design)
+        samples = Samples.of(columns, streams.child("statistic"), self.population.design)
+        if self.must_be_plain and len(columns) > 1:
+            raise MayBeBiased("its samples have several columns")
+        if self.must_be_plain and _has_gaps(samples):
+            raise MayBeBiased("its samples have missing values")
+        return samples
 
     def _values(self, size: int, count: int) -> Floats:
         together = max(1, 2**18 // size)
@@ -81,7 +95,7 @@ class Simulation:
     def _has_atoms(self) -> bool:
         samples = self._samples(max(5000, self.n), 1, 0)
         laws = [self.population.law(name) for name in samples.measured]
-        if all(laws):
+        if all(laws) and not self.population.outgrew_its_truth:
             return all(law.has_atoms for law in laws if law)
         return all(len(np.unique(samples.columns[name])) < 0.995 * samples.n for name in samples.measured)
 
@@ -107,6 +121,9 @@ class Simulation:
         return Truth(*self._mean(200 * self.n, 20))
 
     def contradicts(self, truth: Truth) -> bool:
+        """Whether large samples speak against a given truth. With missing values they cannot."""
+        if _has_gaps(self._samples(max(5000, self.n), 1, 0)):
+            return False
         try:
             rough = self.rough()
         except CannotSimulate:

@@ -14,7 +14,9 @@ from covsim.errors import InputError, Unsuitable, describe, unknown
 from covsim.populations import Function as FunctionPopulation
 from covsim.study import entries, importing
 from covsim.study.components import Choice, call_with_known
-from covsim.study.simulated_truth import CannotSimulate, Simulation
+from covsim.study.simulated_truth import CannotSimulate, MayBeBiased, Simulation
+
+SIMULATE = "simulate"  # as a truth: take the statistic's large-sample value, where no exact one is known
 
 
 @dataclass
@@ -28,30 +30,43 @@ class Truths:
         default_factory=list
     )  # keys that are none of those, in the last mapping that gave nothing
     _served: dict[Any, list[Any]] = field(default_factory=lambda: defaultdict(list))
-    _exact: dict[Any, Truth | None] = field(default_factory=dict)
+    _found: dict[Any, Truth | str | None] = field(default_factory=dict)  # exact or given; `SIMULATE`; or neither
 
-    def find(self, population: Choice[Population], statistic: Choice[Statistic], bound: Statistic, n: int) -> Truth:
-        """`bound` is the statistic as prepared for this population."""
+    def find(
+        self, population: Choice[Population], statistic: Choice[Statistic], bound: Statistic, n: int, rival: str | None
+    ) -> Truth:
+        """`bound` is the statistic as prepared for this population. `rival` is a method that does not use it."""
         key = (population.identity, population.label, statistic.identity, statistic.label, bound.terms)
-        if key not in self._exact:
+        if key not in self._found:
             given = self._from_user(population, statistic, bound, n)
-            self._exact[key] = (
-                _noted(given, population.component, bound) if given else bound.truth(population.component)
-            )
-        if self._exact[key] is None and self._unused:
+            if isinstance(given, Truth):
+                self._found[key] = _noted(given, population.component, bound)
+            else:
+                self._found[key] = _exact(population.component, bound) or given
+        found = self._found[key]
+        if isinstance(found, Truth):
+            return found
+        if found is None and self._unused:
             raise unknown("label in `truth`:", self._unused[0], self.labels)
+        unknown_truth = f"The truth of {statistic.label} for {population.label} is not known"
+        give = f"Give it as `truth`: a number, or a mapping such as {{{population.name}: {{{statistic.name}: 1.5}}}}."
+        is_unasked = found != SIMULATE and not self.rough
+        simulation = Simulation(population.component, bound, n, is_unasked and population.component.is_users_generator)
         try:
-            simulation = Simulation(population.component, bound, n)
-            return self._exact[key] or (simulation.rough() if self.rough else simulation.truth())
-        except CannotSimulate as reason:
+            if is_unasked and rival:
+                raise MayBeBiased(f"the method {rival} does not use that statistic")
+            return simulation.rough() if self.rough else simulation.truth()
+        except MayBeBiased as reason:
             raise InputError(
-                f"The truth of {statistic.label} for {population.label} is not known, and {reason}. Give it as "
-                f"`truth`: a number, or a mapping such as {{{population.name}: {{{statistic.name}: 1.5}}}}."
+                f"{unknown_truth}. Since {reason}, the statistic's own value in large samples may be biased for what "
+                f"you aim at. {give} Or, if that value is what you aim at, say truth=simulate."
             ) from None
+        except CannotSimulate as reason:
+            raise InputError(f"{unknown_truth}, and {reason}. {give}") from None
 
     def _from_user(
         self, population: Choice[Population], statistic: Choice[Statistic], bound: Statistic, n: int
-    ) -> Truth | None:
+    ) -> Truth | str | None:
         sources = {
             "truth": self.given,
             f"statistic.{statistic.name}.truth": getattr(bound, "given_truth", None),
@@ -68,6 +83,8 @@ class Truths:
                     where, value = f"{where}.{label}", value.get(label)
                 else:
                     value, follows_parameters = _evaluate(value, population.component, bound, where), True
+            if isinstance(value, str) and value == SIMULATE:
+                return SIMULATE
             if value is not None:
                 truth = Truth(_as_terms(value, bound.terms, where))
                 self._served[where].append((population, statistic, bound, n, truth, follows_parameters))
@@ -88,22 +105,29 @@ class Truths:
                 for population, statistic, bound, n, truth, follows_parameters in uses:
                     if not follows_parameters and Simulation(population.component, bound, n).contradicts(truth):
                         raise InputError(
-                            f"{where} serves several populations, but is not the truth of {statistic.label} for "
-                            f"{population.label}. Give a mapping from each population, or a function of its parameters."
+                            f"{where} serves several populations, but is not what {statistic.label} tends to for "
+                            f"{population.label}. Give a mapping from each population, or a function of its "
+                            "parameters; either is taken as it is, also for a biased statistic."
                         )
 
 
 class NoTruths(Truths):
     """For when no interval will be scored, or the truths are already stored."""
 
-    def find(self, population: Choice[Population], statistic: Choice[Statistic], bound: Statistic, n: int) -> Truth:
+    def find(
+        self, population: Choice[Population], statistic: Choice[Statistic], bound: Statistic, n: int, rival: str | None
+    ) -> Truth:
         return Truth(np.zeros(len(bound.terms)))
+
+
+def _exact(population: Population, statistic: Statistic) -> Truth | None:
+    return None if population.outgrew_its_truth or statistic.outgrew_its_truth else statistic.truth(population)
 
 
 def _noted(given: Truth, population: Population, statistic: Statistic) -> Truth:
     """A given truth wins, but not in silence where covsim knows another."""
     with suppress(Unsuitable):
-        known = None if statistic.is_user_code else statistic.truth(population)
+        known = None if statistic.is_user_code else _exact(population, statistic)
         if known and not np.allclose(given.values, known.values, rtol=1e-6, atol=0):
             return replace(
                 given, note=f"the given truth {given.values[0]:g} is used, not the exact {known.values[0]:g}"

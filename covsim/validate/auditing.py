@@ -9,11 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from covsim.errors import own_warning_filters
 from covsim.report.blocks import Table
 from covsim.results.disk import claim
 from covsim.runner.engines import one_blas_thread
 from covsim.study.config import changes_of, refuse, take
+from covsim.study.importing import importable
+from covsim.study.plan import simulation_notes
 from covsim.study.settings import Checked
+from covsim.usercode.watch import watching
 from covsim.validate import references
 from covsim.validate.bench import Bench
 from covsim.validate.causes import likely_causes
@@ -44,11 +48,15 @@ def audit(function: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Au
     with (
         claim(Path(options.out), "audit") if options.out else nullcontext(),
         np.errstate(all="ignore"),
-        warnings.catch_warnings(),
+        own_warning_filters(),
         one_blas_thread(),
+        importable(),
+        watching(None),
     ):
         warnings.filterwarnings("ignore", "All-NaN|Mean of empty|Degrees of freedom")
-        verdict = _audit(Bench(function, options.like, changes), options)
+        bench = Bench(function, options.like, changes)
+        with bench.study.running():
+            verdict = _audit(bench, options)
         if options.out:
             verdict.write(Path(options.out))
     return verdict
@@ -72,6 +80,7 @@ def _audit(bench: Bench, options: _Options) -> Audit:
         findings += probes.nesting(bench.grid.axes.level)
     faults = [finding for finding in findings if finding.fails]
     causes = likely_causes(bench, faults, comparisons) if faults and options.like else []
+    findings += [Finding("truth", False, note) for note in simulation_notes(bench.study.series)]
     findings.sort(key=lambda finding: finding.check != "failures")
     checked, table = [f"{first} ({bench.scope})", *probes.checked], _table(cells, comparisons, bench.like_name)
     return Audit(bench.name, f"{against} for {bench.statistic_name}", _varied(findings), causes, checked, table)

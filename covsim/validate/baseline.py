@@ -20,6 +20,7 @@ from covsim.report.numbers import number
 from covsim.results.disk import write_atomically
 from covsim.study.config import changes_of, refuse, take, with_changes
 from covsim.study.grid import build
+from covsim.study.plan import simulation_notes
 from covsim.study.settings import Checked
 from covsim.validate.baseline_file import LABELS, SHARES, WIDTHS, Cells, as_text, cells_of, rank_of, read
 
@@ -62,11 +63,13 @@ def check(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -
     before = read(path, options.update) if path.exists() else {}
     # Stored experiments are never reused: the point is to see what the code does today.
     config.settings = config.settings.model_copy(update={"out": None, "precision": None})
-    now = cells_of(execute(build(config), stop_if_broken=options.update))
+    result = execute(build(config), stop_if_broken=options.update)
+    now = cells_of(result)
     if options.update:
         write_atomically(path, as_text(now))
-        return Verdict(f"Wrote {len(now):,} cell(s) to {path}.")
-    return compare(before, now)
+    verdict = Verdict(f"Wrote {len(now):,} cell(s) to {path}.") if options.update else compare(before, now)
+    verdict.summary = " ".join([verdict.summary, *simulation_notes(result.manifest.series)])
+    return verdict
 
 
 def _name(key: tuple[str, ...]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from covsim import methods
 from covsim.api.execution import execute
 from covsim.api.result import Result
-from covsim.contracts import Component, Method, Statistic
+from covsim.contracts import Component, Method, Setting, Statistic
 from covsim.errors import InputError
 from covsim.study.components import Family
 from covsim.study.config import Config, Grid, with_changes
@@ -101,6 +101,7 @@ class Bench:
             else convention.statistic.prepared(source.population, example)
         )
         scheme = own.scheme or _only("scheme", *next(iter(self.grid.components["scheme"].items())))
+        scheme = scheme.prepared(Setting(source.population, example, statistic))
         others = [
             Job(
                 f"variant {name}",

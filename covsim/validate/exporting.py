@@ -1,6 +1,8 @@
 """`covsim.export`: a study's samples, for intervals computed in another language."""
 
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,15 +14,18 @@ import pyarrow.parquet as pq
 from covsim.errors import InputError
 from covsim.report import formats
 from covsim.report.output import write
-from covsim.results.disk import claim, write_atomically
+from covsim.results.disk import claim, own_folder, write_atomically
 from covsim.results.manifest import Manifest
+from covsim.streams import digest
+from covsim.study.components import plain
 from covsim.study.config import changes_of, take, with_changes
-from covsim.study.grid import build
-from covsim.study.plan import Source, Study
+from covsim.study.grid import build, fingerprint
+from covsim.study.plan import Source, Study, simulation_notes
 from covsim.study.settings import Checked
 
 DESIGN = "design.json"
 MOST_ROWS = 10**8
+LEAST_NUMBER = MOST_ROWS  # of a sample
 IDS = ("sample", "population", "n", "experiment")
 
 
@@ -36,37 +41,80 @@ def _placeholder(estimate: float, level: float) -> tuple[float, float]:
 
 def export(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -> Path:
     """Write the study's samples, the very ones that `run` sees, as one long table; and their truths."""
+    path, notes = write_samples(study, overrides, keys)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return path
+
+
+def write_samples(study: object, overrides: Iterable[str], keys: Mapping[str, object]) -> tuple[Path, list[str]]:
+    """The file of samples, and what the user should know about their truths."""
     options, changes = take(changes_of(overrides, keys), _Export)
     changes += changes_of((), {"method": _placeholder, "exact": False})
     config = with_changes(study, [change for change in changes if change.path[0] != "method"] + changes[-2:])
     config.asked.pop("scheme", None)
     built = build(config)
-    out = Path(options.out or Path("outputs", f"{Path(built.settings.name).name}_samples"))
-    sources = _numbered(built)
+    with built.running():
+        return _write(built, options), simulation_notes(built.series)
+
+
+def _write(study: Study, options: _Export) -> Path:
+    sources = _numbered(study)
+    firsts = {f"{label}\t{source.n}": [first, count] for source, label, first, count in sources}
+    design = Manifest(study.config | {"samples": firsts}, study.series)
+
+    def holds_the_same(folder: Path) -> bool:
+        before = Manifest.read(folder / DESIGN)
+        same_truths = [(one.labels, one.truth) for one in before.series] == [
+            (one.labels, one.truth) for one in study.series
+        ]
+        return before.config["samples"] == firsts and same_truths
+
+    default = Path("outputs", f"{Path(study.settings.name).name}_samples")
+    out = Path(options.out) if options.out else own_folder(default, holds_the_same)
     if (rows := sum(source.population.rows_in(source.n) * count for source, _, _, count in sources)) > MOST_ROWS:
         raise InputError(f"The samples have {rows:,} rows, over the limit of {MOST_ROWS:,}. Lower experiments=.")
     path = out / f"samples.{options.format}"
     with claim(out, "samples"):
-        for name in (DESIGN, "samples.csv", "samples.parquet"):  # the design must never describe other samples
-            (out / name).unlink(missing_ok=True)
+        is_repeat = False
+        with suppress(InputError, OSError):
+            is_repeat = holds_the_same(out)
+        for name in () if is_repeat else (DESIGN, "samples.csv", "samples.parquet"):
+            (out / name).unlink(missing_ok=True)  # the design must never describe other samples
         names = dict.fromkeys(name for source, *_ in sources for name in source.samples(range(1)).columns)
         if clash := set(names) & set(IDS):
             raise InputError(f"The population has a column {clash.pop()!r}, which the exported table needs for itself.")
-        _write_samples(path, sources)
-        truths = [
-            {**s.labels, "term": t, "truth": x} for s in built.series for t, x in zip(s.terms, s.truth, strict=True)
-        ]
-        write(
-            out / "truths.csv",
-            formats.as_csv(pd.DataFrame(truths)[["population", "n", "statistic", "term", "truth"]].drop_duplicates()),
-        )
-        firsts = {f"{label}\t{source.n}": [first, count] for source, label, first, count in sources}
-        write_atomically(out / DESIGN, Manifest(built.config | {"samples": firsts}, built.series).to_json())
+        partial = path.with_name(f".partial{path.suffix}")
+        _write_samples(partial, sources)
+        partial.replace(path)
+        write(out / "truths.csv", formats.as_csv(_truths(study)))
+        write_atomically(out / DESIGN, design.to_json(out))
     return path
 
 
+def _truths(study: Study) -> pd.DataFrame:
+    rows = [
+        {
+            **series.labels,
+            "term": term,
+            "truth": truth,
+            "truth_mcse": mcse,
+            "truth_simulated": series.has_simulated_truth,
+        }
+        for series in study.series
+        for term, truth, mcse in zip(series.terms, series.truth, series.truth_mcse, strict=True)
+    ]
+    names = ["population", "n", "statistic", "term", "truth"]
+    if any(series.has_simulated_truth for series in study.series):
+        names += ["truth_mcse", "truth_simulated"]
+    return pd.DataFrame(rows)[names].drop_duplicates()
+
+
 def _numbered(study: Study) -> list[tuple[Source, str, int, int]]:
-    """Each population and n once: its source, label, first sample's number, and count."""
+    """Each population and n once: its source, label, first sample's number, and count.
+
+    The numbers start at a hash of the samples, so that limits for one export cannot be scored against another.
+    """
     source_of, found = study.sources_by_key(), dict[Any, Any]()
     for series in study.series:
         key, source = (series.labels["population"], series.labels["n"]), source_of[series.key]
@@ -74,7 +122,10 @@ def _numbered(study: Study) -> list[tuple[Source, str, int, int]]:
         if known is not source:
             raise InputError(f"Two scenarios give the label {key[0]!r} to different populations. Rename one.")
         found[key] = (source, max(count, series.experiments))
-    firsts = np.cumsum([1, *(count for _, count in found.values())]).tolist()
+    drawn = [(one.stream, fingerprint(one.samples(range(1))), count) for one, count in found.values()]
+    populations = [plain(one.population, exact=True) for one, _ in found.values()]
+    start = LEAST_NUMBER + int(digest(drawn, populations), 16) % (2**31 - 2 * LEAST_NUMBER)  # R's integers hold them
+    firsts = np.cumsum([start, *(count for _, count in found.values())]).tolist()
     return [
         (source, key[0], first, count) for (key, (source, count)), first in zip(found.items(), firsts, strict=False)
     ]

@@ -85,6 +85,13 @@ class OtherZ0(methods.Bca):
         return self.times * super().bias_correction(evidence)
 
 
+class PlainJeffreys(methods.Jeffreys):
+    """The posterior's quantiles, even for no ones."""
+
+    def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
+        return special.betaincinv(ones + 0.5, n - ones + 0.5, a)
+
+
 @dataclass
 class Convention:
     """A function follows it if it lies among the `variants`, which differ in quantile rule and ties."""
@@ -114,7 +121,9 @@ def conventions(like: Method, statistic: Statistic, computes_statistic: bool) ->
     if isinstance(like, methods.Normal):
         note = "it centres on " + ("the estimate" if like.bias_correct else "the bias-corrected estimate, as R does")
         yield Convention(note, statistic, {"": like.model_copy(update={"bias_correct": not like.bias_correct})})
-    if isinstance(like, methods.Wald | methods.AgrestiCoull | methods.Jeffreys):
+    if isinstance(like, methods.Jeffreys):
+        yield Convention("it does not reach 0 or 1 when the sample does", statistic, {"": PlainJeffreys()})
+    if isinstance(like, methods.Wald | methods.AgrestiCoull):
         yield Convention("it keeps its limits within 0 and 1", statistic, {"": Clipped(inner=like)})
         yield Convention("it reaches 0 or 1 when the sample does", statistic, {"": Clipped(inner=like, reach=True)})
     if computes_statistic and isinstance(statistic, statistics.Sd | statistics.Variance | statistics.MeanOverSd):

@@ -1,28 +1,32 @@
 """`covsim.score`: the measures and the report, for limits that were computed elsewhere."""
 
 import os
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator
 
 from covsim.api.result import Result
 from covsim.errors import InputError
 from covsim.files import Reading, read_table
-from covsim.files.sheets import folded
-from covsim.results.disk import MANIFEST, claim, write_atomically
+from covsim.files.header import is_same_name
+from covsim.results.disk import MANIFEST, claim, keep_earlier, own_folder, write_atomically
 from covsim.results.folder import Folder
-from covsim.results.manifest import Manifest
+from covsim.results.manifest import Damaged, Manifest
 from covsim.results.store import Store
 from covsim.runner.piece import Piece
 from covsim.streams import digest
 from covsim.study.config import changes_of
 from covsim.study.plan import Series
-from covsim.study.settings import MOST_CELLS, Checked, Level, checked
+from covsim.study.settings import MOST_CELLS, Checked, Level, as_axis, checked
+from covsim.validate import factors
 from covsim.validate.exporting import DESIGN
+
+Names = Annotated[list[str], BeforeValidator(as_axis)]
 
 
 class _Score(Checked):
@@ -35,6 +39,9 @@ class _Score(Checked):
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     sheet: str | None = None
+    totals: Literal["refuse", "keep"] = "refuse"
+    by: Names = []  # further columns that tell cells apart
+    pool: Names = []  # columns whose values are not to be told apart
 
 
 NUMBERS = ("low", "high", "truth", "estimate", "level", "sample", "experiment", "n", "B")
@@ -46,39 +53,62 @@ def score(limits: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Resu
     """Measure limits that were computed elsewhere, from a file or a DataFrame with `low` and `high`.
 
     With `samples`, the folder that `export` wrote, rows name their `sample`; else they hold their `truth`.
+    A further column that may be a factor of the design must be named in `by`, or else in `pool`.
     """
+    return score_into(None, limits, overrides, keys)
+
+
+def score_into(default: Path | None, limits: object, overrides: Iterable[str], keys: Mapping[str, object]) -> Result:
+    """`score`, with the folder to write to, or to number on from, if it is given no `out`."""
     options = checked(_Score, {change.path[0]: change.value for change in changes_of(overrides, keys)})
-    rows, origin = _read(limits, options)
+    rows, others, origin = _read(limits, options)
     design = None
     if options.samples:
         if not Path(options.samples, DESIGN).is_file():
             raise InputError(f"{options.samples} is not a folder that `covsim export` wrote: it has no {DESIGN}.")
         design = Manifest.read(Path(options.samples, DESIGN))
     rows, notes = _completed(rows, options, design, origin), list[str]()
-    if (
-        options.null_value is not None
-        and not design
-        and (rows.groupby(list(CELL), dropna=False).truth.nunique() > 1).any()
-    ):
+    rows = factors.with_factors(rows, others, options.by, origin)
+    cell = [*CELL, factors.LEVELS]
+    if not design or rows.duplicated([*cell, "sample"]).any():  # exported samples are of one kind within a cell
+        candidates = others.assign(truth=rows.truth)
+        factors.refuse_pooling(
+            rows.groupby(cell, dropna=False).ngroup(), candidates, [*options.by, *options.pool], origin
+        )
+    if options.null_value is not None and not design and (rows.groupby(cell, dropna=False).truth.nunique() > 1).any():
         raise InputError("null_value needs one truth for each cell, and here the truth differs from row to row.")
     notes += _unanswered(rows, design, origin) if design else []
-    groups = rows.groupby(list(CELL), dropna=False, sort=False)
+    groups = rows.groupby(cell, dropna=False, sort=False)
     if groups.ngroups > MOST_CELLS:
         raise InputError(f"{origin} has {groups.ngroups:,} cells, over the limit of {MOST_CELLS:,}.")
     found = [_as_series(some, design, origin, notes) for _, some in groups]
     config = {"name": options.name, "scored": os.path.basename(origin), "null_value": options.null_value}
     manifest = Manifest(config, [series for series, _ in found], notes=list(dict.fromkeys(notes)))
+
+    def holds_the_same(folder: Path) -> bool:
+        return _is_within(Manifest.read(folder / MANIFEST), manifest)
+
+    out = Path(options.out) if options.out else default and own_folder(default, holds_the_same)
     with ExitStack() as stack:
-        if options.out:
-            stack.enter_context(claim(Path(options.out), "scores"))
-        store = Folder(Path(options.out)) if options.out else Store()
+        if out:
+            stack.enter_context(claim(out, "scores"))
+            with suppress(Damaged, FileNotFoundError):
+                if not holds_the_same(out):
+                    keep_earlier(out, Manifest.read(out / MANIFEST))
+        store = Folder(out) if out else Store()
         store.add(piece for series, piece in found if store.missing(series.key, series.experiments))
         store.flush()
         result = Result(manifest, store)
         if result.out:
-            write_atomically(result.out / MANIFEST, manifest.to_json())
+            write_atomically(result.out / MANIFEST, manifest.to_json(result.out))
             result.report()
     return result
+
+
+def _is_within(old: Manifest, new: Manifest) -> bool:
+    """Whether the new scores have all of the old ones."""
+    before, now = ({(series.key, *series.truth) for series in one.series} for one in (old, new))
+    return before <= now and old.config["null_value"] in (None, new.config["null_value"])
 
 
 def _unanswered(rows: pd.DataFrame, design: Manifest, origin: str) -> list[str]:
@@ -96,13 +126,21 @@ def _unanswered(rows: pd.DataFrame, design: Manifest, origin: str) -> list[str]:
     return notes
 
 
-def _read(limits: Any, options: _Score) -> tuple[pd.DataFrame, str]:
+def _read(limits: Any, options: _Score) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """The columns that have a role, the others, and what to call the table."""
     if isinstance(limits, str | os.PathLike):
-        reading = Reading(options.encoding, options.decimal, options.sheet, "keep")
-        table = read_table(Path(limits), NUMBERS, TEXTS, (), reading, optional=(*NUMBERS[2:], *TEXTS))
-        return pd.DataFrame(table.columns, table.rows).replace("", None), os.fspath(limits)
-    known = {name.casefold(): name for name in (*NUMBERS, *TEXTS)}
-    rows = pd.DataFrame(limits).reset_index(drop=True).rename(columns=lambda name: known.get(folded(name), name))
+        reading = Reading(options.encoding, options.decimal, options.sheet, options.totals)
+        table = read_table(Path(limits), NUMBERS, TEXTS, (), reading, (*NUMBERS[2:], *TEXTS), others="labels")
+        frame = pd.DataFrame(table.columns, table.rows).replace("", None)
+        roles = [name for name in frame if name in (*NUMBERS, *TEXTS)]
+        return frame[roles], frame.drop(columns=roles), os.fspath(limits)
+    rows = pd.DataFrame(limits).reset_index(drop=True).rename(columns=str)
+    for role in (*NUMBERS, *TEXTS):
+        alike = [name for name in rows if is_same_name(name, role, is_guess=True)]
+        if role not in rows and len(alike) > 1:
+            raise InputError(f"The limits have {len(alike)} columns called {role!r}. Rename all but one.")
+        if role not in rows:
+            rows = rows.rename(columns=dict.fromkeys(alike, role))
     for name in ("low", "high"):
         if name not in rows:
             raise InputError(f"The limits need a column {name!r}; they have {', '.join(map(str, rows.columns))}.")
@@ -110,7 +148,8 @@ def _read(limits: Any, options: _Score) -> tuple[pd.DataFrame, str]:
         numbers = {name: rows[name].to_numpy(float, na_value=np.nan) for name in NUMBERS if name in rows}
     except (TypeError, ValueError) as error:
         raise InputError(f"The limits hold something that is not a number: {error}.") from None
-    return pd.DataFrame(numbers | {n: rows[n].map(str, na_action="ignore") for n in TEXTS if n in rows}), "the table"
+    texts = {name: rows[name].map(str, na_action="ignore") for name in TEXTS if name in rows}
+    return pd.DataFrame(numbers | texts), rows.drop(columns=[*numbers, *texts]), "the table"
 
 
 def _require(good: Any, rows: pd.DataFrame, origin: str, problem: str) -> None:
@@ -150,18 +189,17 @@ def _completed(rows: pd.DataFrame, options: _Score, design: Manifest | None, ori
 def _with_samples(rows: pd.DataFrame, design: Manifest, origin: str) -> pd.DataFrame:
     places = [(*key.rsplit("\t", 1), first, count) for key, (first, count) in design.config["samples"].items()]
     known = pd.DataFrame(places, columns=["population", "n", "first", "count"]).astype({"n": float})
-    if "sample" in rows:
-        which = known.iloc[np.searchsorted(known["first"], rows["sample"], "right") - 1].set_axis(rows.index)
-        rows = rows.assign(population=which.population, n=which.n, experiment=rows["sample"] - which["first"])
-    elif "experiment" not in rows:
+    if "sample" not in rows:
         raise InputError(f"{origin} needs a column 'sample', with the numbers from the exported samples.")
-    for name in ("population", "n"):
-        if name not in rows and known[name].nunique() > 1:
-            raise InputError(f"{origin} needs a column 'sample', or else a column {name!r}.")
-        rows = rows if name in rows else rows.assign(**{name: known[name].iloc[0]})
-    counts = rows[["population", "n"]].merge(known, how="left")["count"].to_numpy()
+    which = known.iloc[np.searchsorted(known["first"], rows["sample"], "right") - 1].set_axis(rows.index)
+    rows = rows.assign(population=which.population, n=which.n, experiment=rows["sample"] - which["first"])
+    counts = which["count"]
     exported = (rows.experiment >= 0) & (rows.experiment < counts) & (rows.experiment % 1 == 0)
-    _require(exported, rows, origin, "this is none of the exported samples")
+    problem = (
+        f"this is none of the exported samples, which are numbered from {known['first'].min()}. Each export has its "
+        "own numbers: compute the limits from these samples, and keep their column `sample`"
+    )
+    _require(exported, rows, origin, problem)
     return rows.assign(count=counts)
 
 
@@ -176,6 +214,7 @@ def _as_series(rows: pd.DataFrame, design: Manifest | None, origin: str, notes: 
     if key:
         _require(~rows[key].duplicated(), rows, origin, f"this {key} has come before, for the same method and level")
         rows = rows.sort_values(key)
+    mcse = 0.0
     values, bounds = rows[["estimate", "low", "high"]].to_numpy(float), [[None], [None]]
     given = np.ones(len(rows), dtype=bool)
     if design:
@@ -187,6 +226,7 @@ def _as_series(rows: pd.DataFrame, design: Manifest | None, origin: str, notes: 
         _require(bool(same), rows, origin, f"the study has no statistic {first.statistic!r} with a term {first.term!r}")
         k = same[0].terms.index(first.term)
         truth, bounds = same[0].truth[k], [side[k : k + 1] for side in same[0].bounds]  # type: ignore[misc]
+        mcse = same[0].truth_mcse[k]
         # An experiment that the other program left out is a failure, not one fewer.
         given = np.isin(np.arange(int(first["count"])), rows.experiment)
         values = np.full((len(given), 3), np.nan)
@@ -206,6 +246,8 @@ def _as_series(rows: pd.DataFrame, design: Manifest | None, origin: str, notes: 
     )
     failure[~given] = "the file has no row for it"
     low[failure.astype(bool)] = high[failure.astype(bool)] = np.nan
+    swept = {f"population.{factor}": value for factor, value in first[factors.LEVELS]}
+    labels["population"] = factors.label(labels["population"], first[factors.LEVELS])
     name = digest(labels, first.term, values.tobytes().hex(), given.tobytes().hex(), rounding.sum())
-    series = Series(name, labels, {}, [first.term], [truth], [0.0], bounds, len(low), [])  # type: ignore[arg-type]
+    series = Series(name, labels, swept, [first.term], [truth], [mcse], bounds, len(low), [])  # type: ignore[arg-type]
     return series, Piece(name, 0, estimate, low, high, rounding, failure=failure if failure.any() else None)

@@ -3,12 +3,13 @@
 import ast
 import re
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from covsim.contracts import Columns, Floats, Population, Samples
-from covsim.errors import Unsuitable, describe
+from covsim.errors import Unsuitable, describe, own_warning_filters
 from covsim.populations.finite import Finite
 from covsim.streams import Streams, digest
 
@@ -16,39 +17,67 @@ SPECIMEN_ROWS = 2000
 MOST_COEFFICIENTS = 200
 
 
-def variables(formula: str) -> list[str]:
+_QUOTED_OR_DOTTED = re.compile(r"""`.*?`|".*?"|'.*?'|(?<![\w.])([^\W\d]\w*(?:\.\w+)+)(?![\w.]|\s*\()""")
+_MODULES = ("np", "contr")
+
+
+def _with_backticks(formula: str) -> str:
+    """R's names such as `cum.n` are columns, which Python would read as attributes."""
+
+    def quoted(match: re.Match[str]) -> str:
+        return f"`{match[1]}`" if match[1] and match[1].split(".")[0] not in _MODULES else match[0]
+
+    return _QUOTED_OR_DOTTED.sub(quoted, formula)
+
+
+def _factors(formula: str) -> list[Any]:
     from formulaic import Formula
+
+    parsed: Any = Formula(_with_backticks(formula))
+    sides = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (parsed,)
+    return [factor for side in sides for term in side for factor in term.factors]
+
+
+def _uses(formula: str) -> list[tuple[str, bool]]:
+    """Each mention of a column, and whether it is as `C(column)`."""
     from formulaic.errors import FormulaicError
 
     if re.search(r"\||\boffset\(", formula):
         raise ValueError("a formula can have no offset, and a random intercept's column goes in `group`")
     try:
-        parsed: Any = Formula(formula)
-        sides = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (parsed,)
-        factors = [factor for side in sides for term in side for factor in term.factors]
-        names = [name for factor in factors for name in _names_in(factor)]
+        return [use for factor in _factors(formula) for use in _uses_in(factor)]
     except (FormulaicError, SyntaxError) as error:
         raise ValueError(f"it is not a formula that names its columns: {str(error).splitlines()[0][:80]}") from None
-    return list(dict.fromkeys(names))
 
 
-def _names_in(factor: Any) -> list[str]:
+def _uses_in(factor: Any) -> Iterator[tuple[str, bool]]:
     """formulaic's own list leaves out the arguments of `center`, `poly` and the like."""
+    if factor.eval_method.value == "lookup":
+        yield factor.expr, False
     if factor.eval_method.value != "python":
-        return [factor.expr] * (factor.eval_method.value == "lookup")
-    quoted = re.findall("`(.*?)`", factor.expr)
-    nodes = list(ast.walk(ast.parse(re.sub("`.*?`", "0", factor.expr), mode="eval")))
+        return
+    nodes = list(ast.walk(ast.parse(re.sub("`(.*?)`", lambda match: f"Q({match[1]!r})", factor.expr), mode="eval")))
     if any(isinstance(node, ast.BitXor) for node in nodes):
         raise ValueError("write a power as **, not ^")
-    called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-    names = [node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in called]
-    return quoted + [name for name in names if name not in ("np", "contr")]
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    functions = {id(call.func) for call in calls}
+    categories = {id(call.args[0]) for call in calls if call.args and ast.unparse(call.func) == "C"}
+    for node in nodes:
+        if isinstance(node, ast.Name) and id(node) not in functions and node.id not in _MODULES:
+            yield node.id, id(node) in categories
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "Q" and node.args:
+            yield str(ast.literal_eval(node.args[0])), id(node) in categories
+
+
+def variables(formula: str) -> list[str]:
+    """The columns that it uses."""
+    return list(dict.fromkeys(name for name, _ in _uses(formula)))
 
 
 def factors_of(formula: str) -> list[str]:
     """The columns that it uses only as `C(name)`."""
-    wrapped = re.findall(r"\bC\(\s*(\w+)", formula)
-    return [name for name in wrapped if len(re.findall(rf"\b{name}\b", formula)) == wrapped.count(name)]
+    uses = _uses(formula)
+    return [name for name in variables(formula) if (name, False) not in uses]
 
 
 def specimen(population: Population) -> Columns:
@@ -79,7 +108,11 @@ class Design:
         try:
             with np.errstate(all="ignore"):
                 built: Any = model_matrix(
-                    formula, _frame(columns, self.variables), na_action="ignore", output="numpy", context={}
+                    _with_backticks(formula),
+                    _frame(columns, self.variables),
+                    na_action="ignore",
+                    output="numpy",
+                    context={},
                 )
         except (FormulaicError, ValueError, TypeError) as error:
             raise Unsuitable(f"the formula cannot be applied: {describe(error)}") from None
@@ -88,6 +121,8 @@ class Design:
             raise Unsuitable(f"the formula needs {example}")
         self.spec = built.model_spec
         names = (self.spec.rhs if has_response else self.spec).column_names
+        if "`" not in formula:
+            names = [name.replace("`", "") for name in names]
         self.terms = tuple(name.replace(".0]", "]") for name in names)  # a level is 2, not 2.0
         self.response = self.spec.lhs.column_names[0] if has_response else None
         if not 0 < len(self.terms) <= MOST_COEFFICIENTS:
@@ -95,17 +130,48 @@ class Design:
                 f"the formula must give from 1 to {MOST_COEFFICIENTS} coefficients, not {len(self.terms):,}"
             )
 
-    def matrices(self, columns: Columns) -> tuple[Floats, Any]:
-        """[E, n, P] and [E, n]."""
-        from formulaic.errors import DataMismatchWarning
+        if any(factor.eval_method.value == "python" for factor in _factors(formula)):
+            self._require_row_by_row(columns, built, has_response)
 
-        shape = next(iter(columns.values())).shape
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("error", DataMismatchWarning)  # a new level would pass for the first one
-            built = self.spec.get_model_matrix(_frame(columns, self.variables), context={})
-        if self.response is None:
-            return np.asarray(built, dtype=float).reshape(*shape, -1), None
-        return np.asarray(built.rhs, dtype=float).reshape(*shape, -1), np.asarray(built.lhs, dtype=float).reshape(shape)
+    def _require_row_by_row(self, columns: Columns, built: Any, has_response: bool) -> None:
+        """A term such as `x - x.mean()` would be taken over a whole batch of samples, and never over a resample."""
+        whole = np.hstack([built.rhs, built.lhs] if has_response else [built]).astype(float)
+        spaced = np.linspace(0, len(whole) - 1, min(len(whole), 24)).astype(int)
+        # Rows out of order; and each column's extremes, alone, where any summary of a column is far from the whole's.
+        subsets = [spaced[::-2]]
+        for name in self.variables[:8]:
+            if columns[name].dtype.kind == "f":
+                values = np.nan_to_num(columns[name].ravel())
+                subsets += [np.array([values.argmin()]), np.array([values.argmax()])]
+        for rows in subsets:
+            x, y = self.matrices({name: columns[name].ravel()[None, rows] for name in self.variables})
+            part = np.column_stack([x[0], y[0]]) if has_response else x[0]
+            scale = np.abs(np.nan_to_num(whole[spaced], posinf=0, neginf=0)).max(axis=0)
+            if not np.isclose(part, whole[rows], rtol=1e-8, atol=1e-8 * scale, equal_nan=True).all():
+                raise Unsuitable(
+                    "a term of the formula depends on other rows than its own, as x - x.mean() does. Write center(x) "
+                    "or scale(x), which are fixed once; add the term as a column; or fit in a function of your own"
+                )
+
+    def matrices(self, columns: Columns) -> tuple[Floats, Any]:
+        """[E, n, P] and [E, n]. They are NaN for a sample with a level or range that the formula was not set up for."""
+        from formulaic.errors import DataMismatchWarning, FormulaicError
+
+        experiments, n = next(iter(columns.values())).shape
+        try:
+            with own_warning_filters(), np.errstate(all="ignore"):
+                warnings.simplefilter("error", DataMismatchWarning)  # a new level would pass for the first one
+                built = self.spec.get_model_matrix(_frame(columns, self.variables), context={})
+            x = np.asarray(built if self.response is None else built.rhs, dtype=float).reshape(experiments, n, -1)
+            return x, None if self.response is None else np.asarray(built.lhs, dtype=float).reshape(experiments, n)
+        except (DataMismatchWarning, FormulaicError, ValueError):
+            if experiments == 1:
+                return np.full((1, n, len(self.terms)), np.nan), None if self.response is None else np.full(
+                    (1, n), np.nan
+                )
+        halves = (slice(experiments // 2), slice(experiments // 2, None))
+        xs, ys = zip(*(self.matrices({name: x[half] for name, x in columns.items()}) for half in halves), strict=True)
+        return np.concatenate(xs), None if self.response is None else np.concatenate(ys)
 
 
 def orthogonalised(x: Floats) -> tuple[Floats, Floats]:

@@ -18,6 +18,8 @@ from covsim.statistics.models.newton import minimise
 from covsim.statistics.models.regression import RESPONSE, Local, Problems, Regression, RegressionFit
 from covsim.streams import Streams
 
+UNSEEN = "a level or range is new to the formula"
+
 
 class FittedToRows(Statistic):
     """A model's truth is its population's own parameters, or its fit to all rows of a table."""
@@ -68,14 +70,14 @@ class WithFormula(FittedToRows):
 class Ols(WithFormula, Regression):
     """Least squares for a `formula`."""
 
-    undefined_when: ClassVar[str] = "the covariates are collinear, or the formula gives a value that is not finite"
+    undefined_when: ClassVar[str] = f"the covariates are collinear, a value is not finite, or {UNSEEN}"
 
     def bind(self, samples: Samples) -> Fit:
         return OlsFit(self, samples)
 
 
 class _Glm(WithFormula, Regression):
-    undefined_when: ClassVar[str] = "the covariates are collinear, or separate the responses"
+    undefined_when: ClassVar[str] = f"the covariates are collinear or separate the responses, or {UNSEEN}"
     additive: ClassVar[bool] = False
     needs_counts: ClassVar[bool] = True
 
@@ -85,7 +87,8 @@ class _Glm(WithFormula, Regression):
     def check(self, setting: Setting) -> None:
         super().check(setting)
         wanted = "zeros and ones" if isinstance(self, Logistic) else "counts"
-        require(self.possible(self.design.matrices(setting.example.columns)[1]).all(), f"the response must be {wanted}")
+        y = self.design.matrices(setting.example.columns)[1]
+        require(self.possible(y[~np.isnan(y)]).all(), f"the response must be {wanted}")
 
     def bind(self, samples: Samples) -> Fit:
         return GlmFit(self, samples)

@@ -59,7 +59,8 @@ class Nonlinear(FittedToRows, Regression):
             require(numeric, f"there is no column of numbers {name!r}; the population has {', '.join(columns)}")
         if callable(curve := self.curve):
             guesses = [np.full((2, 1), (self.start or {})[name]) for name in self.terms]
-            (result,), incidents = usercode.call_each(lambda _: curve(columns[self.x].copy(), *guesses), [0])
+            title = f"curve {usercode.name_of(curve)}"
+            (result,), incidents = usercode.call_each(lambda _: curve(columns[self.x].copy(), *guesses), [0], title)
             works = np.shape(result) == (2, setting.example.n)
             require(
                 works,

@@ -1,0 +1,70 @@
+"""The columns of a scored table that are factors of its design, or may be."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from covsim.errors import InputError, unknown
+from covsim.files.header import is_same_name
+from covsim.study.spelling import reading
+
+LEVELS = "(levels)"  # the column that holds each row's (factor, value) pairs
+FEW = 10  # a column of numbers with more values than this, and a value seen once, is a measurement
+
+Levels = tuple[tuple[str, object], ...]
+
+
+def _value(cell: object) -> object:
+    """A number where that loses nothing, so that a factor can be an axis of the figures."""
+    if pd.isna(cell):
+        return ""
+    text = str(cell)
+    number = reading(text)
+    return number if number is not None and str(number) == text and text not in ("inf", "-inf", "nan") else text
+
+
+def with_factors(rows: pd.DataFrame, others: pd.DataFrame, by: Sequence[str], origin: str) -> pd.DataFrame:
+    """`rows` with the column `LEVELS`."""
+    columns = others.assign(truth=rows.get("truth"))
+    pairs = []
+    for name in by:
+        found = [other for other in columns if other == name] or [
+            other for other in columns if is_same_name(other, name)
+        ]
+        if found:
+            pairs.append([(name, _value(cell)) for cell in columns[found[0]]])
+        elif name not in rows:
+            raise unknown(f"column of {origin} in by:", name, columns)
+    return rows.assign(**{LEVELS: list(zip(*pairs, strict=True)) or [()] * len(rows)})
+
+
+def label(population: str, levels: Levels) -> str:
+    """As a swept parameter shows in a population's label."""
+    values = ", ".join(f"{factor}={value}" for factor, value in levels)
+    if not values:
+        return population
+    return values if population == "unknown" else f"{population}({values})"
+
+
+def _may_be_factor(values: pd.Series, cells: pd.Series) -> bool:
+    """Within some cell, it takes several values again and again."""
+    counts = values.groupby([cells, values], dropna=False, observed=True).size()
+    by_cell = counts.groupby(level=0)
+    repeated = counts.where(counts > 1).groupby(level=0)
+    repeats = (repeated.count() > 1) & (2 * repeated.sum() > by_cell.sum())
+    if not repeats.any():
+        return False
+    are_numbers = pd.to_numeric(values.dropna().astype(str).str.replace(",", "."), errors="coerce").notna().all()
+    is_measurement = (by_cell.size() > FEW) & (by_cell.min() == 1) & are_numbers
+    return bool((repeats & ~is_measurement).any())
+
+
+def refuse_pooling(cells: pd.Series, columns: pd.DataFrame, named: Sequence[str], origin: str) -> None:
+    """`cells` numbers each row's cell. Coverage pooled over a factor is that of none of its levels."""
+    unnamed = [name for name in columns if not any(is_same_name(name, other) for other in named)]
+    if found := [name for name in unnamed if _may_be_factor(columns[name], cells)]:
+        names = ",".join(found)
+        raise InputError(
+            f"In {origin}, {' and '.join(map(repr, found))} may be part of the design, so the rows are not pooled "
+            f"unasked. Say by={names} for a row for each value, or pool={names} to take them together."
+        )
