@@ -42,3 +42,22 @@ def eager_workers(monkeypatch):
 
     monkeypatch.setattr(Local, "expect", eagerly)
     return pools
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """Counts intervals as they are computed; calling it gives the count since the last call."""
+    from covsim.runner import driver
+
+    counts, real = [], driver.run_task
+
+    def counting(source, keys, experiments):
+        counts.append(len(keys) * len(experiments))
+        return real(source, keys, experiments)
+
+    def since():
+        total, counts[:] = sum(counts), []
+        return total
+
+    monkeypatch.setattr(driver, "run_task", counting)
+    return since

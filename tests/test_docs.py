@@ -19,6 +19,7 @@ PAGES = [
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples_run(page, here):
     names, environment = {}, os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -14,7 +14,6 @@ from helpers import Z, assert_same_summary, run
 import covsim
 from covsim.api import execution, precision
 from covsim.results.disk import claim
-from covsim.runner import driver
 from covsim.runner.schedule import Schedule, segments
 from covsim.runner.task import Cost
 from covsim.study import grid
@@ -24,23 +23,6 @@ from covsim.study.plan import ALGORITHM
 
 FIXTURES = Path(__file__).parent / "fixtures"
 pytestmark = pytest.mark.usefixtures("no_report", "here")
-
-
-@pytest.fixture
-def computed(monkeypatch):
-    """Counts intervals as they are computed; calling it gives the count since the last call."""
-    counts, real = [], driver.run_task
-
-    def counting(source, keys, experiments):
-        counts.append(len(keys) * len(experiments))
-        return real(source, keys, experiments)
-
-    def since():
-        total, counts[:] = sum(counts), []
-        return total
-
-    monkeypatch.setattr(driver, "run_task", counting)
-    return since
 
 
 def files():

@@ -210,3 +210,28 @@ def test_a_worker_with_another_version_is_refused(cluster):
             run(engine=cluster)
     finally:
         cluster.run(pretend, covsim.__version__)
+
+
+def test_a_worker_on_another_python_is_refused(cluster):
+    worker = list(cluster.nthreads())[:1]
+    cluster.run(exec, "import sys; sys.real, sys.version_info = sys.version_info, (3, 9, 0)", workers=worker)
+    try:
+        with pytest.raises(covsim.InputError, match=r"Python is 3\.9 on a Dask worker"):
+            run(engine=cluster)
+    finally:
+        cluster.run(exec, "import sys; sys.version_info = sys.real", workers=worker)
+
+
+def test_an_adaptive_cluster_grows_to_its_most(here):
+    def until_four_have_worked(sample):
+        Path(here, f"worker-{distributed.get_worker().name}").touch()
+        time.sleep(0.05 if len(list(here.glob("worker-*"))) < 4 else 0)
+        return sample.min(), sample.max()
+
+    with distributed.LocalCluster(
+        n_workers=0, threads_per_worker=1, dashboard_address="127.0.0.1:0", host="127.0.0.1"
+    ) as own:
+        own.adapt(minimum=0, maximum=4, interval="200ms", wait_count=50)
+        with distributed.Client(own, set_as_default=False) as client:
+            run(method=until_four_have_worked, engine=client, experiments=2000)
+    assert len(list(here.glob("worker-*"))) == 4

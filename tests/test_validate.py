@@ -16,13 +16,13 @@ from covsim import adapters
 from covsim.testing import assert_coverage
 from covsim.validate import baseline, sequential
 
-slow = pytest.mark.slow
+slow, ci = pytest.mark.slow, pytest.mark.ci
 
 
 @pytest.mark.parametrize(
     ("fault", "method", "statistic", "words"),
     [
-        pytest.param(*case, marks=() if case[0] in ("flipped acceleration", "rounded") else slow, id=case[0])
+        pytest.param(*case, marks=() if case[0] in ("flipped acceleration", "rounded") else (slow, ci), id=case[0])
         for case in PLANTED
     ],
 )

@@ -141,8 +141,9 @@ def _analyse(call: own_data.OwnData) -> Analysis:
         stack.enter_context(one_blas_thread())
         stack.enter_context(np.errstate(all="ignore"))
         finished, needed, seconds = _compute(study, spread)
-        B = max(config.grids[None].axes.B)
-        if "B" not in given and (larger := tails.larger_B(list(needed.values()), B)) > B:
+        (source,) = study.sources
+        larger = max(tails.larger_B(needed[key], job, source.n) for key, job in source.jobs.items())
+        if "B" not in given and larger > max(config.grids[None].axes.B):
             config = _with(config, B=[larger])
             study = _study_of(config, options.calibrate)
             finished, needed, seconds = _compute(study, spread)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from covsim.study import privacy
 from covsim.study.config import configure
 
 if TYPE_CHECKING:
@@ -46,7 +48,10 @@ class Plan:
             f"{most} {duration(self.seconds)} on {self.workers} core(s), and {number(self.bytes / 1e6, 2)} MB on disk."
         )
         config = {key: value for key, value in study.config.items() if key != "reference"}
-        parts = [printable(as_yaml(config)).rstrip(), formats.as_text(table.head(60, "a run's summary.csv"))]
+        parts = [
+            printable(as_yaml(privacy.portable(config, Path.cwd()))).rstrip(),
+            formats.as_text(table.head(60, "a run's summary.csv")),
+        ]
         return "\n\n".join([*parts, "\n".join(formats.wrapped(line, "  ") for line in [*notes, cost])])
 
 

@@ -9,11 +9,14 @@ from covsim.contracts import Floats, Samples, Scheme
 from covsim.errors import InputError
 from covsim.methods.evidence import Evidence
 from covsim.runner.piece import Piece
+from covsim.study.plan import Job
 from covsim.study.settings import MOST_B
 
 USUAL_B = 1999
 IN_EACH_TAIL = 10  # replicates, at least, when B is left to covsim
-MOST_UNASKED = 100_000  # B times terms, up to which covsim raises B for a method that adjusts its tails
+# How far covsim raises B unasked, for a method that adjusts its tails.
+MOST_UNASKED = 100_000  # B times terms
+MOST_IF_CHEAP, MOST_ROWS_IF_CHEAP = 10**6, 10**8  # B, and B times n, for a built-in statistic of one term
 MOST_ALONE = 0.1  # the share of rows that may be alone in their stratum
 
 
@@ -40,10 +43,13 @@ def resamples_needed(piece: Piece, evidence: Evidence, outermost: Floats | None)
     return np.where(is_short, np.ceil(needed * evidence.B / evidence.defined[0]), 0)
 
 
-def larger_B(needed: list[Floats], B: int) -> int:
-    """With room to spare, since an adjusted tail is itself estimated; `B` if more would cost too much."""
-    wanted = [_rounded_up(int(3 * one)) for terms in needed for one in terms if 0 < 3 * one * len(terms) < MOST_UNASKED]
-    return max([B, *wanted])
+def larger_B(needed: Floats, job: Job, n: int) -> int:
+    """With room to spare, since an adjusted tail is itself estimated; 0 if enough would cost too much."""
+    most = MOST_UNASKED // len(needed)
+    if len(needed) == 1 and not job.statistic.is_user_code:
+        most = max(most, min(MOST_IF_CHEAP, MOST_ROWS_IF_CHEAP // n))
+    wanted = needed[1.5 * needed <= most].max(initial=0)
+    return _rounded_up(int(min(3 * wanted, most - 1))) if wanted else 0
 
 
 def withhold(piece: Piece, needed: Floats, B: int | None) -> None:

@@ -77,7 +77,7 @@ class Component(BaseModel, ABC):
             for kind in lineage[: lineage.index(base)]
             for name, value in vars(kind).items()
             if inspect.isroutine(value) or isinstance(value, property | cached_property)
-            if hasattr(base, name) and not hasattr(Component, name)
+            if hasattr(base, name) and not (hasattr(Component, name) or name.startswith("__"))
         }
         return bool(overridden) and overridden.isdisjoint(self.truth_methods)
 

@@ -31,7 +31,7 @@ class Oddness(IntEnum):
     NONE = 0
     NAMED = 1  # it has a label of its own, as do the others
     ODD = 2  # a gap where they have none, or a label unlike theirs
-    FOREIGN = 3  # a word where they have numbers or codes, and in the first column or beside a gap
+    FOREIGN = 3  # a label of another kind than theirs: beside a gap, or a word in the first column
 
 
 def _kind(cell: str) -> str:
@@ -63,16 +63,11 @@ class _Pattern:
                 has_gap = has_gap or kinds["blank"] <= self.rare
             elif kind != "number" and cells[cell] <= self.rare:
                 is_unlike = kinds[kind] <= self.rare
-                if (
-                    kind == "word"
-                    and is_unlike
-                    and kinds["blank"] < self.count / 2
-                    and cell.upper() not in ("NA", "N/A")
-                ):
+                if is_unlike and kinds["blank"] < self.count / 2 and cell.upper() not in ("NA", "N/A"):
                     foreign.append(place)
                 are_categories = 2 * len(cells) <= self.count
                 found = max(found, Oddness.ODD if is_unlike or are_categories else Oddness.NAMED)
-        if foreign and (has_gap or foreign[0] == 0):
+        if foreign and (has_gap or (foreign[0] == 0 and _kind(row[0]) == "word")):
             return Oddness.FOREIGN
         return max(found, Oddness.ODD) if has_gap else found
 

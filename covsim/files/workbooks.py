@@ -62,7 +62,7 @@ def _collect(rows: Iterable[Row], first: int, header: list[str], places: list[in
 def read_other_workbook(path: Path, wanted: Sequence[str], choose: Choose, sheet: str | None) -> Sheet:
     """Old Excel and OpenDocument, through pandas."""
     with pd.ExcelFile(path) as book:
-        frames = book.parse(_named(book.sheet_names, sheet), header=None, dtype=object, na_filter=False)
+        frames = pd.read_excel(book, _named(book.sheet_names, sheet), header=None, dtype=object, na_filter=False)
     name, at, header = _pick(
         {name: frame.head(HEAD).to_numpy().tolist() for name, frame in frames.items()}, wanted, path
     )

@@ -1,0 +1,48 @@
+"""One bootstrap gives limits only where it has variation, and resamples enough."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import covsim
+
+
+@pytest.fixture
+def pairs(rng):
+    return pd.DataFrame({"pair": np.repeat(range(20), 2), "arm": ["a", "b"] * 20, "cost": rng.normal(size=40)})
+
+
+@pytest.mark.parametrize("keys", [{"group": "arm", "statistic": "mean_difference"}, {}])
+def test_strata_of_one_pair_are_refused(pairs, keys):
+    with pytest.raises(covsim.InputError, match="cluster="):
+        covsim.interval(pairs, column="cost", strata="pair", **keys)
+
+
+def test_pairs_as_clusters_have_the_error_of_their_differences(pairs):
+    keys = {"group": "arm", "statistic": "mean_difference", "method": "normal", "B": 20_000}
+    (se,) = covsim.interval(pairs, column="cost", cluster="pair", **keys).se
+    differences = np.diff(pairs.cost)[::2]
+    assert se == pytest.approx(differences.std() / np.sqrt(20), rel=4 / np.sqrt(2 * 20_000))
+
+
+@pytest.mark.parametrize("method", ["percentile", "basic", "studentized", "bca", "expanded"])
+def test_no_limits_where_B_cannot_reach_the_tail(method, rng):
+    table = covsim.interval(rng.normal(size=40), method=[method, "t"], B=199, level=[0.9, 0.999])
+    short = (table.method == method) & (table.level == 0.999)
+    assert table.low.isna().tolist() == table.high.isna().tolist() == short.tolist()
+    assert "B=199 cannot reach the tail; it needs B=" in table.failure[short].item()
+
+
+def test_the_B_that_is_named_is_the_least_that_will_do(rng):
+    x = rng.normal(size=40)
+    table = covsim.interval(x, method="percentile", B=[1998, 1999], level=0.999)
+    assert "needs B=1999" in table.failure[0]
+    assert table.low.isna().tolist() == [True, False]
+
+
+def test_left_to_itself_it_takes_enough_resamples(rng):
+    x = rng.lognormal(size=40)
+    usual, far = (covsim.interval(x, method=["percentile", "bca"], level=level) for level in (0.95, 0.999))
+    assert usual.B.tolist() == [1999, 1999]
+    assert far.B.min() >= 19_999
+    assert far.failure.isna().all()
