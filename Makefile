@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench reports
+.PHONY: demo test test-ci test-slow lint bench reports
 
 demo: $(VENV)/.product
 	$(BIN)/covsim run expenditure
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto
+
+test-ci: $(VENV)/.dev
+	$(BIN)/pytest -n auto -m ci
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -n auto -m slow -rP
