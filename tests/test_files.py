@@ -236,3 +236,19 @@ def test_a_fault_deep_in_a_large_file_is_found_by_its_row(row, message):
     lines[50_000] = row
     with pytest.raises(covsim.InputError, match=f"row 50001.*{message}"):
         costs_in(written("\n".join(lines)))
+
+
+def summed_up(kind):
+    groups = [FRAME.cost[:5], FRAME.cost[5:]]
+    return {
+        "subtotals": "arm,cost\n" + "".join(f"a,{x}\n" for x in groups[0]) + f"a Ergebnis,{groups[0].sum():.2f}\nb,1\n",
+        "a sum and a mean": "\n".join(map(str, ["cost", *COSTS, round(sum(COSTS), 2), round(np.mean(COSTS), 2)])),
+        "a mean and an sd": "\n".join(map(str, ["cost", *COSTS, round(np.mean(COSTS), 2), round(np.std(COSTS), 2)])),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["subtotals", "a sum and a mean", "a mean and an sd"])
+def test_arithmetic_beyond_coincidence_shows_a_summary_without_any_label(kind):
+    Path("costs.csv").write_text(summed_up(kind))
+    with pytest.raises(covsim.InputError, match="looks like a total"):
+        costs_in("costs.csv")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from helpers import assert_share, run
 
 import covsim
@@ -75,3 +76,15 @@ def test_a_schemes_model_must_hold_the_statistics(scheme, statistic, formula, la
 def test_a_scheme_may_have_the_same_model_in_other_words():
     keys = {"population": "linear_model", "statistic": "ols", "method": "normal", "n": 100, "experiments": 500}
     assert_share(run(**keys, scheme={"residual": {"formula": "y ~ center(x)"}}).summary.coverage[1], 0.95, 500)
+
+
+def test_limits_with_a_row_for_each_term_are_never_read_as_lows_and_highs():
+    def as_frame(sample, level):
+        return smf.ols("y ~ x", sample).fit().conf_int(1 - level)
+
+    keys = {"population": "linear_model", "statistic": "ols", "n": 30, "experiments": 10}
+    theirs = {"frame": as_frame, "pair": lambda sample, level: as_frame(sample, level).to_numpy().T}
+    widths = run(**keys, method={"t": None} | theirs).summary.width.to_numpy().reshape(3, 2)
+    np.testing.assert_allclose(widths[1:], [widths[0]] * 2)
+    with pytest.raises(covsim.InputError, match="transpose"):
+        run(**keys, method=lambda sample, level: as_frame(sample, level).to_numpy())

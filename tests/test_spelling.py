@@ -94,3 +94,9 @@ def test_scenarios_that_an_override_makes_alike_give_one_row():
     Path("study.yaml").write_text(STUDY + "scenarios: {small: {n: 5}, large: {n: 50, experiments: 7}}")
     summary = run("study.yaml", overrides=["n=20"]).summary
     assert summary[["n", "experiments"]].to_numpy().tolist() == [[20, 7]]
+
+
+def test_a_thousands_mark_within_braces_is_refused(tmp_path):
+    (tmp_path / "study.yaml").write_text("population: {normal: {mean: 1,500}}\nstatistic: mean\nmethod: t\nn: 10\n")
+    with pytest.raises(covsim.InputError, match="mean: 1,500 is not valid"):
+        covsim.run(tmp_path / "study.yaml")

@@ -17,6 +17,7 @@ IN_EACH_TAIL = 10  # replicates, at least, when B is left to covsim
 # How far covsim raises B unasked, for a method that adjusts its tails.
 MOST_UNASKED = 100_000  # B times terms
 MOST_IF_CHEAP, MOST_ROWS_IF_CHEAP = 10**6, 10**8  # B, and B times n, for a built-in statistic of one term
+SMALL_STRATA = 3  # rows or clusters in each, on average; a 95% interval would then cover 89%
 MOST_ALONE = 0.1  # the share of rows that may be alone in their stratum
 
 
@@ -65,19 +66,27 @@ def withhold(piece: Piece, needed: Floats, B: int | None) -> None:
 def require_variation(scheme: Scheme, sample: Samples) -> None:
     """Refuse strata or groups so small that resampling within them would hide the sample's variation."""
     strata = scheme.strata(sample)
-    if strata is None or scheme.for_dependent_rows:  # a cluster scheme sees to that itself
+    if strata is None:
         return
     _, pools, sizes = np.unique(strata[0], return_inverse=True, return_counts=True)
     if len(sizes) == 1:
         return
+    # Resampling m units among themselves shows (m - 1)/m of their variance.
+    are_small = len(sizes) > 2 and sizes.mean() <= SMALL_STRATA
+    if scheme.for_dependent_rows:
+        if are_small:
+            raise InputError(
+                f"The strata hold only {sizes.mean():.2g} clusters on average, so resampling within them would miss "
+                "much of the variation. Join small strata, or leave out strata=, which errs on the wide side."
+            )
+        return
     alone, group = int((sizes == 1).sum()), sample.design.group
     if group and np.unique(sample.columns[group], return_counts=True)[1].min() < 2:
         raise InputError(f"A group in {group!r} has one row, so its variation cannot be seen. Each needs at least 2.")
-    # Resampling m rows among themselves shows (m - 1)/m of their variance.
-    if 2 * len(sizes) >= sample.n > 4 or alone > MOST_ALONE * sample.n:
+    if are_small or alone > MOST_ALONE * sample.n:
         what = f"{alone:,} of the {sample.n:,} rows are alone in their stratum and group"
         if not alone:
-            what = "The strata hold only two rows each"
+            what = f"The strata hold only {sizes.mean():.2g} rows on average"
         raise InputError(
             f"{what}, so resampling within them would miss much of the variation. For pairs or matched sets, "
             "name their column in cluster= instead of strata=; or else join small strata."

@@ -159,7 +159,10 @@ class _Reader:
         """A short row is never padded, which would hide that its cells have slipped a column."""
         named = len(self.layout.header)
         if len(row) < named:
-            raise InputError(f"{self.path}, row {number} has {len(row)} cells, but the header has {named}.")
+            raise InputError(
+                f"{self.path}, row {number} has {len(row)} cells, but the header has {named}. "
+                "Fill in the row, or if it is a note, remove it."
+            )
         if "".join(row[named:]).strip():
             raise InputError(
                 f"{self.path}, row {number}: there are more cells than the header has names. A decimal comma, or "

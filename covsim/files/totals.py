@@ -158,9 +158,32 @@ def _bare_sum(count: int, numbers: Mapping[int, Floats]) -> int | None:
     return None
 
 
+def _beyond_coincidence(x: Floats) -> int | None:
+    """A row that is the sum of all above it, or one near the end that is their mean, to too many digits for chance."""
+    places = np.flatnonzero(np.isfinite(x))
+    values = x[places]
+    sums = np.cumsum(values)
+    if values.min(initial=0) >= 0:
+        for k in 3 + np.flatnonzero(values[3:] > sums[2:-1] * (1 - 1e-6))[:100]:
+            is_sum = (
+                values[k] < sums[k - 1] * (1 + 1e-6)
+                and np.count_nonzero(values[:k]) > 2
+                and values[:k].max() < values[k]
+            )
+            if is_sum and _last_digit(values[k]) < 1e-3 * values[k]:
+                return int(places[k])
+    for k in range(max(len(values) - 4, 5), len(values)):
+        spread = np.ptp(np.quantile(values[: min(k, 1000)], [0.25, 0.75]))
+        is_new = values[k] not in values[max(k - 1000, 0) : k]
+        if is_new and _last_digit(values[k]) < 1e-4 * spread and _is_close(values[k], [sums[k - 1] / k]):
+            return int(places[k])
+    return None
+
+
 def summary_row(ends: Mapping[int, Row], numbers: Mapping[int, Floats]) -> int | None:
     """The place of a row that sums up others. `numbers` are the columns that were read as such, by their place."""
     if not ends:
         return None
     found = [_among_the_rows(ends, numbers), _at_the_end(ends, numbers), _bare_sum(max(ends) + 1, numbers)]
+    found += map(_beyond_coincidence, numbers.values())
     return min((at for at in found if at is not None), default=None)

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from covsim import statistics, usercode
 from covsim.contracts import Floats, Incidents, Limits, Method, Samples, Setting, Statistic, require
-from covsim.errors import unknown
+from covsim.errors import InputError, unknown
 from covsim.methods.bootstrap import scheme_of
 from covsim.methods.evidence import Evidence
 from covsim.methods.nested import MOST_INNER, require_nesting
@@ -118,6 +118,11 @@ class Function(Method):
             incidents.append(noted)
             done = [e for e, result in enumerate(results) if result is not None]
             limits[at, done] = np.reshape([results[e] for e in done], (-1, 2, terms))
+        if terms == 2 and not self.names & BY_TERM and _seem_transposed(limits, evidence.estimate):
+            raise InputError(
+                f"The method {usercode.name_of(self.call)} seems to return a row for each of the two terms, as "
+                "statsmodels' conf_int() does, but its rows are read as (lows, highs). Return the transpose, `.T`."
+            )
         return Limits(limits[:, :, 0], limits[:, :, 1], incidents=incidents)
 
     def _caller(self, evidence: Evidence, level: float) -> Callable[[int], Any]:
@@ -187,7 +192,20 @@ def _pair(result: Any) -> tuple[float, float]:
     return float(np.asarray(low).item()), float(np.asarray(high).item())
 
 
+def _seem_transposed(limits: Floats, estimate: Floats) -> bool:
+    """Whether `limits[L, E, 2, 2]` mostly centre on the estimates far better by row than by column."""
+    by_column, by_row = (np.abs(limits.mean(axis=axis) - estimate).sum(axis=-1) for axis in (2, 3))
+    width = np.abs(np.diff(limits, axis=3)).sum(axis=(2, 3))
+    is_clear = (by_row < 0.05 * width) & (by_column > 0.05 * width + 4 * by_row)
+    return bool(2 * is_clear.sum() > np.isfinite(by_row).sum())
+
+
 def _pair_of_terms(result: Any, terms: tuple[str, ...]) -> Floats:
+    if hasattr(result, "columns") and result.shape == (len(terms), 2):  # a DataFrame with a row for each term
+        is_by_name = set(map(str, result.index)) == set(terms)
+        result = [column if is_by_name else column.to_numpy() for _, column in result.items()]
+    elif isinstance(result, np.ndarray) and result.shape == (len(terms), 2) != (2, 2):
+        result = result.T
     sides = [dict(zip(map(str, x.keys()), x, strict=True)) if hasattr(x, "index") and hasattr(x, "keys") else x
              for x in _limits_of(result)]  # fmt: skip
     limits = np.array([[x[term] for term in terms] if isinstance(x, dict) else x for x in sides], dtype=float)

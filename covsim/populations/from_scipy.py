@@ -59,6 +59,8 @@ class UncheckedScipyLaw(ScipyLaw):
         x = ordered[ranks - 1]
         nudge = 1e-9 * np.abs(x) + 1e-300
         before, after = self.cdf(x - nudge), self.cdf(x + nudge)
+        if self.is_discrete:  # some of SciPy's distribution functions rise between the atoms
+            before = np.minimum(before, self.cdf(np.floor(x - nudge)))
         return not ((before > most + 1e-6) | (after < least - 1e-6)).any()
 
     def _has_their_mean(self, halves: Floats) -> bool:

@@ -1,17 +1,21 @@
 """Checking that the user's population gives each experiment a sample of its own, and always the same one."""
 
 import random
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covsim import usercode
-from covsim.contracts import Columns, Population
+from covsim.contracts import Columns, Floats, Population
 from covsim.errors import InputError
 from covsim.streams import Streams, digest
 
 MOST_REPEATED = 16  # samples that are drawn twice
 MOST_TRIED = 500  # samples that are drawn in search of two that differ, as those of a rare event may not
+MOST_COMPARED = 64  # samples among which two equal ones are looked for
+LEAST_REALS = 10
 ADVICE = "Draw from the `rng` that it is given, as in rng.normal(size=n) or dist.rvs(n, random_state=rng)."
 
 
@@ -50,7 +54,7 @@ def _equal(one: Columns, other: Columns) -> bool:
 
 
 def check_repeatable(population: Population, n: int, name: str) -> list[str]:
-    """Raise `InputError` unless the samples follow from `rng`. Returns the columns of reals that never change."""
+    """Raise `InputError` unless the samples follow from `rng`. Returns remarks on what repeats, perhaps by design."""
     numbers = range(max(3, min(MOST_REPEATED, population.block(n))))
     trials = _trials(population, n, name, numbers)
     if len(trials) < 2:
@@ -70,7 +74,7 @@ def check_repeatable(population: Population, n: int, name: str) -> list[str]:
             )
         first = trials[0].sample
         if not all(_equal(first, trial.sample) for trial in trials):
-            return [column for column in first if _is_fixed_real(column, trials)]
+            return _remarks(population, n, name, trials)
         if len(numbers) * n > 10**6 or len(numbers) >= MOST_TRIED:
             break
         numbers = range(min(8 * len(numbers), MOST_TRIED))
@@ -82,6 +86,30 @@ def check_repeatable(population: Population, n: int, name: str) -> list[str]:
             f"random_state would make it. {ADVICE}"
         )
     return []
+
+
+def _reals(column: NDArray[np.generic]) -> Floats:
+    """The distinct values that are no round numbers, so that two samples do not share one by chance."""
+    values = column[np.isfinite(column)].astype(float) if column.dtype.kind == "f" else np.empty(0)
+    return np.unique(values[values != values.round(6)])
+
+
+def _remarks(population: Population, n: int, name: str, trials: list[_Trial]) -> list[str]:
+    """A fixed design, historical controls and systematic sampling all look like a seed that is partly fixed."""
+    first, remarks = trials[0].sample, []
+    for column, values in first.items():
+        if _is_fixed_real(column, trials):
+            remarks.append(f"{column} is the same in every sample")
+            continue
+        shared = reduce(np.intersect1d, (_reals(trial.sample.get(column, values)) for trial in trials))
+        if len(trials) >= MOST_REPEATED and len(shared) > 2:
+            remarks.append(f"{len(shared):,} values of {column} are in every sample")
+    if not remarks and any(len(_reals(values)) >= max(LEAST_REALS, len(values)) for values in first.values()):
+        more = range(len(trials), min(MOST_COMPARED, 10**5 // n))
+        samples = [trial.sample for trial in (*trials, *(_trials(population, n, name, more) if more else ()))]
+        if len({b"".join(x.tobytes() for x in sample.values()) for sample in samples}) < len(samples):
+            remarks.append("whole samples repeat, as they would if it chose among only a few seeds")
+    return remarks
 
 
 def _is_fixed_real(name: str, trials: list[_Trial]) -> bool:

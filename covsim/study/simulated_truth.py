@@ -101,7 +101,7 @@ class Simulation:
 
     def truth(self) -> Truth:
         if self._has_atoms():
-            raise CannotSimulate("a simulated one is not exact enough where the distribution is discrete")
+            raise CannotSimulate("a simulated one is not exact enough where values are tied, as discrete ones are")
         # 0.85 leaves room for the error of the two standard deviations that are compared.
         allowed, size = 0.85 * ACCURACY * self._spread(), int(2 * self.n / ACCURACY**2 / BATCHES)
         value, mcse = self._mean(size, BATCHES)

@@ -1,5 +1,6 @@
 """Loading one YAML file, so that its labels stay text and its numbers mean what they seem to."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -30,6 +31,7 @@ def _as_text(node: yaml.ScalarNode, prefix: str = "") -> None:
 def _keep_spelling(node: yaml.Node | None, key: str, mark: str) -> None:
     """Quote each bare word that YAML would change, as it makes False of `no`, and 8 of `010`."""
     if isinstance(node, yaml.MappingNode):
+        _refuse_split_number(node)
         for name, item in node.value:
             if isinstance(name, yaml.ScalarNode) and not name.style and name.value == "null":
                 _as_text(name)
@@ -45,6 +47,17 @@ def _keep_spelling(node: yaml.Node | None, key: str, mark: str) -> None:
             _as_text(node, mark)
         elif node.tag in _NUMBERS and ":" in node.value:  # YAML reads 1:30 in base 60
             _as_text(node)
+
+
+def _refuse_split_number(node: yaml.MappingNode) -> None:
+    """To YAML, `{mean: 1,500}` has a second key, 500, without a value."""
+    for (name, item), (following, nothing) in pairwise(node.value):
+        is_adjoining = item.end_mark.index + 1 == following.start_mark.index and isinstance(item, yaml.ScalarNode)
+        if node.flow_style and is_adjoining and nothing.value == "" and str(following.value)[:1].isdigit():
+            raise InputError(
+                f"{name.value}: {item.value},{following.value} is not valid. "
+                "Write one number without a comma, or a list in brackets."
+            )
 
 
 def _refuse_thousands(node: yaml.SequenceNode, key: str) -> None:
