@@ -37,4 +37,9 @@ def observed(
     own = np.broadcast_to(logs @ to_curve(names).T, (*shape, len(names))).reshape(-1, len(names)).copy()
     times, doses = (np.broadcast_to(x, shape).astype(float).ravel() for x in (times, doses))
     exact = kernels.kinetics.concentrations(own, times, doses).reshape(shape)
-    return exact + np.hypot(sds[0], sds[1] * exact) * rng.standard_normal(shape)
+    return with_errors(rng, exact, sds)
+
+
+def with_errors(rng: np.random.Generator, exact: Floats, sds: Sequence[float]) -> Floats:
+    """`sds` are the additive and the proportional one."""
+    return exact + np.hypot(sds[0], sds[1] * exact) * rng.standard_normal(exact.shape)

@@ -4,7 +4,7 @@ Schemes return these and statistics read them, so neither is written against the
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -246,3 +246,17 @@ class AroundFit(Replaced):
     @cached_property
     def replaced(self) -> Columns:  # type: ignore[override]
         return {self.column: self.fitted[:, None] + self.errors}
+
+
+class NewEffects(Replaced):
+    """Responses from newly drawn effects, so that each resample has `truths` of its own. They are drawn on demand."""
+
+    truths: Floats
+
+    def __init__(self, samples: Samples, tile: Tile, truths: Floats, responses: Callable[[], Columns]) -> None:
+        Resamples.__init__(self, samples, tile)
+        self.truths, self._responses = truths, responses
+
+    @cached_property
+    def replaced(self) -> Columns:  # type: ignore[override]
+        return self._responses()

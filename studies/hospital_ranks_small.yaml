@@ -6,5 +6,6 @@ aims: The analysis of `hospital_ranks`, on 40 hospitals and 8 indicators.
 population:
   hospitals: {hospitals: 40, indicators: 8}
 n: 2000
-B: 399
 experiments: 60
+scenarios:
+  patients resampled: {B: 399}

@@ -118,6 +118,14 @@ STUDIES = {
         **MIXED,
     },
     "league_table": {"statistic": "league_table", **MIXED},
+    "new effects": {
+        "population": {"mixed_model": {"groups": 6}},
+        "statistic": {"logistic_mixed": {"formula": "y ~ x + treated"}},
+        "scheme": ["parametric", "cluster"],
+        "method": ["predictive", "percentile"],
+        "n": 240,
+    },
+    "new league tables": {"statistic": "league_table", **MIXED, "scheme": "parametric", "method": "predictive"},
 }
 USUAL = {"population": "gamma", "statistic": "mean", "method": "percentile", "n": 20, "B": 39, "experiments": 3}
 # Iterated fits end within their own tolerance, at a point that depends on the processor's rounding.

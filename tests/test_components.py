@@ -59,6 +59,10 @@ EVERY = [(group, name) for group in GROUPS for name in built_in_names(group)]
 def setting(group, name):
     statistic = name if group == "statistic" else SUITS.get((group, name), "mean")
     keys = {"population": "gamma", "statistic": statistic, "method": "percentile", "n": 20} | HOMES.get(statistic, {})
+    if name in ("mixed_model", "predictive"):
+        model = {"logistic_mixed": {"formula": "y ~ x + treated"}}
+        keys = {"population": {"mixed_model": {"groups": 8}}, "statistic": model, "n": 160}
+        return keys | {"scheme": "parametric", "method": "predictive"}
     keys |= {"population": "clustered"} if name == "cluster" else {}
     return keys if group == "statistic" or name in keys["population"] else keys | {group: name}
 

@@ -16,7 +16,6 @@ from covsim import dosing, kernels, methods, populations, schemes, statistics
 from covsim.api.screening import screen
 from covsim.contracts import Tile
 from covsim.curves import CURVES
-from covsim.league import league_terms
 from covsim.schemes.bootstrap import Bootstrap
 from covsim.statistics.models.regression import RESPONSE
 
@@ -132,11 +131,15 @@ def test_a_resample_is_undefined_exactly_when_it_is_separated():
 
 
 @pytest.mark.parametrize("statistic", [statistics.Ols, statistics.PoissonRegression])
-def test_a_missing_factor_level_is_an_undefined_replicate(statistic):
+def test_a_resample_that_lacks_a_level_loses_only_the_terms_that_need_it(statistic):
     data = pd.DataFrame({"arm": list("aaaaabbbbc"), "y": np.arange(1.0, 11)})
     fit = fit_to(statistic(formula="y ~ arm"), data)
     resamples = Bootstrap(fit, schemes.Case()).resamples(Tile(slice(0, 1), range(200)))
-    assert np.isfinite(fit.evaluate(resamples)[0, 0]).tolist() == [d.arm.nunique() == 3 for d in frames(resamples)]
+    means = pd.DataFrame([d.groupby("arm").y.mean() for d in frames(resamples)])[["a", "b", "c"]].to_numpy()
+    linked = means if statistic is statistics.Ols else np.log(means)
+    expected = np.column_stack([linked[:, 0], linked[:, 1:] - linked[:, :1]])
+    assert 0 < np.isnan(expected).mean() < 0.5
+    np.testing.assert_allclose(fit.evaluate(resamples)[0].T, expected, atol=1e-6)
 
 
 def test_no_estimate_without_a_fit():
@@ -289,110 +292,6 @@ def test_the_predictive_check_holds_data_from_the_model(rng):
     check = fit_to(statistics.PopulationPk(), trial(rng, 40)[1]).predictive_check()
     assert check.observed.shape == (3, 14)
     assert ((check.low <= check.observed) & (check.observed <= check.high)).mean() > 0.8
-
-
-def cbpp():
-    herds = pd.read_csv(FIXTURES / "cbpp.csv")
-    cows = herds.loc[herds.index.repeat(herds["size"])]
-    return cows.assign(y=1.0 * (cows.groupby(level=0).cumcount() < cows.incidence)).reset_index(drop=True)
-
-
-def test_cbpp_against_glmer():
-    fit = fit_to(statistics.LogisticMixed(formula="y ~ C(period)", group="herd"), cbpp())
-    modes = [
-        0.58963,
-        -0.29909,
-        0.40587,
-        0.03902,
-        -0.19029,
-        -0.40047,
-        0.88896,
-        0.59914,
-        -0.23778,
-        -0.54111,
-        -0.08496,
-        -0.065,
-        -0.69005,
-        0.97035,
-        -0.5306,
-    ]
-    np.testing.assert_allclose(fit.estimate[0], [-1.39834, -0.99192, -1.12822, -1.57975, 0.64207, *modes], atol=2e-3)
-
-
-def audit_data():
-    """Simulated; hospital 1 has one patient, hospital 2 no events and hospital 3 nothing but."""
-    return pd.read_csv(FIXTURES / "audit.csv")
-
-
-def test_a_simulated_audit_against_glmer():
-    fit = fit_to(statistics.LogisticMixed(formula="y ~ age + severity", group="hospital"), audit_data())
-    np.testing.assert_allclose(fit.estimate[0], np.loadtxt(FIXTURES / "audit_glmer.txt"), atol=2e-3)
-
-
-def test_posterior_means_against_direct_integration():
-    data = audit_data()
-    found = fit_to(
-        statistics.LogisticMixed(formula="y ~ age + severity", group="hospital", prediction="mean"), data
-    ).estimate[0]
-    grid = np.linspace(-12, 12, 4001)
-    for mean, (_, own) in zip(found[4:], data.groupby("hospital"), strict=True):
-        linear = found[0] + own[["age", "severity"]].to_numpy() @ found[1:3] + grid[:, None]
-        density = np.exp(special.log_expit((2 * own.y.to_numpy() - 1) * linear).sum(axis=1)) * stats.norm.pdf(
-            grid, 0, found[3]
-        )
-        assert mean == pytest.approx(density @ grid / density.sum(), abs=1e-6)
-
-
-def test_a_variance_of_zero_gives_plain_logistic_regression_and_a_resample_can_leave_it():
-    data = pd.DataFrame(
-        {
-            "g": np.repeat(np.arange(8.0), 10),
-            "x": np.tile(np.arange(10.0), 8),
-            "y": np.tile([0.0, 0, 1, 0, 0, 1, 1, 0, 1, 1], 8),
-        }
-    )
-    statistic = statistics.LogisticMixed(group="g")
-    fit = fit_to(statistic, data)
-    np.testing.assert_allclose(fit.estimate[0], [*smf.logit("y ~ x", data).fit(disp=0).params, *[0] * 9], atol=1e-5)
-    resamples = Bootstrap(fit, schemes.Stratified(by="g")).resamples(Tile(slice(0, 1), range(12)))
-    refits = fit.evaluate(resamples)[0].T
-    assert (refits[:, 2] > 0.2).any()
-    np.testing.assert_allclose(refits, [fit_to(statistic, frame).estimate[0] for frame in frames(resamples)], atol=2e-3)
-
-
-def test_league_terms_against_a_singular_value_decomposition(rng):
-    effects = rng.normal(size=(9, 1)) + rng.normal(size=(9, 4))
-    left, sizes, right = np.linalg.svd(effects - effects.mean(axis=0), full_matrices=False)
-    sign = np.sign(right[0].sum())
-    scores = sign * left[:, 0] * sizes[0]
-    expected = [*sign * right[0], sizes[0] ** 2 / (sizes**2).sum(), *scores, *pd.Series(scores).rank(ascending=False)]
-    np.testing.assert_allclose(league_terms(effects[None])[0], expected)
-    np.testing.assert_allclose(league_terms(effects[None], -sign * right[0])[0, :4], -sign * right[0])
-
-
-def test_a_league_table_of_very_many_patients_is_the_true_one():
-    summary = run(
-        population={"hospitals": {"hospitals": 5, "indicators": 3}},
-        statistic={"league_table": {"formula": "~ age + severity"}},
-        method=lambda estimate: (0, 1),
-        n=100_000,
-        experiments=2,
-    ).summary
-    assert summary.bias.abs().max() < 0.1
-    assert summary["size"].sum() == 200_000
-
-
-def test_the_grouped_jackknife_gives_about_the_full_ones_acceleration():
-    found = []
-    for groups in (None, 100):
-        fit = fit_to(
-            statistics.LogisticMixed(formula="y ~ age + severity", group="hospital", jackknife_groups=groups),
-            audit_data(),
-        )
-        evidence = methods.Evidence(fit, Bootstrap(fit, schemes.Stratified(by="hospital")), 9)
-        found.append(methods.Bca().acceleration(evidence)[0, :3])
-        assert evidence.jackknife.shape[-1] == (groups or len(audit_data()))
-    np.testing.assert_allclose(*found, atol=Z * np.sqrt(6) / (6 * 100))  # the error of a skewness of 100 values
 
 
 UNITS = "abcdefghij"

@@ -77,3 +77,15 @@ def test_a_fixed_design_is_allowed_and_noted():
         return {"x": x, "y": x + rng.normal(size=n)}
 
     assert "x is the same in every sample" in str(run(population=fixed_x, statistic="ols", truth=[0, 1]))
+
+
+@pytest.mark.parametrize(
+    ("population", "remark"),
+    [
+        (lambda n, rng: np.random.default_rng(rng.integers(100)).normal(size=n), "whole samples repeat"),
+        (lambda n, rng: rng.permutation(np.random.default_rng(1).normal(size=n)), "10 values of x are in every"),
+        (lambda n, rng: np.append(stats.norm.rvs(size=4, random_state=1), rng.normal(size=n - 4)), "4 values of x"),
+    ],
+)
+def test_what_may_be_a_partly_fixed_seed_is_noted(population, remark):
+    assert remark in " ".join(run(population=population, truth=0).manifest.notes)

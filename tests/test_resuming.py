@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from helpers import assert_same_summary, command, run
 from typer.testing import CliRunner
@@ -92,3 +93,13 @@ def test_a_study_in_format_1_is_extended(computed):
     kept = "method in ['ideal', 'bca']"
     assert_same_summary(after.summary.query(kept), before.summary.query(kept))
     assert [series.is_yardstick for series in before.manifest.series] == [True, False, False]
+
+
+def test_other_intervals_in_the_same_folder_are_set_aside(tmp_path, monkeypatch):
+    monkeypatch.setattr("covsim.report.output.write_page", lambda *_: None)
+    for values in ([1, 2, 4], [1, 2, 4], [10, 20, 60]):
+        covsim.analyse(values, method="t", out=str(tmp_path))
+    (earlier,) = (tmp_path / "earlier").iterdir()
+    assert [pd.read_csv(file).estimate.item() for file in (earlier, tmp_path / "intervals.csv")] == pytest.approx(
+        [7 / 3, 30]
+    )

@@ -46,3 +46,17 @@ def test_left_to_itself_it_takes_enough_resamples(rng):
     assert usual.B.tolist() == [1999, 1999]
     assert far.B.min() >= 19_999
     assert far.failure.isna().all()
+
+
+@pytest.mark.parametrize(("keys", "cause"), [({"cluster": "site"}, "2 clusters on average"), ({}, "3 rows on average")])
+def test_strata_too_small_to_show_their_variance_are_refused(keys, cause, rng):
+    data = pd.DataFrame({"site": np.arange(60) // 3, "y": rng.normal(size=60)})
+    with pytest.raises(covsim.InputError, match=cause):
+        covsim.interval(data.assign(region=data.site // (2 if keys else 1)), column="y", strata="region", **keys)
+
+
+def test_a_formula_for_independent_rows_cannot_stand_in_for_clusters(pairs):
+    with pytest.raises(covsim.InputError, match="rows count as independent for t"):
+        covsim.interval(pairs, column="cost", cluster="pair", method="t")
+    with pytest.warns(UserWarning, match="rows count as independent for t"):
+        covsim.interval(pairs, column="cost", cluster="pair", method=["t", "expanded"])

@@ -16,14 +16,14 @@ from covsim.api.execution import execute, scrub
 from covsim.api.limit_errors import limit_errors, settling
 from covsim.api.result import Result
 from covsim.api.screening import Screening, add_screening
-from covsim.contracts import Floats, Method
+from covsim.contracts import Floats, Method, Samples
 from covsim.errors import InputError, RunError
 from covsim.methods.classical import ChoosesErrors
 from covsim.methods.evidence import Evidence
 from covsim.methods.rules import Verdict
 from covsim.report import formats, intervals, output
 from covsim.report.view import verdicts
-from covsim.results.disk import claim
+from covsim.results.disk import claim, set_aside
 from covsim.runner.driver import Driver
 from covsim.runner.engines import one_blas_thread, open_engine
 from covsim.runner.piece import Piece
@@ -100,6 +100,9 @@ def _study_of(config: Config, calibrate: bool) -> Study:
         message = message.replace("ends up in no cell. Why:", "does not apply:").replace("population has", "data have")
         raise InputError(message) from None
     (source,) = study.sources
+    study.notes += _ignoring_clusters(study)
+    if calibrate and any(job.statistic.cluster_column for job in source.jobs.values()):
+        raise InputError("calibrate=true draws rows and not groups, so it cannot judge a model with random effects.")
     for scheme in {id(job.scheme): job.scheme for job in source.jobs.values() if job.scheme}.values():
         if calibrate and scheme.for_dependent_rows:
             raise InputError(
@@ -107,6 +110,23 @@ def _study_of(config: Config, calibrate: bool) -> Study:
             )
         tails.require_variation(scheme, source.samples(range(1)))
     return study
+
+
+def _ignoring_clusters(study: Study) -> list[str]:
+    """A formula for independent rows may stand beside other methods, as a contrast, but not in their place."""
+    (source,) = study.sources
+    cluster, jobs = source.population.design.cluster, [source.jobs[series.key] for series in study.series]
+    blind = [
+        series.labels["method"]
+        for series, job in zip(study.series, jobs, strict=True)
+        if not (job.method.uses_scheme or job.method.is_user_code or job.statistic.error_kinds)
+    ]
+    if not (cluster and blind):
+        return []
+    problem = f"The rows count as independent for {', '.join(dict.fromkeys(blind))}, whatever their {cluster!r}"
+    if len(blind) == len(jobs):
+        raise InputError(f"{problem}. Use a method that resamples, such as expanded; or leave out cluster=.")
+    return [f"{problem}."]
 
 
 class _Computed(NamedTuple):
@@ -148,10 +168,10 @@ def _analyse(call: own_data.OwnData) -> Analysis:
             study = _study_of(config, options.calibrate)
             finished, needed, seconds = _compute(study, spread)
         (source,), done = study.sources, {piece.key: (piece, evidence) for piece, evidence, _ in finished}
-        for key, (piece, _) in done.items():
+        for key, (piece, evidence) in done.items():
             tails.withhold(piece, needed[key], source.jobs[key].B)
             if "method" not in given:
-                _withhold_ranks(piece, source.jobs[key])
+                _withhold_uncovered(piece, source.jobs[key], evidence.samples)
         errors = limit_errors(source, done)
         rows = pd.concat(
             [_rows(s, *done[s.key], errors[s.key], source.jobs[s.key].method) for s in study.series],
@@ -171,18 +191,30 @@ def _analyse(call: own_data.OwnData) -> Analysis:
         _finish(analysis)
         if out:
             paths = settling(source, study.series, done, spread, is_slow=seconds > 5)
-            output.write(out / "intervals.csv", formats.as_csv(analysis.table))
+            table_text = formats.as_csv(analysis.table)
+            if earlier := set_aside(out / "intervals.csv", table_text):
+                analysis.notes.append(
+                    f"The other intervals that were in this folder are now in {earlier.parent.name}/{earlier.name}."
+                )
+            output.write(out / "intervals.csv", table_text)
             output.write_page(intervals.page(analysis, Path(table.origin).name, paths, reruns), out, settings.workers)
     return analysis
 
 
-def _withhold_ranks(piece: Piece, job: Job) -> None:
-    """Unless it is asked for by name, a method that takes a rank for any number gives no limits for it."""
-    is_rank = np.array([term.startswith("rank[") for term in job.statistic.terms])
-    if is_rank.any() and not job.method.knows_ranks:
-        piece.low[0, is_rank] = piece.high[0, is_rank] = np.nan
-        reasons = np.full(piece.low.shape, None) if piece.failure is None else piece.failure
-        piece.failure = np.where(is_rank, "for a rank, use simultaneous", reasons)
+def _withhold_uncovered(piece: Piece, job: Job, sample: Samples) -> None:
+    """Unless it is asked for by name, a method gives no limits for a term that it is known not to cover."""
+    reasons = dict(job.statistic.uncovered(job.scheme, sample)) if job.scheme else {}
+    usual = job.statistic.usual_methods(job.scheme) if job.scheme else None
+    if usual and job.method.kind not in usual:  # it is here for another statistic, or another scheme
+        reasons[f"for this statistic and scheme, use {usual[0]}"] = np.ones(len(job.statistic.terms), dtype=bool)
+    if not job.method.knows_ranks:
+        reasons["for a rank, use simultaneous"] = np.array([term.startswith("rank[") for term in job.statistic.terms])
+    for reason, terms in reasons.items():
+        if terms.any():
+            piece.low[0, terms] = piece.high[0, terms] = np.nan
+            piece.failure = np.where(
+                terms, reason, np.full(piece.low.shape, None) if piece.failure is None else piece.failure
+            )
 
 
 def _finish(analysis: Analysis) -> None:
@@ -206,7 +238,7 @@ def _rows(series: Series, piece: Piece, evidence: Evidence, errors: Any, method:
         "low_mcse": errors[0],
         "high_mcse": errors[1],
         "bias": evidence.bootstrap_bias[0] if resampled else blank,
-        "se": evidence.bootstrap_se[0] if resampled else se,
+        "se": np.where(evidence.defined[0] > 0, evidence.bootstrap_se[0], np.nan) if resampled else se,
         "median": evidence.quantile(0.5, "linear")[0] if resampled else blank,
         "defined": evidence.defined[0] / evidence.B if resampled else blank,
         **{name: labels[name] for name in ("statistic", "scheme", "B", "n")},

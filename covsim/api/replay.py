@@ -77,7 +77,8 @@ def rebuild(source: Source, series: Series, experiment: int) -> Replay:
         replicates = (
             evidence.replicates[0, 0] if single else pd.DataFrame(evidence.replicates[0].T, columns=series.terms)
         )
-    numbers = (piece.estimate, piece.low, piece.high, series.truth, Scores(piece, series).covered)
+    scores = Scores(piece, series)
+    numbers = (piece.estimate, piece.low, piece.high, scores.truth, scores.covered)
     cell = {name: value for name, value in series.labels.items() if value is not None}
     sample = usercode.as_user_samples(samples.for_user())(0)
     estimate, low, high, truth, covered = map(by_term, numbers)

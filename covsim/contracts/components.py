@@ -14,7 +14,20 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from covsim.contracts.fit import Fit
-from covsim.contracts.records import UNBOUNDED, Bounds, Columns, Design, Floats, Limits, Resamples, Samples, Tile, Truth
+from covsim.contracts.records import (
+    UNBOUNDED,
+    Bounds,
+    Columns,
+    Design,
+    Floats,
+    Header,
+    Limits,
+    Reasons,
+    Resamples,
+    Samples,
+    Tile,
+    Truth,
+)
 from covsim.errors import Unsuitable
 from covsim.streams import Streams
 
@@ -163,6 +176,7 @@ class Statistic(Component):
     takes_weights: ClassVar[bool] = False  # it is defined on rows with fractional weights
     needs_counts: ClassVar[bool] = False  # it would mean nothing with noise added to the data
     uses_groups: ClassVar[bool] = False
+    has_model: ClassVar[bool] = False  # its fit can draw new responses, for the parametric scheme
     usual_scheme: ClassVar[str] = "case"  # for `interval`, when none is chosen
     undefined_when: ClassVar[str] = ""  # the usual causes, for the failure's message
     usual_level: ClassVar[float] = 0.95
@@ -192,8 +206,25 @@ class Statistic(Component):
         """The range outside which a limit is illegal: two numbers, or two [K] arrays."""
         return UNBOUNDED
 
+    def for_table(self, header: Header) -> Self:
+        """This statistic, with `columns_needed` settled, where that depends on which columns a table has."""
+        return self
+
     def columns_needed(self) -> dict[str, Any]:
         """What `interval` must read for it, as parameters of `covsim.populations.File`."""
+        return {}
+
+    @property
+    def cluster_column(self) -> str | None:
+        """The column by which its own model takes rows to belong together."""
+        return None
+
+    def usual_methods(self, scheme: Scheme) -> list[str] | None:
+        """For `interval`, when none is named: those that were measured to cover. None for all that are cheap."""
+        return None
+
+    def uncovered(self, scheme: Scheme, sample: Samples) -> Reasons:
+        """The terms that even the `usual_methods` were measured not to cover."""
         return {}
 
     def traits(self, population: Population, n: int) -> dict[str, list[Any]]:
@@ -277,6 +308,10 @@ class Method(Component):
     @property
     def is_random(self) -> bool:
         return self.uses_B
+
+    def resampling(self, scheme: Scheme) -> Scheme:
+        """The scheme itself, unless the method needs its own variant of it."""
+        return scheme
 
     @abstractmethod
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:

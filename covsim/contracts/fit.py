@@ -8,13 +8,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from covsim.contracts.records import ROUNDING, Floats, Incidents, Resamples, Samples
+from covsim.contracts.records import ROUNDING, Floats, Incidents, Reasons, Resamples, Samples, Tile
+from covsim.streams import Streams
 
 if TYPE_CHECKING:
-    from covsim.contracts.components import Statistic
+    from covsim.contracts.components import Scheme, Statistic
 
 T = TypeVar("T")
+S = TypeVar("S", bound=np.generic)
 
 
 class Inner(NamedTuple):
@@ -68,6 +71,19 @@ class Fit:
         """[E, K] the analytic standard error, where the statistic `has_se`."""
         raise NotImplementedError
 
+    @property
+    def why_no_se(self) -> Reasons:
+        """Where the analytic standard error is undefined, or would mislead, for a reason that can be named."""
+        return {}
+
+    def beyond(self, scheme: Scheme) -> Reasons:
+        """The terms whose error this scheme's resamples cannot show."""
+        return {}
+
+    def simulated(self, streams: Streams, tile: Tile) -> Resamples:
+        """New responses from the fitted model, where the statistic `has_model`."""
+        raise NotImplementedError
+
     def with_errors(self, kind: str | None) -> Fit:
         """The same fit with standard errors of one of the statistic's `error_kinds`."""
         return self
@@ -107,7 +123,7 @@ class Fit:
         return by_term(values, resamples)
 
 
-def by_term(values: Floats, resamples: Resamples) -> Floats:
+def by_term(values: NDArray[S], resamples: Resamples) -> NDArray[S]:
     """[E x B, K] as [E, K, B]."""
     return values.reshape(*resamples.shape, -1).transpose(0, 2, 1)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Columns = dict[str, NDArray[Any]]
 Bounds = tuple[float, float]
+Header = Callable[[list[str]], list[str]]  # from names that a table may have, by which its header is found, to all
+Reasons = Mapping[str, NDArray[np.bool_]]  # why there are no limits, each with a mask that broadcasts to [E, K]
 
 EPSILON = float(np.finfo(np.float64).eps)
 ROUNDING = 8 * EPSILON  # times max|x|: differences this small are ties
@@ -43,6 +45,7 @@ class Samples:
     streams: Streams
     design: Design = field(default_factory=Design)
     booleans: frozenset[str] = frozenset()  # columns that came as true and false
+    row_numbers: NDArray[np.integer] | None = None  # of a table's own rows, as its owner counts them
 
     @classmethod
     def of(cls, columns: Columns, streams: Streams, design: Design) -> Samples:
@@ -71,6 +74,15 @@ class Samples:
     def n(self) -> int:
         return next(iter(self.columns.values())).shape[-1]
 
+    def named_rows(self, flags: NDArray[np.bool_]) -> str:
+        """The flagged rows for a message, as in "rows 3, 17"; empty if there are none."""
+        places = np.flatnonzero(flags).tolist()
+        numbers = [str(place if self.row_numbers is None else self.row_numbers[place]) for place in places[:10]]
+        if len(places) < 2:
+            return f"row {numbers[0]}" if places else ""
+        more = f" and {len(places) - 10:,} more" if len(places) > 10 else ""
+        return f"rows {', '.join(numbers)}{more}"
+
     @property
     def measured(self) -> list[str]:
         """The numeric columns that are data rather than labels."""
@@ -88,6 +100,8 @@ class Tile(NamedTuple):
 
 class Resamples(ABC):
     """The resamples of one tile. `covsim.resamples` has the forms that schemes return."""
+
+    truths: Floats | None = None  # [E, K, B] what each was drawn from, where that is not the sample's estimate
 
     def __init__(self, samples: Samples, tile: Tile) -> None:
         self.samples = samples[tile.experiments]
@@ -124,7 +138,7 @@ class Limits:
 
     low: Floats
     high: Floats
-    reasons: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    reasons: Reasons = field(default_factory=dict)
     incidents: list[Incidents] = field(default_factory=list)  # from user code, for each level
     outermost: Floats | None = None  # [L, E, K] the smallest tail area that was read off the replicates
 
@@ -136,3 +150,4 @@ class Truth:
     values: Floats
     mcse: Floats | float = 0.0
     note: str = ""
+    of_samples: Callable[[Samples], Floats] | None = None  # [E, K] where it is drawn anew; `values` is then its mean

@@ -81,6 +81,11 @@ def read_table(
     return Table(columns, sheet.rows, sheet.remarks)
 
 
+def column_names(path: Path, wanted: list[str], reading: Reading) -> list[str]:
+    """The header, which is the row that has most of the `wanted` names."""
+    return _read_sheet(path, wanted, lambda header: [0], reading).header
+
+
 def _read_sheet(path: Path, wanted: list[str], choose: Choose, reading: Reading) -> Sheet:
     suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
     try:

@@ -65,6 +65,50 @@ def solve(triangles: Floats, vectors: Floats, least: float) -> Floats:
 
 
 @kernel
+def pin(triangles: Floats, back: Floats, owners: NDArray[np.intp]) -> tuple[Floats, NDArray[np.bool_]]:
+    """For singular matrices: [R, P] what to add to each diagonal to make it regular, and which terms are estimable.
+
+    Cholesky's method passes over each column that the earlier ones explain. That column less its explanation is a
+    direction about which the data say nothing, and a term, `back[owner]` times the solution, must not move along it.
+    """
+    count, size = len(triangles), back.shape[1]
+    pins, is_estimable = np.zeros((count, size)), np.ones((count, size), dtype=np.bool_)
+    lower, direction = np.empty((size, size)), np.empty(size)
+    for r in range(count):
+        terms, scale, at = back[owners[r]], 0.0, 0
+        for i in range(size):
+            scale = max(scale, triangles[r, i * (i + 3) // 2])
+        for i in range(size):
+            for j in range(i + 1):
+                total, at = triangles[r, at], at + 1
+                for k in range(j):
+                    total -= lower[i, k] * lower[j, k]
+                if j < i:
+                    lower[i, j] = total / lower[j, j]
+                elif total > 10 * SINGULAR * scale:
+                    lower[i, i] = np.sqrt(total)
+                else:
+                    lower[i, i], pins[r, i] = np.inf, scale  # later columns then take no part of this one
+            if pins[r, i] == 0:
+                continue
+            direction[i], length = 1.0, 1.0
+            for j in range(i - 1, -1, -1):
+                total = 0.0
+                for k in range(j + 1, i + 1):
+                    total -= lower[k, j] * direction[k]
+                direction[j] = total / lower[j, j]
+                length += direction[j] ** 2
+            for term in range(size):
+                moved = reach = 0.0
+                for j in range(size):
+                    reach += terms[term, j] ** 2
+                for j in range(i + 1):
+                    moved += terms[term, j] * direction[j]
+                is_estimable[r, term] &= moved**2 <= 1e-12 * reach * length
+    return pins, is_estimable
+
+
+@kernel
 def inverses(matrices: Floats) -> Floats:
     """[R, P, P]; NaN where one is singular. It overwrites `matrices`."""
     out, size = np.zeros(matrices.shape), matrices.shape[1]

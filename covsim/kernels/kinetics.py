@@ -86,25 +86,38 @@ def curve(logs: Floats, times: Floats, dose: float, values: Floats, slopes: Floa
         slopes[i, 1] = -values[i]
 
 
+@step
+def _superpose(rows: Numbers, amounts: Floats, size: int, values: Floats, slopes: Floats) -> None:
+    """Add up the curves of each observation's doses, in place. They come in for a dose of `amounts[0]`."""
+    for pair in range(len(rows)):
+        row, share = rows[pair] - rows[0], amounts[pair] / amounts[0]
+        is_further = pair > 0 and rows[pair - 1] == rows[pair]
+        values[row] = share * values[pair] + (values[row] if is_further else 0.0)
+        for i in range(size):
+            slopes[row, i] = share * slopes[pair, i] + (slopes[row, i] if is_further else 0.0)
+
+
 @kernel
 def _subject(
-    own: Floats, to_curve: Floats, times: Floats, y: Floats, dose: float, additive: float, proportional: float,
-    gradient: Floats, information: Floats, space: Floats,
+    own: Floats, to_curve: Floats, y: Floats, rows: Numbers, since: Floats, amounts: Floats,
+    additive: float, proportional: float, gradient: Floats, information: Floats, space: Floats,
 ) -> float:  # fmt: skip
     """One subject's negative log-likelihood at its own log parameters, with its gradient and information.
 
     The last two entries of the gradient are for the two residual sds.
     """
     size, total, product = len(own), 0.0, 1.0
-    logs, values, slope, slopes = space[0, :size], space[1], space[2], space[3:]
+    logs, values, slope, slopes = space[0, :size], space[1], space[2], space[3:].T
     for i in range(size):
         logs[i] = gradient[i] = 0
         for j in range(size):
             logs[i] += to_curve[i, j] * own[j]
             information[i, j] = 0
     gradient[size] = gradient[size + 1] = 0
-    curve(logs, times, dose, values, slopes)
-    for row in range(len(times)):
+    curve(logs, since, amounts[0], values, slopes)
+    if len(rows) > len(y):
+        _superpose(rows, amounts, size, values, slopes)
+    for row in range(len(y)):
         f = values[row]
         variance = additive**2 + (proportional * f) ** 2 + 1e-14
         residual, precision = y[row] - f, 1 / variance
@@ -143,17 +156,18 @@ def _precision(information: Floats, random: Numbers, omega: Floats, out: Floats)
 @kernel
 def conditional(
     at: Floats, weights: Floats, modes: Floats, problems: Numbers, to_curve: Floats, random: Numbers,
-    ends: Numbers, times: Floats, y: Floats, doses: Floats,
+    ends: Numbers, y: Floats, pair_ends: Numbers, rows: Numbers, since: Floats, amounts: Floats,
 ) -> tuple[Floats, Floats, Floats]:  # fmt: skip
     """The objective and its gradient, and the information about the typical values, for weighted subjects.
 
     `at` holds the typical logs, the sds of those in `random` (in rising order), then the additive and the
     proportional residual sd. `modes` has each subject's standardised effects: a warm start and a result.
+    The last three describe each pair of an observation and an earlier dose; `pair_ends` says where each subject's end.
     """
     count, size, effects = len(problems), len(to_curve), len(random)
     value, gradient, known = np.zeros(count), np.zeros((count, size + effects + 2)), np.zeros((count, size, size))
-    longest = max(ends[0], np.max(ends[1:] - ends[:-1])) if len(ends) > 1 else ends[0]
-    space = np.empty((longest + 3, max(longest, size)))
+    longest = max(pair_ends[0], np.max(pair_ends[1:] - pair_ends[:-1])) if len(ends) > 1 else pair_ends[0]
+    space = np.empty((size + 3, max(longest, size)))
     own, slope, other = np.empty(size), np.empty(size + 2), np.empty(size + 2)
     information, changed, lower, spare = (
         np.empty((size, size)),
@@ -172,10 +186,11 @@ def conditional(
         typical, omega, additive, proportional = at[r, :size], at[r, size:-2], at[r, -2], at[r, -1]
         for subject in range(len(ends)):
             weight = weights[problem, subject]
-            if weight == 0:
+            first, first_pair = (ends[subject - 1], pair_ends[subject - 1]) if subject else (0, 0)
+            if weight == 0 or first == ends[subject]:
                 continue
-            first = ends[subject - 1] if subject else 0
-            t, seen, dose = times[first : ends[subject]], y[first : ends[subject]], doses[subject]
+            seen, pairs = y[first : ends[subject]], slice(first_pair, pair_ends[subject])
+            whose, t, doses = rows[pairs], since[pairs], amounts[pairs]
 
             # The mode, by Fisher scoring. The step is fitted to the last one's, which is what halves the count.
             best, stride, found, half_log = np.inf, 1.0, False, np.nan
@@ -188,7 +203,9 @@ def conditional(
                 for a in range(effects):
                     own[random[a]] += omega[a] * trial[a]
                     height += trial[a] ** 2 / 2
-                height += _subject(own, to_curve, t, seen, dose, additive, proportional, slope, information, space)
+                height += _subject(
+                    own, to_curve, seen, whose, t, doses, additive, proportional, slope, information, space
+                )
                 if not height <= best + 1e-11 * (1 + abs(best)):
                     stride /= 3
                     if best == np.inf or stride < 1e-8:
@@ -222,7 +239,7 @@ def conditional(
                     by_log[i], bend[i, :] = 0, 0
                     continue
                 own[i % size] += NUDGE * (i < size)
-                _subject(own, to_curve, t, seen, dose, sds[0], sds[1], other, changed, space)
+                _subject(own, to_curve, seen, whose, t, doses, sds[0], sds[1], other, changed, space)
                 own[i % size] -= NUDGE * (i < size)
                 by_log[i] = (_precision(changed, random, omega, spare) - half_log) / NUDGE
                 for j in range(size):

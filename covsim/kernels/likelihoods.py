@@ -11,10 +11,15 @@ Numbers = NDArray[np.intp]
 
 
 @step
-def _predict(design: Floats, coefficients: Floats, count: int, out: Floats) -> None:
-    for row in range(count):
-        out[row] = 0
-    for i in range(len(design)):
+def _predict(design: Floats, coefficients: Floats, size: int, count: int, out: Floats) -> None:
+    """From the first `size` coefficients. A further row of the design is the offset."""
+    if len(design) > size:
+        for row in range(count):
+            out[row] = design[size, row]
+    else:
+        for row in range(count):
+            out[row] = 0
+    for i in range(size):
         for row in range(count):
             out[row] += coefficients[i] * design[i, row]
 
@@ -23,13 +28,16 @@ def _predict(design: Floats, coefficients: Floats, count: int, out: Floats) -> N
 def glm(
     designs: Floats, owners: Numbers, y: Floats, weights: Floats, problems: Numbers, at: Floats, logistic: bool
 ) -> tuple[Floats, Floats, Floats]:
-    """Logistic or Poisson. Problem p has `designs[owners[p]]`, shaped [P, n], and its own `y` and `weights`."""
+    """Logistic or Poisson. Problem p has `designs[owners[p]]`, shaped [P, n], and its own `y` and `weights`.
+
+    For events out of trials, `y` is their share and the weight counts the trials.
+    """
     count, size, n = len(problems), at.shape[1], designs.shape[2]
     value, gradient, triangle = np.empty(count), np.empty((count, size)), np.empty((count, size * (size + 1) // 2))
     linear, scores, curvatures, rows = np.empty(n), np.empty(n), np.empty(n), np.empty(n + 1, dtype=np.uint32)
     for r, problem in enumerate(problems):
         design, own, counts, total, drawn = designs[owners[problem]], y[problem], weights[problem], 0.0, 0
-        _predict(design, at[r], n, linear)
+        _predict(design, at[r], size, n, linear)
         for row in range(n):  # list the drawn rows without a branch, which would be a coin toss
             rows[drawn], scores[row], curvatures[row] = row, 0, 0
             drawn += counts[row] > 0
@@ -39,7 +47,7 @@ def glm(
             if logistic:
                 # Through the smaller probability, so that near separation no digit of it is lost.
                 odds, side = np.exp(-abs(eta)), 1.0 * (eta > 0)
-                is_separated &= (2 * own[row] - 1) * eta > 1e-6
+                is_separated &= (own[row] == side) & (abs(eta) > 1e-6)
                 rarer = odds / (1 + odds)
                 total += weight * (np.log(1 + odds) + (side - own[row]) * eta)
                 scores[row], curvatures[row] = (
@@ -136,20 +144,22 @@ def drawn_rows(
 
 
 @step
-def _odds(design: Floats, coefficients: Floats, count: int, out: Floats) -> None:
-    _predict(design, coefficients, count, out)
+def _odds(design: Floats, coefficients: Floats, size: int, count: int, out: Floats) -> None:
+    _predict(design, coefficients, size, count, out)
     for row in range(count):
         out[row] = np.exp(out[row])
 
 
 @summing_kernel
 def random_intercept(
-    designs: Floats, weights: Floats, stops: Numbers, totals: Floats, modes: Floats, problems: Numbers, at: Floats
-) -> tuple[Floats, Floats, Floats]:
+    designs: Floats, weights: Floats, stops: Numbers, totals: Floats, copies: Floats,
+    modes: Floats, problems: Numbers, at: Floats,
+) -> tuple[Floats, Floats, Floats]:  # fmt: skip
     """Laplace's approximation for a logistic model whose groups' intercepts are sd x N(0, 1).
 
     `at` holds the coefficients, then sd. In that form sd = 0 is an ordinary point. The gradient is exact;
     the curvature treats each group's likelihood as normal. `modes` is both the warm start and a result.
+    `copies` counts how often each group was drawn. Problems that have the same rows share one entry of the first three.
     """
     count, size, groups, n = len(problems), at.shape[1] - 1, stops.shape[1], weights.shape[1]
     value, gradient = np.empty(count), np.zeros((count, size + 1))
@@ -157,10 +167,16 @@ def random_intercept(
     odds, scores, curvatures, cross = np.empty(n), np.empty(n), np.empty(n), np.empty(size)
     own_gradient, own_triangle = np.empty(size), np.empty(size * (size + 1) // 2)
     for r, problem in enumerate(problems):
-        design, counts, sd, total, first = designs[problem], weights[problem], at[r, size], 0.0, 0
-        _odds(design, at[r], stops[problem, groups - 1], odds)
+        own = min(problem, len(designs) - 1)
+        design, counts, sd, total, first = designs[own], weights[own], at[r, size], 0.0, 0
+        _odds(design, at[r], size, stops[own, groups - 1], odds)
         for group in range(groups):
-            last, events = stops[problem, group], totals[problem, group]
+            last, events, times = stops[own, group], totals[problem, group], copies[problem, group]
+            if times == 0:
+                for row in range(first, last):
+                    scores[row] = curvatures[row] = 0
+                first = last
+                continue
             z = _mode(odds, counts, first, last, events, sd, modes[problem, group])
             modes[problem, group], factor = z if np.isfinite(z) else 0.0, np.exp(sd * z)
             expected = variance = skew = 0.0
@@ -171,14 +187,16 @@ def random_intercept(
                 variance += curvatures[row]
                 skew += curvatures[row] * (2 * other - 1)
             spread, excess = 1 + sd * sd * variance, events - expected
-            total += _log_sum(odds, counts, first, last, factor) - events * sd * z + (z * z + np.log(spread)) / 2
+            height = _log_sum(odds, counts, first, last, factor) - events * sd * z + (z * z + np.log(spread)) / 2
+            total += times * height
             # The last term of the value moves with the variance, directly and through the mode.
             pull, through_mode = sd * sd / (2 * spread), skew * sd * sd / spread
             for row in range(np.uint64(first), np.uint64(last)):
                 other = scores[row]
-                scores[row] = counts[row] * (1 - other) + pull * curvatures[row] * (2 * other - 1 - through_mode)
+                score = counts[row] * (1 - other) + pull * curvatures[row] * (2 * other - 1 - through_mode)
+                scores[row], curvatures[row] = times * score, times * curvatures[row]
             drift = z + sd * (excess - sd * z * variance) / spread
-            gradient[r, size] += sd * variance / spread + pull * skew * drift - z * excess
+            gradient[r, size] += times * (sd * variance / spread + pull * skew * drift - z * excess)
             place, score = 0, excess + sd * z * variance
             for i in range(size):
                 summed = 0.0
@@ -186,13 +204,12 @@ def random_intercept(
                     summed += curvatures[row] * design[i, row]
                 cross[i] = summed
                 for j in range(i + 1):
-                    triangle[r, place] -= 2 * pull * cross[i] * cross[j]
+                    triangle[r, place] -= 2 * pull / times * cross[i] * cross[j]
                     place += 1
             for i in range(size):
                 triangle[r, place + i] += 2 * sd * score * cross[i] / spread**2
-            triangle[r, place + size] += (
-                variance * (2 - spread) - score * score * (4 - 3 * spread) / spread
-            ) / spread**2
+            bend = variance * (2 - spread) - score * score * (4 - 3 * spread) / spread
+            triangle[r, place + size] += times * bend / spread**2
             first = last
         accumulate(design, scores, curvatures, first, own_gradient, own_triangle)
         for i in range(size):
@@ -218,18 +235,19 @@ def predicted_effects(
     """[R, groups] posterior means by adaptive Gauss-Hermite quadrature; with one node, the modes."""
     size, odds, out = at.shape[1] - 1, np.empty(weights.shape[1]), np.empty(modes.shape)
     for r in range(len(at)):
-        sd, first = at[r, size], 0
-        _odds(designs[r], at[r], stops[r, -1], odds)
+        own = min(r, len(designs) - 1)
+        sd, first, counts = at[r, size], 0, weights[own]
+        _odds(designs[own], at[r], size, stops[own, -1], odds)
         for group in range(stops.shape[1]):
-            last, events = stops[r, group], totals[r, group]
-            mode = _mode(odds, weights[r], first, last, events, sd, modes[r, group])
+            last, events = stops[own, group], totals[r, group]
+            mode = _mode(odds, counts, first, last, events, sd, modes[r, group])
             if len(nodes) > 1:
-                scale = 1 / np.sqrt(1 + sd * sd * _events(odds, weights[r], first, last, np.exp(sd * mode))[1])
-                peak = events * sd * mode - _log_sum(odds, weights[r], first, last, np.exp(sd * mode)) - mode * mode / 2
+                scale = 1 / np.sqrt(1 + sd * sd * _events(odds, counts, first, last, np.exp(sd * mode))[1])
+                peak = events * sd * mode - _log_sum(odds, counts, first, last, np.exp(sd * mode)) - mode * mode / 2
                 mass = moment = 0.0
                 for k in range(len(nodes)):
                     z = mode + scale * nodes[k]
-                    height = events * sd * z - _log_sum(odds, weights[r], first, last, np.exp(sd * z)) - z * z / 2
+                    height = events * sd * z - _log_sum(odds, counts, first, last, np.exp(sd * z)) - z * z / 2
                     part = masses[k] * np.exp(height - peak + nodes[k] ** 2 / 2)
                     mass, moment = mass + part, moment + part * z
                 mode = moment / mass

@@ -16,4 +16,5 @@ from covsim.methods.counts import (
 from covsim.methods.evidence import Evidence
 from covsim.methods.function import Function
 from covsim.methods.nested import Double, Studentized
+from covsim.methods.predictive import Predictive
 from covsim.methods.simultaneous import Simultaneous

@@ -1,5 +1,7 @@
 """Intervals from a standard error or from normal theory."""
 
+from abc import abstractmethod
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -30,6 +32,13 @@ class _FromSe(ChoosesErrors):
         super().check(setting)
         require(setting.statistic.has_se, f"{self.kind} needs an analytic standard error, and this statistic has none")
 
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        limits = self.from_se(evidence, evidence.se_of(self.errors), levels)
+        return replace(limits, reasons={**evidence.fit.with_errors(self.errors).why_no_se, **limits.reasons})
+
+    @abstractmethod
+    def from_se(self, evidence: Evidence, se: Floats, levels: Floats) -> Limits: ...
+
 
 def on_log_scale(evidence: Evidence, se: Floats, levels: Floats) -> Limits:
     low, high = evidence.estimate * np.exp(special.ndtri(both_tails(levels)) * se / evidence.estimate)
@@ -39,24 +48,24 @@ def on_log_scale(evidence: Evidence, se: Floats, levels: Floats) -> Limits:
 class Z(_FromSe):
     """The estimate plus and minus z standard errors."""
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        return Limits(*(evidence.estimate + special.ndtri(both_tails(levels)) * evidence.se_of(self.errors)))
+    def from_se(self, evidence: Evidence, se: Floats, levels: Floats) -> Limits:
+        return Limits(*(evidence.estimate + special.ndtri(both_tails(levels)) * se))
 
 
 class T(_FromSe):
     """The estimate plus and minus t standard errors; Welch's for two groups."""
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+    def from_se(self, evidence: Evidence, se: Floats, levels: Floats) -> Limits:
         freedom = evidence.fit.with_errors(self.errors).degrees_of_freedom
-        margin = -special.stdtrit(freedom, tail(levels)) * evidence.se_of(self.errors)
+        margin = -special.stdtrit(freedom, tail(levels)) * se
         return Limits(evidence.estimate - margin, evidence.estimate + margin)
 
 
 class LogZ(_FromSe):
     """The z interval for the logarithm of a positive statistic, transformed back."""
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        return on_log_scale(evidence, evidence.se_of(self.errors), levels)
+    def from_se(self, evidence: Evidence, se: Floats, levels: Floats) -> Limits:
+        return on_log_scale(evidence, se, levels)
 
 
 class Oracle(Method):

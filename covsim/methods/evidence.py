@@ -77,6 +77,11 @@ class Evidence:
         return self._computed(Request("replicates"), self.B)
 
     @cached_property
+    def truths(self) -> Floats:
+        """[E, K, B] what each resample was drawn from, under a scheme that draws a model's effects anew."""
+        return self._computed(Request("truths"), self.B)
+
+    @cached_property
     def ordered(self) -> Floats:
         """[E, K, B] sorted, with the undefined ones last."""
         return np.sort(self.replicates, axis=-1)

@@ -45,6 +45,9 @@ class Studentized(FromQuantiles, ChoosesErrors):
         ratios = np.where((error == 0) & (replicate_se == 0), 0, error / replicate_se)
         (low, high), too_few = _quantiles(ratios, both_tails(levels), self.quantile_rule)
         reasons = {"fewer than half of the studentized replicates are defined": too_few}
+        if analytic:
+            errors = self.errors or evidence.bootstrap.scheme.usual_errors(evidence.samples)
+            reasons = {**evidence.fit.with_errors(errors).why_no_se, **reasons}
         return Limits(evidence.estimate - se * high, evidence.estimate - se * low, reasons, outermost=tail(levels))
 
 

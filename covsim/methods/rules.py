@@ -56,6 +56,7 @@ def judge(method: Method, evidence: Evidence, levels: Floats) -> Verdict:
     for experiment, reason in of_statistic.unfinished.items() if method.uses_scheme else ():
         before.append((np.arange(shape[1])[:, None] == experiment, f"the statistic {reason} on a resample"))
     if method.uses_replicates:
+        before += [(mask, reason) for reason, mask in evidence.fit.beyond(evidence.bootstrap.scheme).items()]
         before.append((2 * evidence.defined < evidence.B, "fewer than half of the replicates are defined"))
         point = evidence.constant & method.constant_is_point
         low, high = (np.where(point, evidence.ordered[..., 0], limit) for limit in (low, high))

@@ -1,5 +1,6 @@
 """Populations that are a table of rows."""
 
+import dataclasses
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
@@ -30,7 +31,13 @@ class Finite(Grouped):
     def rows(self) -> Samples:
         """All rows, as one sample."""
         columns = {name: column[None] for name, column in self.table().items()}
-        return Samples.of(columns, Streams.named(digest("all rows"), range(1)), self.design)
+        rows = Samples.of(columns, Streams.named(digest("all rows"), range(1)), self.design)
+        return dataclasses.replace(rows, row_numbers=self.row_numbers)
+
+    @property
+    def row_numbers(self) -> NDArray[np.integer] | None:
+        """How the table's owner counts its rows; None for from 0."""
+        return None
 
     @property
     def content(self) -> Mapping[str, object]:

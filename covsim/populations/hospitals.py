@@ -30,6 +30,7 @@ class Hospitals(Population):
     sd: NonNegativeFloat = 0.7  # of the hospitals' effects on the log odds
     correlation: float = Field(0.4, ge=0, le=1)  # of those effects between indicators
     lacking: float = Field(0.2, ge=0, lt=0.5)  # the mean share of patients to whom an indicator does not apply
+    within: float | None = Field(None, ge=0, lt=1)  # the correlation of the normal variables behind a patient's results
     structure: NonNegativeInt = 1  # picks the hospitals; unlike `seed`, it changes the truth
 
     @cached_property
@@ -58,9 +59,12 @@ class Hospitals(Population):
             "hospital": np.broadcast_to(hospital + 1.0, (experiments, n)),
             **dict(zip(COVARIATES, x, strict=True)),
         }
+        shared = rng.standard_normal((experiments, n)) if self.within else 0
         for j, (intercept, *slopes) in enumerate(truths.coefficients):
             chance = special.expit(intercept + np.tensordot(slopes, x, 1) + truths.effects[hospital, j])
             met, applies = rng.random((2, experiments, n))
+            if self.within:
+                met = special.ndtr(np.sqrt(self.within) * shared + np.sqrt(1 - self.within) * special.ndtri(met))
             columns[f"y{j + 1}"] = np.where(applies < truths.applies[j], met < chance, np.nan)
         return columns
 

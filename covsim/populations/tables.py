@@ -1,11 +1,13 @@
 """The user's own rows as the population, from memory or from a file."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import model_validator
 
 from covsim.contracts import Bounds, Columns, Design, Setting, require
@@ -21,7 +23,7 @@ class Read(NamedTuple):
     """A table's columns, gaps and all."""
 
     columns: Columns
-    rows: Any  # their numbers
+    rows: NDArray[np.integer]  # their numbers
     remarks: list[str]
 
 
@@ -31,7 +33,7 @@ class Table(Finite):
     column: str | list[str] | dict[str, str] | None = None
     covariates: list[str] = []  # further columns, of numbers or of text
     factors: list[str] = []  # further columns of labels
-    gaps: list[str] = []  # columns of numbers in which a missing value is allowed to stay; "*" for all others
+    gaps: list[str] = []  # columns in which a missing value is allowed to stay; "*" for all others
     group: str | None = None
     cluster: str | None = None
     strata: str | None = None
@@ -52,12 +54,12 @@ class Table(Finite):
         return Design(self.group, self.cluster, self.strata)
 
     @cached_property
-    def _loaded(self) -> tuple[Columns, list[str]]:
+    def _loaded(self) -> Read:
         chosen = [self.column] if isinstance(self.column, str) else self.column or []
         roles = chosen if isinstance(chosen, dict) else {name: name for name in chosen}
         labels = [name for name in (*self.design, *self.factors) if name and name not in roles.values()]
         either = self.covariates if (roles or self.covariates or self.gaps) and self.gaps != ["*"] else None
-        numbers = [*roles.values(), *(name for name in self.gaps if name != "*")]
+        numbers = [*roles.values(), *(name for name in self.gaps if name not in ("*", *self.covariates))]
         columns, rows, remarks = self.read(numbers, labels, either)
         whole = (*roles.values(), *labels, *self.covariates)
         may_lack = [name for name in columns if name not in whole] if self.gaps == ["*"] else self.gaps
@@ -80,14 +82,18 @@ class Table(Finite):
         dropped, where = int((~kept).sum()), ", ".join(n for n in gaps if n not in may_lack and gaps[n].any())
         if dropped:
             remarks = [*remarks, f"{dropped} row{'s' * (dropped > 1)} with a missing value left out (in {where})"]
-        return {role: columns[name][kept] for role, name in (roles | rest).items()}, remarks
+        return Read({role: columns[name][kept] for role, name in (roles | rest).items()}, rows[kept], remarks)
 
     def table(self) -> Columns:
-        return self._loaded[0]
+        return self._loaded.columns
+
+    @property
+    def row_numbers(self) -> NDArray[np.integer]:
+        return self._loaded.rows
 
     @property
     def remarks(self) -> list[str]:
-        return self._loaded[1]
+        return self._loaded.remarks
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -127,11 +133,14 @@ class Data(Table):
         for name in asked:
             if name not in columns:
                 raise unknown("column", name, columns)
+            if name in numbers and columns[name].dtype.kind == "U" and "." in columns[name]:
+                with suppress(ValueError):  # the missing value of SAS and NONMEM, which pandas does not know
+                    columns[name] = np.where(np.isin(columns[name], (".", "")), "nan", columns[name]).astype(float)
             if name in numbers and columns[name].dtype.kind == "U":
                 raise ValueError(f"column {name!r} holds text, such as {str(columns[name][0])!r}")
         columns = {name: column for name, column in columns.items() if either is None or name in asked}
         columns |= {name: with_one_form(column) for name, column in columns.items() if column.dtype.kind == "U"}
-        return Read(columns, range(len(next(iter(columns.values())))), [])
+        return Read(columns, np.arange(len(next(iter(columns.values())))), [])
 
 
 class File(Table):

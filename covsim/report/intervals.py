@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from covsim.api.intervals import Analysis
 
 LABELS = ("statistic", "term", "scheme", "B", "level")
+CROWD = 5
 
 
 def _precise(values: pd.Series, rows: pd.DataFrame) -> list[str]:
@@ -91,20 +92,33 @@ def advice(analysis: Analysis) -> list[str]:
     return lines
 
 
+def _without_crowds(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Many terms that have no limits for one reason take one line, so that they do not bury the others."""
+    by_term = rows.groupby(["statistic", "term"], sort=False)
+    is_empty, reasons = by_term.low.transform("count") == 0, by_term.failure.transform("first")
+    kept, lines = pd.Series(True, rows.index), []
+    for reason, some in rows[is_empty & (not is_empty.all())].groupby(reasons, sort=False):
+        if len(terms := some.term.unique()) > CROWD:
+            kept[some.index] = False
+            lines.append(f"No limits for {terms[0]}, {terms[1]} and {len(terms) - 2:,} more terms: {reason}.")
+    return rows[kept], lines
+
+
 def terminal(analysis: Analysis) -> str:
-    table = table_of(analysis.table, analysis.study.sources[0].n).head(120, "intervals.csv, under out=,")
-    lines = [formats.wrapped(line) for line in [*advice(analysis), *analysis.notes]]
+    rows, left_out = _without_crowds(analysis.table)
+    table = table_of(rows, analysis.study.sources[0].n).head(120, "intervals.csv, under out=,")
+    lines = [formats.wrapped(line) for line in [*left_out, *advice(analysis), *analysis.notes]]
     return "\n\n".join([formats.as_text(table), *lines])
 
 
 def page(analysis: Analysis, origin: str, paths: pd.DataFrame, reruns: pd.DataFrame | None) -> Page:
     from covsim.report.figures import gallery, own_data
 
-    rows, study = analysis.table, analysis.study
+    (rows, left_out), study = _without_crowds(analysis.table), analysis.study
     methods = list(dict.fromkeys(rows.method))
     answer: list[Block] = [
         *[Bullets(advice(analysis))] * ("verdict" in rows),
-        *(Paragraph(note, True) for note in analysis.notes),
+        *(Paragraph(note, True) for note in [*left_out, *analysis.notes]),
     ]
     figures: list[Block] = list(own_data.pictures(analysis, methods))
     if len(paths):

@@ -88,6 +88,15 @@ def keep_earlier(folder: Path, manifest: Manifest) -> Path:
     return path
 
 
+def set_aside(path: Path, replacement: str) -> Path | None:
+    """Keep a copy of a text file that is about to get other content."""
+    if not path.is_file() or (content := path.read_bytes()) == replacement.encode():
+        return None
+    copy = path.parent / "earlier" / f"{path.stem}-{digest(content.hex())[:12]}{path.suffix}"
+    write_atomically(copy, content)
+    return copy
+
+
 def _holds_study(path: Path) -> bool:
     """For a folder that was copied without its hidden files."""
     try:

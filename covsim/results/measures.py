@@ -20,7 +20,8 @@ class Scores:
     """[E, K] what each experiment of a piece did. A limit that equals a value up to rounding holds it."""
 
     def __init__(self, piece: Piece, series: Series) -> None:
-        self.piece, self.series, self.truth = piece, series, np.array(series.truth)
+        self.piece, self.series = piece, series
+        self.truth = np.array([series.truth]) if piece.truth is None else piece.truth  # [1 or E, K]
         self.failed = np.isnan(piece.low)
         self.too_low, self.too_high = self.misses(self.truth)
         self.covered = ~(self.failed | self.too_low | self.too_high)

@@ -23,7 +23,8 @@ REST = (
     "bootstrap_se bootstrap_se_mcse bootstrap_bias bootstrap_bias_mcse undefined_replicates truth_mcse"
 )
 MEASURES = f"{FIRST} {REST}".split()
-_TAKEN = {*CELL, *MEASURES, "scenario", "exact", "experiment", "estimate", "low", "high", "failure", "warning"}
+OUTCOMES = ("estimate", "low", "high", "failure", "warning")
+_TAKEN = {*CELL, *MEASURES, "scenario", "exact", "experiment", *OUTCOMES}
 
 
 def swept_columns(manifest: Manifest) -> dict[str, str]:
@@ -86,9 +87,11 @@ def experiments_of(series: Series, store: Store) -> dict[str, Any]:
     shape = (0, len(series.terms))
     numbers = np.concatenate([np.arange(block.start, block.stop) for block in blocks] or [np.arange(0)])
     columns = {"experiment": np.repeat(numbers[:, None], shape[1], axis=1)}
-    for name in ("estimate", "low", "high", "failure", "warning"):
+    for name in OUTCOMES:
         parts = [np.full(b.low.shape, None) if getattr(b, name) is None else getattr(b, name) for b in blocks]
         columns[name] = np.concatenate(parts or [np.empty(shape)])
+    if blocks and blocks[0].truth is not None:
+        columns["truth"] = np.concatenate([block.truth for block in blocks])
     return columns
 
 
@@ -98,7 +101,13 @@ def all_experiments(manifest: Manifest, store: Store) -> pd.DataFrame:
     lengths = [len(part["low"]) for part in parts for _ in range(part["low"].shape[1])]
     labels = pd.concat(cells(manifest), axis=1)
     frame = labels.take(np.repeat(np.arange(len(labels)), lengths)).reset_index(drop=True)
-    frame = frame.assign(**{name: np.concatenate([part[name].T.ravel() for part in parts]) for name in parts[0]})
+    frame = frame.assign(
+        **{name: np.concatenate([part[name].T.ravel() for part in parts]) for name in ("experiment", *OUTCOMES)}
+    )
+    if any("truth" in part for part in parts):
+        pairs = zip(manifest.series, parts, strict=True)
+        truths = [part.get("truth", np.broadcast_to(series.truth, part["low"].shape)) for series, part in pairs]
+        frame["truth"] = np.concatenate([truth.T.ravel() for truth in truths])
     if manifest.config.get("exact"):
         pairs = zip(manifest.series, parts, strict=True)
         chances = [p["low"] * np.nan if s.weights is None else s.weights[p["experiment"]] for s, p in pairs]

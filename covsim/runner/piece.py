@@ -25,6 +25,7 @@ class Piece:
     undefined: Floats | None = None  # how many replicates were left out
     failure: NDArray[np.object_] | None = None
     warning: NDArray[np.object_] | None = None
+    truth: Floats | None = None  # where each experiment has its own
 
     @property
     def stop(self) -> int:

@@ -101,6 +101,7 @@ def _for_scheme(jobs: list[Job], fit: Fit, start: int, spread: Spread) -> Iterat
                 own = verdict.at_level(at)
                 piece = Piece(job.key, start, estimate, own.low, own.high, evidence.rounding)
                 piece.failure, piece.warning = own.failure, own.warning
+                piece.truth = job.truth_of(fit.samples) if job.truth_of else None
                 if job.method.uses_replicates:
                     piece.bootstrap_bias, piece.bootstrap_se = evidence.bootstrap_bias, evidence.bootstrap_se
                     undefined = evidence.B - evidence.defined

@@ -11,7 +11,7 @@ from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Tile
 from covsim.contracts.fit import Fit, Inner, by_term
 from covsim.resamples import Subset
-from covsim.statistics.models.regression import RESPONSE, Regression
+from covsim.statistics.models.regression import RESPONSE
 from covsim.streams import digest
 from covsim.usercode import as_user_samples
 
@@ -25,7 +25,7 @@ _PROBE = Tile(slice(0, 1), range(1))
 class Request:
     """One of the things that can be computed for each resample, in a form that can be sent to a worker."""
 
-    what: Literal["replicates", "se", "jackknife", "inner_se", "inner_shares"]
+    what: Literal["replicates", "truths", "se", "jackknife", "inner_se", "inner_shares"]
     inner: Inner = Inner(0, 0.0, 0)  # noqa: RUF009
     errors: str | None = None
 
@@ -95,8 +95,8 @@ class Bootstrap:
             return resamples.weights()[0, -1]
         places, samples = next(batch for batch in resamples.batches() if len(span) - 1 in batch[0])
         columns = samples[places == len(span) - 1].for_user()
-        if isinstance(self.fit.statistic, Regression) and RESPONSE in columns:
-            columns[self.fit.statistic.response] = columns.pop(RESPONSE)
+        if RESPONSE in columns:
+            columns[self.fit.statistic.response] = columns.pop(RESPONSE)  # type: ignore[attr-defined]
         return as_user_samples(columns)(0)
 
     def _is_streamed(self) -> bool:
@@ -116,6 +116,8 @@ class Bootstrap:
     @cached_property
     def jackknife_units(self) -> int:
         """Fewer than the scheme's, for a statistic too slow to refit without every single row."""
+        if self.scheme.for_dependent_rows:
+            return self._units
         return min(self._units, getattr(self.fit.statistic, "jackknife_groups", None) or self._units)
 
     @cached_property
@@ -134,6 +136,9 @@ class Bootstrap:
         resamples = self.resamples(tile)
         if request.what == "replicates":
             return self.fit.evaluate(resamples)
+        if request.what == "truths":
+            assert resamples.truths is not None
+            return resamples.truths
         if request.what == "se":
             return self.fit.with_errors(request.errors).evaluate_se(resamples)
         quick = self.fit.inner_shares(resamples, request.inner) if request.what == "inner_shares" else None
@@ -148,6 +153,8 @@ class Bootstrap:
             values = Bootstrap(fit.statistic.bind(samples), self.scheme).compute(Request("replicates"), inner.resamples)
             values = values.reshape(-1, inner.resamples)
             estimate, rounding = (x[rows][places // count].ravel() for x in (fit.estimate, fit.rounding))
+            if resamples.truths is not None:
+                estimate = resamples.truths[places // count, :, places % count].ravel()
             below, tied, above = kernels.reductions.tally(values, estimate, rounding)
             defined = below + tied + above
             if request.what == "inner_shares":

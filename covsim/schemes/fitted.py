@@ -12,7 +12,7 @@ from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
 from covsim.resamples import Replaced
 from covsim.statistics import Fit
-from covsim.statistics.models.regression import Regression, RegressionFit
+from covsim.statistics.models.mixed import MixedFit
 from covsim.streams import Streams
 
 
@@ -122,12 +122,10 @@ class Parametric(_Fitted):
     family: Literal["normal", "lognormal", "exponential", "gamma", "poisson", "bernoulli"] = "normal"
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
-        if not isinstance(fit, RegressionFit):
-            return super().draw(fit, streams, tile)
-        return fit.simulated(streams, tile)
+        return fit.simulated(streams, tile) if fit.statistic.has_model else super().draw(fit, streams, tile)
 
     def check(self, setting: Setting) -> None:
-        if isinstance(setting.statistic, Regression):
+        if setting.statistic.has_model:
             return require(self.family == "normal", "a regression draws from its own model, so `family` does not apply")
         names, possible = setting.example.measured, _FAMILIES[self.family][1]
         joint = self.family in ("normal", "lognormal")
@@ -143,6 +141,14 @@ class Parametric(_Fitted):
         drawn = draw(np.where(fits[:, None, None], x, 1.0), streams, span)
         drawn[~fits] = np.nan
         return drawn
+
+
+class WithDrawnSd(Parametric):
+    """For a mixed model: each resample first draws the groups' sd from its profile likelihood."""
+
+    def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
+        assert isinstance(fit, MixedFit)
+        return fit.simulated(streams, tile, draws_sd=True)
 
 
 class Smoothed(_Fitted):

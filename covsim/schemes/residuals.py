@@ -26,11 +26,12 @@ def _require_it_holds(model: Ols, setting: Setting) -> None:
         require(has_matrix, f"{lacking} its curve or its response; leave the formula out")
         assert isinstance(statistic, WithFormula)
         rows = specimen(setting.population)
-        own, wanted = (one.design.matrices(rows)[0][0] for one in (model, statistic))
+        (own, _, own_offset), (wanted, _, offset) = (one.design.matrices(rows) for one in (model, statistic))
+        own, wanted = own[0], np.column_stack([wanted[0], (offset - own_offset)[0]])
         usable = np.isfinite(own).all(axis=1) & np.isfinite(wanted).all(axis=1)
         own, wanted = (x[usable] / np.linalg.norm(x[usable], axis=0).clip(1e-300) for x in (own, wanted))
         beyond = np.linalg.norm(wanted - own @ np.linalg.lstsq(own, wanted)[0], axis=0) > 1e-7
-        require(not beyond.any(), f"{lacking} {', '.join(np.array(statistic.terms)[beyond][:5])}")
+        require(not beyond.any(), f"{lacking} {', '.join(np.array([*statistic.terms, 'the same offset'])[beyond][:5])}")
         return
     # Of any other statistic, only this can be seen: which columns it sets against the response.
     rng, estimate = np.random.default_rng(0), statistic.compute(example)

@@ -1,7 +1,7 @@
 """Schemes that draw or weight the sample's own rows."""
 
 from functools import reduce
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +89,11 @@ class Cluster(Scheme):
     has_jackknife: ClassVar[bool] = True
     for_dependent_rows: ClassVar[bool] = True
     by: str | None = None
+
+    def prepared(self, setting: Setting) -> Self:
+        if self.by or setting.example.design.cluster:
+            return self
+        return self.model_copy(update={"by": setting.statistic.cluster_column})
 
     def check(self, setting: Setting) -> None:
         require_column(self.by or setting.example.design.cluster, setting.example, "clusters")

@@ -2,8 +2,9 @@
 
 from covsim.contracts.fit import Fit
 from covsim.statistics.function import Function
+from covsim.statistics.models.league_table import LeagueTable
 from covsim.statistics.models.linear import Logistic, Ols, PoissonRegression
-from covsim.statistics.models.mixed import LeagueTable, LogisticMixed
+from covsim.statistics.models.mixed import LogisticMixed
 from covsim.statistics.models.nonlinear import Nonlinear
 from covsim.statistics.models.population_pk import PopulationPk
 from covsim.statistics.moments import Mean, MeanOverSd, Sd, Skewness, Variance

@@ -133,8 +133,8 @@ class _Builder:
         except RunError as error:
             raise InputError(str(error)) from None
         if source is fresh and population.component.is_user_code:
-            fixed = check_repeatable(population.component, n, population.label)
-            self.notes += [f"{population.label}: {column} is the same in every sample." for column in fixed]
+            remarks = check_repeatable(population.component, n, population.label)
+            self.notes += [f"{population.label}: {remark}." for remark in remarks]
         return source, example
 
     def _methods(
@@ -232,14 +232,14 @@ class _Builder:
             involved: dict[str, Choice[Any]] = {group: choice for group, choice in chosen.items() if choice}
             swept = {f"{g}.{k}": plain(v) for g, choice in involved.items() for k, v in choice.swept.items()}
             own = [f"{group} {choice.label}" for group, choice in involved.items() if choice.component.is_user_code]
-            resampler = scheme.component if scheme else None
+            resampler = method.component.resampling(scheme.component) if scheme else None
             for B in axes.B if method.component.uses_B else [None]:
                 if B and B * terms > MOST_REPLICATES:
                     raise InputError(f"B={B:,} times {terms:,} terms is over the limit of {MOST_REPLICATES:,}.")
                 for level in levels:
                     key = digest(base, scheme and scheme.identity, B, method.identity, level, bool(chances))
                     key = _revised(key, population.component, prepared, resampler, method.component)
-                    job = Job(key, prepared, method.component, level, resampler, B, true_se)
+                    job = Job(key, prepared, method.component, level, resampler, B, true_se, truth.of_samples)
                     source.jobs.setdefault(key, job)
                     labels = {
                         **where,

@@ -1,6 +1,6 @@
 """A checked study: what the runner computes and what the summary's rows are."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -31,6 +31,7 @@ class Job:
     scheme: Scheme | None = None
     B: int | None = None
     true_se: float | None = None
+    truth_of: Callable[[Samples], Floats] | None = None  # where each experiment has a truth of its own
 
 
 @dataclass(eq=False)

@@ -60,7 +60,7 @@ def caterpillars(view: View, cells: pd.DataFrame, styles: Sequence[dict[str, Any
             panel,
             [x[0, members] for x in (piece.estimate, piece.low, piece.high)],
             look["color"],
-            scores.truth[members],
+            scores.truth[0, members],
         )
     share_y(canvas.panels, cells.term.tolist())
     return canvas.figure

@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ MOST_COEFFICIENTS = 200
 
 _QUOTED_OR_DOTTED = re.compile(r"""`.*?`|".*?"|'.*?'|(?<![\w.])([^\W\d]\w*(?:\.\w+)+)(?![\w.]|\s*\()""")
 _MODULES = ("np", "contr")
+_OFFSET = "offset("
+_CONTEXT = {"offset": np.asarray}  # formulaic makes a column of it, which is then taken out of the design
 
 
 def _with_backticks(formula: str) -> str:
@@ -30,21 +32,36 @@ def _with_backticks(formula: str) -> str:
     return _QUOTED_OR_DOTTED.sub(quoted, formula)
 
 
-def _factors(formula: str) -> list[Any]:
+def _terms(formula: str) -> list[Any]:
     from formulaic import Formula
 
     parsed: Any = Formula(_with_backticks(formula))
     sides = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (parsed,)
-    return [factor for side in sides for term in side for factor in term.factors]
+    return [term for side in sides for term in side]
+
+
+def _factors(formula: str) -> list[Any]:
+    return [factor for term in _terms(formula) for factor in term.factors]
+
+
+def _check_offsets(formula: str) -> None:
+    written = len(re.findall(r"(?<![\w.`])offset\s*\(", formula))
+    alone = [term.factors[0].expr for term in _terms(formula) if len(term.factors) == 1]
+    is_crossed = any(f.expr.startswith(_OFFSET) for t in _terms(formula) if len(t.factors) > 1 for f in t.factors)
+    if is_crossed or written != sum(expression.startswith(_OFFSET) for expression in alone):
+        raise ValueError("each offset must be added once, as a term of its own: y ~ x + offset(log(exposure))")
 
 
 def _uses(formula: str) -> list[tuple[str, bool]]:
     """Each mention of a column, and whether it is as `C(column)`."""
     from formulaic.errors import FormulaicError
 
-    if re.search(r"\||\boffset\(", formula):
-        raise ValueError("a formula can have no offset, and a random intercept's column goes in `group`")
+    if "|" in formula:
+        raise ValueError("a random intercept is no part of the formula: its column goes in `group`")
+    if re.match(r"\s*cbind\s*\(", formula):
+        raise ValueError("put the events alone on its left, and name the column of their trials in `trials`")
     try:
+        _check_offsets(formula)
         return [use for factor in _factors(formula) for use in _uses_in(factor)]
     except (FormulaicError, SyntaxError) as error:
         raise ValueError(f"it is not a formula that names its columns: {str(error).splitlines()[0][:80]}") from None
@@ -94,6 +111,14 @@ def _frame(columns: Columns, names: list[str]) -> Any:
     return pd.DataFrame({name: columns[name].ravel() for name in names or list(columns)[:1]})
 
 
+class Matrices(NamedTuple):
+    """A formula's numbers for a batch of samples."""
+
+    x: Floats  # [E, n, P]
+    y: Floats  # [E, n]; 0 for a formula without a left side
+    offset: Floats  # [E, n]; 0 for a formula without one
+
+
 class Design:
     """A formula, with the columns that it comes to on one population."""
 
@@ -112,7 +137,7 @@ class Design:
                     _frame(columns, self.variables),
                     na_action="ignore",
                     output="numpy",
-                    context={},
+                    context=_CONTEXT,
                 )
         except (FormulaicError, ValueError, TypeError) as error:
             raise Unsuitable(f"the formula cannot be applied: {describe(error)}") from None
@@ -121,6 +146,11 @@ class Design:
             raise Unsuitable(f"the formula needs {example}")
         self.spec = built.model_spec
         names = (self.spec.rhs if has_response else self.spec).column_names
+        self._is_offset = np.array([name.startswith(_OFFSET) for name in names], dtype=bool)
+        self.offsets = [name for name in names if name.startswith(_OFFSET)]
+        if any(not name.endswith(")") for name in self.offsets):
+            raise Unsuitable("an offset must be one column of numbers")
+        names = [name for name in names if name not in self.offsets]
         if "`" not in formula:
             names = [name.replace("`", "") for name in names]
         self.terms = tuple(name.replace(".0]", "]") for name in names)  # a level is 2, not 2.0
@@ -130,6 +160,10 @@ class Design:
                 f"the formula must give from 1 to {MOST_COEFFICIENTS} coefficients, not {len(self.terms):,}"
             )
 
+        # Only then can rows be left out so that some coefficients are lost and others are not.
+        ordered = np.sort(np.asarray(built.rhs if has_response else built, dtype=float)[:, ~self._is_offset], axis=0)
+        ties = (ordered[1:] == ordered[:-1]).any(axis=0) & (ordered[0] != ordered[-1])
+        self.has_ties = bool(ties.any()) or len(ordered) <= len(self.terms)
         if any(factor.eval_method.value == "python" for factor in _factors(formula)):
             self._require_row_by_row(columns, built, has_response)
 
@@ -144,7 +178,7 @@ class Design:
                 values = np.nan_to_num(columns[name].ravel())
                 subsets += [np.array([values.argmin()]), np.array([values.argmax()])]
         for rows in subsets:
-            x, y = self.matrices({name: columns[name].ravel()[None, rows] for name in self.variables})
+            x, y = self._built({name: columns[name].ravel()[None, rows] for name in self.variables})
             part = np.column_stack([x[0], y[0]]) if has_response else x[0]
             scale = np.abs(np.nan_to_num(whole[spaced], posinf=0, neginf=0)).max(axis=0)
             if not np.isclose(part, whole[rows], rtol=1e-8, atol=1e-8 * scale, equal_nan=True).all():
@@ -153,25 +187,37 @@ class Design:
                     "or scale(x), which are fixed once; add the term as a column; or fit in a function of your own"
                 )
 
-    def matrices(self, columns: Columns) -> tuple[Floats, Any]:
-        """[E, n, P] and [E, n]. They are NaN for a sample with a level or range that the formula was not set up for."""
+    def matrices(self, columns: Columns) -> Matrices:
+        """They are NaN for a sample with a level or range that the formula was not set up for."""
+        x, y = self._built(columns)
+        if not self.offsets:
+            return Matrices(x, y, np.zeros(y.shape))
+        return Matrices(x[..., ~self._is_offset], y, x[..., self._is_offset].sum(axis=2))
+
+    def _built(self, columns: Columns) -> tuple[Floats, Floats]:
+        """The right side, offsets and all, and the left."""
         from formulaic.errors import DataMismatchWarning, FormulaicError
 
         experiments, n = next(iter(columns.values())).shape
         try:
             with own_warning_filters(), np.errstate(all="ignore"):
                 warnings.simplefilter("error", DataMismatchWarning)  # a new level would pass for the first one
-                built = self.spec.get_model_matrix(_frame(columns, self.variables), context={})
-            x = np.asarray(built if self.response is None else built.rhs, dtype=float).reshape(experiments, n, -1)
-            return x, None if self.response is None else np.asarray(built.lhs, dtype=float).reshape(experiments, n)
+                built = self.spec.get_model_matrix(_frame(columns, self.variables), context=_CONTEXT)
+            right, left = (built, np.zeros(experiments * n)) if self.response is None else (built.rhs, built.lhs)
+            x, y = np.asarray(right, dtype=float), np.asarray(left, dtype=float)
+            return x.reshape(experiments, n, -1), y.reshape(experiments, n)
         except (DataMismatchWarning, FormulaicError, ValueError):
             if experiments == 1:
-                return np.full((1, n, len(self.terms)), np.nan), None if self.response is None else np.full(
-                    (1, n), np.nan
-                )
+                return np.full((1, n, len(self._is_offset)), np.nan), np.full((1, n), np.nan)
         halves = (slice(experiments // 2), slice(experiments // 2, None))
-        xs, ys = zip(*(self.matrices({name: x[half] for name, x in columns.items()}) for half in halves), strict=True)
-        return np.concatenate(xs), None if self.response is None else np.concatenate(ys)
+        xs, ys = zip(*(self._built({name: x[half] for name, x in columns.items()}) for half in halves), strict=True)
+        return np.concatenate(xs), np.concatenate(ys)
+
+
+def as_design(z: Floats, offset: Floats) -> Floats:
+    """[..., P, n] as the kernels take it: an offset, if there is one, is a further row."""
+    columns = np.concatenate([z, offset[..., None]], axis=-1) if offset.any() else z
+    return np.ascontiguousarray(columns.swapaxes(-1, -2))
 
 
 def orthogonalised(x: Floats) -> tuple[Floats, Floats]:

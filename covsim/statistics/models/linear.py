@@ -1,22 +1,18 @@
 """Least squares, logistic and Poisson regression."""
 
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import field_validator
-from scipy import special
 
-from covsim import kernels
-from covsim.contracts import Floats, Population, Resamples, Samples, Setting, Statistic, Tile, Truth, require
+from covsim.contracts import Floats, Population, Samples, Setting, Statistic, Truth, require
 from covsim.contracts.fit import Fit
 from covsim.populations.finite import Finite
-from covsim.resamples import AroundFit, LeaveOneOut, Replaced
-from covsim.statistics.models.formula import Design, factors_of, orthogonalised, specimen, variables
-from covsim.statistics.models.newton import minimise
-from covsim.statistics.models.regression import RESPONSE, Local, Problems, Regression, RegressionFit
-from covsim.streams import Streams
+from covsim.statistics.models.events import are_events
+from covsim.statistics.models.formula import Design, factors_of, specimen, variables
+from covsim.statistics.models.linear_fits import GlmFit, OlsFit
+from covsim.statistics.models.regression import RESPONSE, Regression
 
 UNSEEN = "a level or range is new to the formula"
 
@@ -54,6 +50,13 @@ class WithFormula(FittedToRows):
         prepared._design = Design(self.formula, specimen(population))
         return prepared
 
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
+        if self.design.offsets:
+            offset = self.design.matrices(setting.example.columns).offset
+            rows = setting.example.named_rows(np.isinf(offset[0]))
+            require(not rows, f"the offset is infinite in {rows}, as the logarithm of 0 is; leave such rows out")
+
     @property
     def design(self) -> Design:
         return self._design
@@ -67,127 +70,80 @@ class WithFormula(FittedToRows):
         return str(self.design.response)
 
 
-class Ols(WithFormula, Regression):
+class _Linear(WithFormula, Regression):
+    @property
+    def revision(self) -> int:
+        """Format 1 left out the whole of a resample that lacks a level, and not just that level's coefficient."""
+        return int(self.design.has_ties)
+
+
+class Ols(_Linear):
     """Least squares for a `formula`."""
 
     undefined_when: ClassVar[str] = f"the covariates are collinear, a value is not finite, or {UNSEEN}"
 
     def bind(self, samples: Samples) -> Fit:
-        return OlsFit(self, samples)
+        return OlsFit(self, samples, self.design)
 
 
-class _Glm(WithFormula, Regression):
+class WithTrials(WithFormula):
+    """A model for events: zeros and ones, or counts out of the column `trials`."""
+
+    trials: str | None = None
+
+    def columns_needed(self) -> dict[str, Any]:
+        needed = super().columns_needed()
+        return needed | {"covariates": [*needed["covariates"], self.trials]} if self.trials else needed
+
+    def trials_in(self, samples: Samples) -> Floats:
+        """[E, n]"""
+        return samples.columns[self.trials] if self.trials else np.ones((len(samples), samples.n))
+
+    def possible(self, events: Floats, trials: Floats) -> NDArray[np.bool_]:
+        """Whether the model can have produced each response."""
+        return are_events(events, trials)
+
+    @property
+    def _responses(self) -> str:
+        return "zeros and ones; for counts, name the column of their trials in `trials`"
+
+    def check(self, setting: Setting) -> None:
+        example, wanted = setting.example, self._responses
+        if self.trials:
+            is_numeric = self.trials in example.columns and example.columns[self.trials].dtype.kind == "f"
+            require(is_numeric, f"there is no column of numbers {self.trials!r} for the trials")
+            wanted = f"whole numbers from 0 to those in {self.trials!r}"
+        events, trials = self.design.matrices(example.columns).y[0], self.trials_in(example)[0]
+        rows = example.named_rows(~(self.possible(events, trials) | np.isnan(events + trials)))
+        require(not rows, f"the response must be {wanted} (see {rows})")
+        super().check(setting)
+
+
+class _Glm(WithTrials, _Linear):
     undefined_when: ClassVar[str] = f"the covariates are collinear or separate the responses, or {UNSEEN}"
     additive: ClassVar[bool] = False
     needs_counts: ClassVar[bool] = True
 
-    def possible(self, y: Floats) -> Any:
-        raise NotImplementedError
-
-    def check(self, setting: Setting) -> None:
-        super().check(setting)
-        wanted = "zeros and ones" if isinstance(self, Logistic) else "counts"
-        y = self.design.matrices(setting.example.columns)[1]
-        require(self.possible(y[~np.isnan(y)]).all(), f"the response must be {wanted}")
+    def observations(self, samples: Samples) -> Floats:
+        return self.trials_in(samples).sum(axis=1, keepdims=True) if self.trials else super().observations(samples)
 
     def bind(self, samples: Samples) -> Fit:
-        return GlmFit(self, samples)
+        fit = GlmFit(self, samples, self.design, self.trials_in(samples), isinstance(self, Logistic))
+        if RESPONSE not in samples.columns:
+            fit.back[~self.possible(fit.y, fit.trials).all(axis=1)] = np.nan
+        return fit
 
 
 class Logistic(_Glm):
     """Logistic regression for a `formula`."""
 
-    def possible(self, y: Floats) -> Any:
-        return (y == 0) | (y == 1)
-
 
 class PoissonRegression(_Glm):
     """Poisson regression, with a log link, for a `formula`."""
 
-    def possible(self, y: Floats) -> Any:
-        return (y >= 0) & (y == np.rint(y))
+    def possible(self, events: Floats, trials: Floats) -> NDArray[np.bool_]:
+        return are_events(events, trials if self.trials else np.array(np.inf))
 
-
-class _LinearFit(RegressionFit):
-    def __init__(self, statistic: Ols | _Glm, samples: Samples) -> None:
-        super().__init__(statistic, samples)
-        x, y = statistic.design.matrices(samples.columns)
-        self.y = np.require(samples.columns.get(RESPONSE, y), requirements=["C", "W"])
-        self.z, self.back = orthogonalised(x)
-
-    @cached_property
-    def designs(self) -> Floats:
-        """[E, P, n]"""
-        return np.ascontiguousarray(self.z.swapaxes(1, 2))
-
-    def linear(self, owners: NDArray[np.intp], at: Floats) -> Floats:
-        """[R, n] for fits that come experiment by experiment, as many of each."""
-        designs = self.designs[owners[0] : owners[-1] + 1]
-        return (at.reshape(len(designs), -1, at.shape[1]) @ designs).reshape(len(at), -1)
-
-
-class OlsFit(_LinearFit):
-    """Each refit is one step from the sample's own fit, and needs only weighted sums of fixed products."""
-
-    def first_guess(self) -> Floats:
-        return (self.y[:, None] @ self.z)[:, 0] / self.samples.n
-
-    def solve(self, problems: Problems, start: Floats) -> Floats:
-        residuals = problems.y - self.linear(problems.owners, start)
-        return start + (residuals[:, None] @ self.z)[:, 0] / self.samples.n  # only ever for the sample itself
-
-    def local(self, owners: NDArray[np.intp], at: Floats) -> Local:
-        return Local(self.designs, owners, self.linear(owners, at))
-
-    @cached_property
-    def _products(self) -> Floats:
-        rows, columns = np.tril_indices(self.z.shape[2])
-        return np.concatenate([self.z[..., rows] * self.z[..., columns], self.z * self.residuals[..., None]], axis=2)
-
-    def never_stores(self, resamples: Resamples) -> bool:
-        return isinstance(resamples, LeaveOneOut)
-
-    def refit(self, resamples: Resamples) -> Floats:
-        rows, size = resamples.tile.experiments, self.z.shape[2]
-        if isinstance(resamples, AroundFit):
-            steps = resamples.errors @ self.z[rows] / self.samples.n
-        else:
-            if isinstance(resamples, LeaveOneOut):
-                sums = np.moveaxis(resamples.means(self._products[rows]), 0, -1) * resamples.size
-            else:
-                sums = resamples.weights() @ self._products[rows]
-            triangles, vectors = (
-                np.ascontiguousarray(x) for x in np.split(sums.reshape(-1, sums.shape[-1]), [-size], axis=1)
-            )
-            steps = kernels.algebra.solve(triangles, vectors, 1e-10).reshape(*resamples.shape, size)
-        return (self.solution[rows, None] + steps).reshape(-1, size)
-
-
-class GlmFit(_LinearFit):
-    statistic: _Glm
-    accuracy = 1e-6
-
-    def first_guess(self) -> Floats:
-        guess = 0 * self.y if isinstance(self.statistic, Logistic) else np.log(self.y + 0.5)
-        guess = np.where(self.statistic.possible(self.y), guess, np.nan)
-        return (guess[:, None] @ self.z)[:, 0] / self.samples.n
-
-    def solve(self, problems: Problems, start: Floats) -> Floats:
-        data, logistic = (self.designs, *problems), isinstance(self.statistic, Logistic)
-        return minimise(
-            lambda at, which: kernels.likelihoods.glm(*data, which, at, logistic), start, 1e-7, 40, settled=1e-3
-        )
-
-    def local(self, owners: NDArray[np.intp], at: Floats) -> Local:
-        linear = self.linear(owners, at)
-        if isinstance(self.statistic, Logistic):
-            return Local(self.designs, owners, mean := special.expit(linear), mean * special.expit(-linear))
-        return Local(self.designs, owners, mean := np.exp(linear), mean)
-
-    def simulated(self, streams: Streams, tile: Tile) -> Resamples:
-        means, logistic = np.nan_to_num(self.fitted.mean[tile.experiments]), isinstance(self.statistic, Logistic)
-
-        def draw(rng: np.random.Generator, e: int, out: Floats) -> None:
-            out[:] = rng.random(out.shape) < means[e] if logistic else rng.poisson(means[e], out.shape)
-
-        return Replaced(self.samples, tile, {RESPONSE: streams.fill(tile.span, (self.samples.n,), draw)})
+    @property
+    def _responses(self) -> str:
+        return "counts"

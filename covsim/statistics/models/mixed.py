@@ -1,33 +1,52 @@
-"""Logistic regression with a random intercept, alone and as the ground of a league table."""
+"""Logistic regression with a random intercept, and what it shares with a league table."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PrivateAttr
+from pydantic import Field
+from scipy import special
 
 from covsim import kernels
-from covsim.contracts import ROUNDING, Floats, Population, Resamples, Samples, Setting, require
+from covsim.contracts import (
+    ROUNDING,
+    Columns,
+    Floats,
+    Population,
+    Reasons,
+    Resamples,
+    Samples,
+    Scheme,
+    Setting,
+    Tile,
+    require,
+)
 from covsim.contracts.fit import Fit
-from covsim.league import league_terms, term_names
 from covsim.populations.finite import label_text
-from covsim.statistics.models.formula import Design, orthogonalised, specimen, variables
-from covsim.statistics.models.linear import WithFormula
-from covsim.statistics.models.newton import curvature_by_differences, minimise
+from covsim.resamples import Clusters, NewEffects
+from covsim.statistics.models.events import draw_events
+from covsim.statistics.models.formula import Design, specimen
+from covsim.statistics.models.intercepts import InterceptModel, Observed, Solved
+from covsim.statistics.models.linear import WithFormula, WithTrials
+from covsim.statistics.models.regression import RESPONSE
+from covsim.streams import Streams
 
-NODES = 31  # of the quadrature for posterior means
 MOST_GROUPS = 2000
-WIDEST_SD = 15.0  # past this the groups are separated, and the likelihood has no maximum
+WITHIN_GROUPS = "resampling within groups does not cover it; name the groups in group= instead of strata="
 
 
-class _RandomIntercept(WithFormula):
+class RandomIntercept(WithFormula):
+    """One or more logistic models, each with a normal intercept for every group."""
+
     takes_weights: ClassVar[bool] = True
     needs_counts: ClassVar[bool] = True
     uses_groups: ClassVar[bool] = True
+    has_model: ClassVar[bool] = True
     undefined_when: ClassVar[str] = "the covariates are collinear, or they or the groups separate a response"
-    usual_scheme: ClassVar[str] = "stratified"
+    usual_scheme: ClassVar[str] = "parametric"
     group: str | None = None
     prediction: Literal["mode", "mean"] = "mode"
     jackknife_groups: int | None = Field(50, ge=5)
@@ -47,35 +66,61 @@ class _RandomIntercept(WithFormula):
 
     @property
     def labels(self) -> list[str]:
+        """The groups' names, in the order of their terms."""
         return [label_text(label) for label in self._labels.tolist()]
 
+    @property
+    def revision(self) -> int:
+        """Format 1 gave a very large coefficient, and not an undefined one, to a level without events."""
+        return int(self.design.has_ties)
+
+    @property
+    def cluster_column(self) -> str | None:
+        return self.group
+
     def check(self, setting: Setting) -> None:
-        scheme = setting.scheme
-        keeps_groups = scheme is None or (scheme.yields != "values" and not scheme.for_dependent_rows)
-        require(keeps_groups, "each group's effect is a term, so the groups must stay as they are: use stratified")
-        for name, y in self.responses(setting.example)[1].items():
-            require(np.isin(y[~np.isnan(y)], (0, 1)).all(), f"the response {name!r} must be zeros and ones")
+        super().check(setting)
+        if (scheme := setting.scheme) and scheme.for_dependent_rows:
+            by_group = scheme.has_jackknife and scheme.shared_column(setting.example) in ("", self.group)
+            require(by_group, f"the rows of each {self.group} belong together: use parametric, or cluster by it")
+
+    def group_numbers(self, samples: Samples) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """[E, n] each row's group; and [E] whether those are the groups that the terms name."""
+        column, labels = samples.columns[self.group or ""], self._labels
+        if column.dtype.kind == labels.dtype.kind:
+            numbers = np.minimum(np.searchsorted(labels, column), len(labels) - 1)
+            are_named = (labels[numbers] == column).all(axis=1)
+        else:
+            numbers, are_named = np.zeros(column.shape, dtype=np.intp), np.zeros(len(column), dtype=bool)
+        for e in np.flatnonzero(~are_named):  # such as clusters that a resample has numbered anew
+            numbers[e] = np.unique(column[e], return_inverse=True)[1]
+        return numbers, are_named
 
     @abstractmethod
-    def responses(self, samples: Samples) -> tuple[Floats, dict[str, Floats]]:
-        """The [E, n, P] design, and each model's [E, n] response."""
+    def responses(self, samples: Samples, left_side: Floats) -> tuple[Columns, Floats]:
+        """Each model's [E, n] events, under the name that a resample gives new ones; and the [E, n] trials."""
 
     @abstractmethod
-    def combined(self, fits: list[tuple[Floats, Floats]], estimate: Floats | None) -> Floats:
-        """[R, K] from each model's parameters and effects. `estimate` is None for the sample itself."""
+    def combined(self, fits: list[Solved], estimate: Floats | None) -> Floats:
+        """[R, K] the terms, from each model's fits. `estimate` is None for the sample itself."""
+
+    def as_replicates(self, values: Floats) -> Floats:
+        """[E, K, B] the estimate plus each resample's error, with any terms that follow from others made to agree."""
+        return values
 
     def _sizes(self, population: Population, n: int) -> list[Any]:
         known = getattr(population, "group_sizes", None)
         return known(n).tolist() if known else [None] * len(self._labels)
 
+    def in_family(self, *names: str) -> NDArray[np.bool_]:
+        """Which terms have one of these names before any bracket."""
+        return np.array([term.partition("[")[0] in names for term in self.terms])
+
     def compute(self, samples: Samples) -> Floats:
         return self.bind(samples).estimate
 
-    def bind(self, samples: Samples) -> Fit:
-        return MixedFit(self, samples)
 
-
-class LogisticMixed(_RandomIntercept):
+class LogisticMixed(WithTrials, RandomIntercept):
     """Logistic regression for a `formula`, with a normal intercept for each `group`, by Laplace's approximation."""
 
     def prepared(self, population: Population, example: Samples) -> Self:
@@ -85,141 +130,163 @@ class LogisticMixed(_RandomIntercept):
     def terms(self) -> tuple[str, ...]:
         return (*self.design.terms, "sd", *(f"effect[{label}]" for label in self.labels))
 
-    def responses(self, samples: Samples) -> tuple[Floats, dict[str, Floats]]:
-        x, y = self.design.matrices(samples.columns)
-        return x, {self.response: y}
+    @property
+    def _places(self) -> NDArray[np.intp]:
+        """For each term: negative for a coefficient, 0 for the sd, and positive for an effect."""
+        return np.arange(len(self.terms)) - len(self.design.terms)
 
-    def combined(self, fits: list[tuple[Floats, Floats]], estimate: Floats | None) -> Floats:
-        return np.hstack(fits[0])
+    def responses(self, samples: Samples, left_side: Floats) -> tuple[Columns, Floats]:
+        return {RESPONSE: samples.columns.get(RESPONSE, left_side)}, self.trials_in(samples)
+
+    def combined(self, fits: list[Solved], estimate: Floats | None) -> Floats:
+        return np.column_stack(fits[0])
+
+    def usual_methods(self, scheme: Scheme) -> list[str]:
+        return ["predictive" if scheme.yields == "values" else "expanded" if scheme.for_dependent_rows else "normal"]
+
+    def uncovered(self, scheme: Scheme, sample: Samples) -> Reasons:
+        if scheme.yields == "values":
+            return {}
+        if scheme.for_dependent_rows:
+            return {"resampling whole groups does not cover it; use scheme=parametric": self._places == 0}
+        x, (groups,) = self.design.matrices(sample.columns).x[0], self.group_numbers(sample)[0]
+        totals = np.column_stack([np.bincount(groups, column) for column in x.T])
+        within = x - totals[groups] / np.bincount(groups)[groups, None]
+        # A covariate that differs between the groups has an error from their effects, which these resamples hold fixed.
+        by_chance = x.var(axis=0) * (1 - len(np.unique(groups)) / len(x))
+        is_between = within.var(axis=0) <= 0.75 * by_chance + ROUNDING * np.square(x).mean(axis=0)
+        return {WITHIN_GROUPS: np.append(is_between, np.ones(1 + len(self._labels), dtype=bool))}
 
     def bounds(self, population: Population) -> tuple[Any, Any]:
-        return np.where(np.arange(len(self.terms)) == len(self.design.terms), 0, -np.inf), np.inf
+        return np.where(self._places == 0, 0, -np.inf), np.inf
 
     def traits(self, population: Population, n: int) -> dict[str, list[Any]]:
         return {"size": [None] * (len(self.design.terms) + 1) + self._sizes(population, n)}
 
-
-class LeagueTable(_RandomIntercept):
-    """`logistic_mixed` for each of the `indicators`, then the first principal component of the groups' effects."""
-
-    formula: str = "~ 1"
-    indicators: list[str] | None = None  # by default, every other column of zeros, ones and gaps
-    _remarks: list[str] = PrivateAttr(default_factory=list)
-
-    def columns_needed(self) -> dict[str, Any]:
-        return super().columns_needed() | {"gaps": self.indicators or ["*"]}
-
-    def prepared(self, population: Population, example: Samples) -> Self:
-        prepared = self._with_groups(population, example, has_response=False)
-        others = [name for name in example.measured if name not in (*variables(self.formula), prepared.group)]
-        rows = specimen(population)
-        # Mostly zeros and ones: a stray value is then refused by `check`, and does not drop its column.
-        binary = [name for name in others if np.isin(rows[name][~np.isnan(rows[name])], (0, 1)).mean() > 0.9]
-        indicators = self.indicators or binary
-        for name in indicators:
-            require(name in others, f"there is no indicator {name!r}; the population has {', '.join(others)}")
-        require(len(indicators) >= 2, "a league table needs at least 2 indicators")
-        for name in indicators:
-            require(len(np.unique(rows[name][~np.isnan(rows[name])])) > 1, f"the indicator {name!r} never varies")
-        unused = [
-            name for name in example.columns if name not in (*indicators, *prepared.design.variables, prepared.group)
-        ]
-        if self.indicators is None:
-            prepared._remarks = [
-                f"the indicators are {', '.join(indicators)}" + f"; left out: {', '.join(unused)}" * bool(unused)
-            ]
-        return prepared.model_copy(update={"indicators": indicators})
-
-    @property
-    def remarks(self) -> list[str]:
-        return self._remarks
-
-    @property
-    def terms(self) -> tuple[str, ...]:
-        return term_names(self.indicators or [], self.labels)
-
-    def responses(self, samples: Samples) -> tuple[Floats, dict[str, Floats]]:
-        return self.design.matrices(samples.columns)[0], {name: samples.columns[name] for name in self.indicators or []}
-
-    def combined(self, fits: list[tuple[Floats, Floats]], estimate: Floats | None) -> Floats:
-        effects = np.stack([effects for _, effects in fits], axis=2)
-        return league_terms(effects, None if estimate is None else estimate[: len(fits)])
-
-    def bounds(self, population: Population) -> tuple[Any, Any]:
-        groups = len(self._labels)
-        counts = [len(self.indicators or []), 1, groups, groups]
-        return np.repeat([-1, 0, -np.inf, 1], counts), np.repeat([1, 1, np.inf, groups], counts)
-
-    def traits(self, population: Population, n: int) -> dict[str, list[Any]]:
-        return {"size": [None] * (len(self.indicators or []) + 1) + 2 * self._sizes(population, n)}
-
-
-class Model:
-    """One response of one sample, on the rows that have it."""
-
-    def __init__(self, x: Floats, y: Floats, groups: NDArray[np.intp], count: int, prediction: str) -> None:
-        rows = np.flatnonzero(~np.isnan(y))
-        self.order = rows[np.argsort(groups[rows], kind="stable")]
-        self.ends, size = np.cumsum(np.bincount(groups[rows], minlength=count)), x.shape[1]
-        usable = len(rows) > size and np.isin(y[rows], (0, 1)).all()
-        z, back = (
-            orthogonalised(x[None, self.order]) if usable else (x[None, self.order], np.full((1, size, size), np.nan))
-        )
-        self.design, self.back, self.y = np.ascontiguousarray(z[0].T), back[0], y[self.order]
-        self.quadrature = np.polynomial.hermite_e.hermegauss(NODES if prediction == "mean" else 1)
-        self.start, self.modes = np.append(0 * self.back[0], 0.5), np.zeros(count)
-        (solution,), (self.modes,), self.own = self._fit(np.ones((1, len(y))))
-        # Not from sd = 0, where the gradient vanishes even if the resample has left that boundary.
-        self.start = np.append(solution[:-1], np.copysign(np.maximum(np.abs(solution[-1]), 0.15), solution[-1]))
-
-    def refit(self, weights: Floats) -> tuple[Floats, Floats]:
-        return self._fit(weights)[2]
-
-    def _fit(self, weights: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
-        data = kernels.likelihoods.drawn_rows(self.design, self.y, self.ends, self.order, weights)
-        modes, start = np.tile(self.modes, (len(weights), 1)), np.tile(self.start, (len(weights), 1))
-
-        def objective(at: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
-            return kernels.likelihoods.random_intercept(*data, modes, which, at)
-
-        def exactly(at: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
-            return *objective(at, which)[:2], curvature_by_differences(objective, at, which, 1e-6)
-
-        limits: Any = {"settled": 1e-2, "longest": 1.0, "noise": 1e-9}
-        found = minimise(objective, start, 1e-6, 15, reached=start, **limits)
-        # With few rows in each group, or a flat likelihood, the quick curvature is too rough to arrive.
-        if (slow := np.isnan(found[:, 0])).any():
-            found[slow] = minimise(exactly, np.where(slow[:, None], start, np.nan), 1e-8, 50, **limits)[slow]
-        found[~(np.abs(found[:, -1]) < WIDEST_SD)] = np.nan
-        found[np.abs(found[:, -1]) < 1e-4, -1] = 0  # the boundary is only ever approached
-        effects = kernels.likelihoods.predicted_effects(*data, modes, np.nan_to_num(found), *self.quadrature)
-        effects[np.isnan(found[:, 0])] = np.nan
-        return found, modes, (np.column_stack([found[:, :-1] @ self.back.T, np.abs(found[:, -1])]), effects + 0.0)
+    def bind(self, samples: Samples) -> Fit:
+        return OneResponseFit(self, samples)
 
 
 class MixedFit(Fit):
-    statistic: _RandomIntercept
+    """For each experiment, a model of each response."""
+
+    statistic: RandomIntercept
 
     @cached_property
-    def models(self) -> list[list[Model]]:
-        statistic, labels = self.statistic, self.statistic._labels
-        (x, responses), column = statistic.responses(self.samples), self.samples.columns[statistic.group or ""]
-        groups = np.minimum(np.searchsorted(labels, column), len(labels) - 1)
-        x = np.where((labels[groups] == column)[..., None], x, np.nan)  # a group that is no term leaves no fit
+    def _groups(self) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        return self.statistic.group_numbers(self.samples)
+
+    @cached_property
+    def models(self) -> list[dict[str, InterceptModel]]:
+        statistic, groups = self.statistic, self._groups[0]
+        x, left_side, offset = statistic.design.matrices(self.samples.columns)
+        responses, trials = statistic.responses(self.samples, left_side)
+        count = len(statistic.labels)
+        x = np.where(groups[..., None] < count, x, np.nan)  # more groups than terms leave no fit
         return [
-            [Model(x[e], y[e], groups[e], len(labels), statistic.prediction) for y in responses.values()]
+            {
+                name: InterceptModel(
+                    Observed(x[e], offset[e], events[e], trials[e], groups[e] % count), count, statistic.prediction
+                )
+                for name, events in responses.items()
+            }
             for e in range(len(x))
         ]
 
+    def _terms(self, e: int, fits: list[Solved], estimate: Floats | None) -> Floats:
+        """[R, K]. Groups other than those that the terms name have no effects to report."""
+        are_named = self._groups[1][e]
+        return self.statistic.combined(fits if are_named else [fit.without_effects() for fit in fits], estimate)
+
     @cached_property
     def estimate(self) -> Floats:
-        return np.vstack([self.statistic.combined([model.own for model in models], None) for models in self.models])
+        own = ([model.own for model in models.values()] for models in self.models)
+        return np.vstack([self._terms(e, fits, None) for e, fits in enumerate(own)])
 
     @cached_property
     def rounding(self) -> Floats:
         return ROUNDING * np.abs(self.estimate)
 
+    def _refitted(self, resamples: Resamples, refit: Callable[[InterceptModel, str, int], Solved]) -> Floats:
+        """[E, K, B], where `refit` takes a model, its name, and its experiment's place in the tile."""
+        values = []
+        for place, e in enumerate(range(len(self.samples))[resamples.tile.experiments]):
+            fits = [refit(model, name, place) for name, model in self.models[e].items()]
+            values.append(self._terms(e, fits, self.estimate[e]).T)
+        return np.array(values)
+
     def evaluate(self, resamples: Resamples) -> Floats:
-        rows, weights = resamples.tile.experiments, np.ascontiguousarray(resamples.weights())
-        each = zip(self.models[rows], weights, self.estimate[rows], strict=True)
-        return np.array([self.statistic.combined([m.refit(w) for m in models], t).T for models, w, t in each])
+        if isinstance(resamples, NewEffects):
+            events = resamples.replaced
+            refitted = self._refitted(resamples, lambda model, name, e: model.refit_to_events(events[name][e]))
+            estimate = self.estimate[resamples.tile.experiments, :, None]
+            return self.statistic.as_replicates(estimate + (refitted - resamples.truths))
+        weights = resamples.weights()
+        if isinstance(resamples, Clusters):
+            return self._refitted(resamples, lambda model, name, e: model.refit_to_groups(weights[e]))
+        return self._refitted(resamples, lambda model, name, e: model.refit_to_rows(weights[e]))
+
+    def beyond(self, scheme: Scheme) -> Reasons:
+        if not scheme.for_dependent_rows:
+            return {}
+        why = "resampling whole groups says nothing of one group's effect; use scheme=parametric"
+        return {why: self.statistic.in_family("effect")}
+
+    def simulated(self, streams: Streams, tile: Tile, draws_sd: bool = False) -> Resamples:
+        """New effects for all groups, and new responses. With `draws_sd`, each resample has an sd of its own."""
+        experiments, span = range(len(self.samples))[tile.experiments], tile.span
+        shape = (len(self.statistic.labels) + 1, len(self.models[0]))
+        normal = kernels.variates.standard(streams.words, True, shape[0] * shape[1], span.start, span.stop)
+        normal = normal.reshape(len(experiments), len(span), *shape)
+        effects, truths = [], []
+        for e, drawn in zip(experiments, normal, strict=True):
+            models = list(self.models[e].values())
+            sds = [model.own.sd.repeat(len(span)) for model in models]
+            if draws_sd:
+                sds = [model.likely_sd(special.ndtr(z)) for model, z in zip(models, drawn[:, 0].T, strict=True)]
+            effects.append(self.correlated(e, drawn[:, 1:]) * np.transpose(sds)[:, None])
+            true_fits = [
+                Solved(model.own.coefficients.repeat(len(span), axis=0), sds[j], effects[-1][..., j])
+                for j, model in enumerate(models)
+            ]
+            truths.append(self._terms(e, true_fits, self.estimate[e]).T)
+
+        def responses() -> Columns:
+            return self.new_responses(experiments, effects, streams.child("responses"), span)
+
+        return NewEffects(self.samples, tile, np.array(truths), responses)
+
+    def plausible_truths(self, replicates: Floats, truths: Floats) -> Floats:
+        """[E, K, B] values whose quantiles are limits, from the resamples' `replicates` and their own `truths`."""
+        raise NotImplementedError
+
+    def correlated(self, e: int, normal: Floats) -> Floats:
+        """[B, groups, models] independent standard normal values, given the correlations of the models' effects."""
+        return normal
+
+    def new_responses(self, experiments: range, effects: list[Floats], streams: Streams, span: range) -> Columns:
+        """[E, B, n] for each model, from each experiment's `effects[B, groups, models]`."""
+        raise NotImplementedError
+
+
+class OneResponseFit(MixedFit):
+    """The fit of `logistic_mixed`."""
+
+    statistic: LogisticMixed
+
+    def plausible_truths(self, replicates: Floats, truths: Floats) -> Floats:
+        """A coefficient's replicates; the sd's profile limits; and each effect less its errors of prediction."""
+        sd, count = len(self.statistic.design.terms), replicates.shape[2]
+        values = replicates.copy()
+        values[:, sd] = [models[RESPONSE].sd_limits(np.arange(1, count + 1) / (count + 1)) for models in self.models]
+        values[:, sd + 1 :] = 2 * self.estimate[:, sd + 1 :, None] - replicates[:, sd + 1 :]
+        return values
+
+    def new_responses(self, experiments: range, effects: list[Floats], streams: Streams, span: range) -> Columns:
+        def draw(rng: np.random.Generator, place: int, out: Floats) -> None:
+            model = self.models[experiments[place]][RESPONSE]
+            chances = special.expit(model.linear + effects[place][..., 0].take(model.observed.groups, axis=1))
+            out[:] = draw_events(rng, chances, model.observed.trials)
+            out[:, np.isnan(model.observed.events)] = np.nan
+
+        return {RESPONSE: streams.fill(span, (self.samples.n,), draw)}

@@ -14,7 +14,7 @@ from covsim.curves import CURVES, CurveName
 from covsim.errors import unknown
 from covsim.statistics.models.linear import FittedToRows
 from covsim.statistics.models.newton import minimise
-from covsim.statistics.models.regression import RESPONSE, Local, Problems, Regression, RegressionFit
+from covsim.statistics.models.regression import RESPONSE, Local, Problems, Refit, Regression, RegressionFit
 
 
 class Nonlinear(FittedToRows, Regression):
@@ -121,14 +121,14 @@ class NonlinearFit(RegressionFit):
             slopes[i] = (ahead - behind) / (2 * nudge)
         return curve(x.copy(), *parameters.copy()), slopes
 
-    def solve(self, problems: Problems, start: Floats) -> Floats:
+    def solve(self, problems: Problems, start: Floats) -> Refit:
         def objective(at: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
             mean, slopes = self._linearised(problems.owners[which], at)
             return kernels.algebra.least_squares(slopes, problems.y[which] - mean, problems.weights[which])
 
         # A gain of 1e-8 variances is a step of 1e-4 standard errors; an exact fit ends at rounding.
         n, floor = self.samples.n, self.samples.n * data_rounding(self.y)[problems.owners, 0] ** 2
-        return minimise(objective, start, lambda value, which: 2e-8 * value / n + floor[which], 100)
+        return Refit(minimise(objective, start, lambda value, which: 2e-8 * value / n + floor[which], 100))
 
     def local(self, owners: NDArray[np.intp], at: Floats) -> Local:
         mean, slopes = self._linearised(owners, at)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import ROUNDING, Floats, Resamples, Samples, Scheme, Setting, Statistic, Tile, require
+from covsim.contracts import ROUNDING, Floats, Reasons, Resamples, Samples, Scheme, Setting, Statistic, Tile, require
 from covsim.contracts.fit import Fit, by_term
 from covsim.resamples import AroundFit, Clusters, Replaced
 from covsim.streams import Streams
@@ -21,6 +21,7 @@ class Regression(Statistic):
     has_se: ClassVar[bool] = True
     takes_weights: ClassVar[bool] = True
     uses_groups: ClassVar[bool] = True
+    has_model: ClassVar[bool] = True
     error_kinds: ClassVar[tuple[str, ...]] = ("model", "hc3", "cluster")
     additive: ClassVar[bool] = True  # the response is the fit plus an error that can be moved about
 
@@ -31,8 +32,14 @@ class Regression(Statistic):
     def compute(self, samples: Samples) -> Floats:
         return self.bind(samples).estimate
 
+    def observations(self, samples: Samples) -> Floats:
+        """How many each sample has: a number, or [E, 1] where a row may stand for several."""
+        return np.array(samples.n)
+
     def check(self, setting: Setting) -> None:
-        require(setting.example.n > len(self.terms), f"{len(self.terms)} coefficients need more rows than that")
+        size, example = len(self.terms), setting.example
+        is_enough = example.n >= size and (self.observations(example) > size).all()
+        require(is_enough, f"{size} coefficients need more rows than that")
 
     def se_suits(self, scheme: Scheme, samples: Samples) -> bool:
         if scheme.for_dependent_rows:
@@ -48,6 +55,14 @@ class Problems(NamedTuple):
     weights: Floats
 
 
+class Refit(NamedTuple):
+    """[R, P] fits. One that lacks a factor's level leaves some terms unsettled, but not all."""
+
+    at: Floats
+    pins: Floats | None = None  # added to the information's diagonal, they hold the unsettled directions still
+    is_defined: NDArray[np.bool_] | None = None  # for each term
+
+
 class Local(NamedTuple):
     """For R fits: derivatives `slopes[places]`, [R, P, n]; each row's mean, and its variance up to a dispersion."""
 
@@ -60,9 +75,11 @@ class Local(NamedTuple):
         """[R, P, P]"""
         return kernels.algebra.cross_products(self.slopes, self.places, np.ascontiguousarray(weights))
 
-    def inverse_information(self, weights: Floats) -> Floats:
-        weighted = weights if self.variance is None else weights * self.variance
-        return kernels.algebra.inverses(self.cross_products(weighted))
+    def inverse_information(self, weights: Floats, pins: Floats | None = None) -> Floats:
+        information = self.cross_products(weights if self.variance is None else weights * self.variance)
+        if pins is not None:
+            information += pins[:, None] * np.eye(pins.shape[1])
+        return kernels.algebra.inverses(information)
 
     def room(self, inverse: Floats) -> Floats:
         """[R, n] one less the leverage; NaN for a row that alone fixes a coefficient."""
@@ -85,7 +102,7 @@ class RegressionFit(Fit):
     def first_guess(self) -> Floats: ...
 
     @abstractmethod
-    def solve(self, problems: Problems, start: Floats) -> Floats: ...
+    def solve(self, problems: Problems, start: Floats) -> Refit: ...
 
     @abstractmethod
     def local(self, owners: NDArray[np.intp], at: Floats) -> Local: ...
@@ -104,7 +121,7 @@ class RegressionFit(Fit):
     @cached_property
     def solution(self) -> Floats:
         usable: Any = np.isfinite(self.back).all(axis=(1, 2)) & np.isfinite(self.y).all(axis=1)
-        return self.solve(self.own, np.where(usable[:, None], self.first_guess(), np.nan))
+        return self.solve(self.own, np.where(usable[:, None], self.first_guess(), np.nan)).at
 
     @cached_property
     def estimate(self) -> Floats:
@@ -130,7 +147,11 @@ class RegressionFit(Fit):
         reach = np.abs(inverse @ self.fitted.slopes).sum(axis=2)
         of_data = ROUNDING * np.abs(self.y).max(axis=1, keepdims=True) * reach
         of_sums = ROUNDING * (np.abs(self.back) @ np.abs(self.solution[..., None]))[..., 0]
-        return of_data + of_sums + (self.accuracy and self.accuracy * self._errors("model", self.own, self.solution))
+        return (
+            of_data
+            + of_sums
+            + (self.accuracy and self.accuracy * self._errors("model", self.own, Refit(self.solution)))
+        )
 
     def problems(self, resamples: Resamples) -> Problems:
         owners = np.repeat(self.own.owners[resamples.tile.experiments], resamples.shape[1])
@@ -139,15 +160,19 @@ class RegressionFit(Fit):
             return Problems(owners, y, np.ones(y.shape))
         return Problems(owners, self.y[owners], np.ascontiguousarray(resamples.weights()).reshape(len(owners), -1))
 
-    def refit(self, resamples: Resamples) -> Floats:
-        """[E x B, P] each started from its sample's own fit."""
+    def refit(self, resamples: Resamples) -> Refit:
+        """E x B fits, each started from its sample's own fit."""
         problems = self.problems(resamples)
         return self.solve(problems, self.solution[problems.owners])
 
     def evaluate(self, resamples: Resamples) -> Floats:
         if _changes_data(resamples):
             return super().evaluate(resamples)
-        return self.back[resamples.tile.experiments] @ by_term(self.refit(resamples), resamples)
+        refit = self.refit(resamples)
+        values = self.back[resamples.tile.experiments] @ by_term(refit.at, resamples)
+        if refit.is_defined is not None:
+            values[~by_term(refit.is_defined, resamples)] = np.nan
+        return values
 
     def with_errors(self, kind: str | None) -> Fit:
         def variant() -> Fit:
@@ -170,15 +195,28 @@ class RegressionFit(Fit):
 
     @cached_property
     def se(self) -> Floats:
-        return self._errors(self._kind, self.own, self.solution)
+        return self._errors(self._kind, self.own, Refit(self.solution))
+
+    @property
+    def why_no_se(self) -> Reasons:
+        if self._kind != "hc3":
+            return {}
+        reasons: dict[str, NDArray[np.bool_]] = {}
+        undefined = np.flatnonzero(np.isnan(self.se[:, 0]) & np.isfinite(self.solution[:, 0]))
+        if len(undefined):
+            room = self.fitted.room(self.fitted.inverse_information(self.own.weights))
+        for e in undefined:
+            if rows := self.samples.named_rows(np.isnan(room[e])):
+                why = f"HC3 is undefined, since the leverage is 1 in {rows}; leave that out, or use errors=model"
+                reasons.setdefault(why, np.zeros((len(self.y), 1), dtype=bool))[e] = True
+        return reasons
 
     @property
     def degrees_of_freedom(self) -> Any:
-        return (
-            self._clusters.max(axis=1, keepdims=True)
-            if self._kind == "cluster"
-            else self.samples.n - self.back.shape[1]
-        )
+        if self._kind == "cluster":
+            return self._clusters.max(axis=1, keepdims=True)
+        count = self.statistic.observations(self.samples) if self._kind == "model" else self.samples.n
+        return count - self.back.shape[1]
 
     def evaluate_se(self, resamples: Resamples) -> Floats:
         if _changes_data(resamples):
@@ -186,10 +224,11 @@ class RegressionFit(Fit):
         assert self._kind != "cluster" or isinstance(resamples, Clusters | Replaced)
         return by_term(self._errors(self._kind, self.problems(resamples), self.refit(resamples)), resamples)
 
-    def _errors(self, kind: str, problems: Problems, at: Floats) -> Floats:
+    def _errors(self, kind: str, problems: Problems, fits: Refit) -> Floats:
         """[R, P]. A weight counts copies of a row, or of a whole cluster."""
+        at = fits.at
         local, weights = self.local(problems.owners, at), problems.weights
-        inverse, residuals = local.inverse_information(weights), problems.y - local.mean
+        inverse, residuals = local.inverse_information(weights, fits.pins), problems.y - local.mean
         back, rows = self.back[problems.owners], np.einsum("rn->r", weights)[:, None]
         freedom = rows - at.shape[1]
         if kind == "model":

@@ -1,0 +1,2 @@
+predictive:
+  _target_: covsim.methods.Predictive

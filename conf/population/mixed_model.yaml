@@ -1,0 +1,2 @@
+mixed_model:
+  _target_: covsim.populations.MixedModel

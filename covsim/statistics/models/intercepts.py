@@ -1,0 +1,211 @@
+"""Fitting a logistic model with a normal intercept for each group, to one response of one sample."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from covsim import kernels
+from covsim.contracts import Floats
+from covsim.statistics.models.events import are_events
+from covsim.statistics.models.formula import as_design, orthogonalised
+from covsim.statistics.models.newton import Objective, curvature_by_differences, minimise, square
+
+Numbers = NDArray[np.intp]
+
+NODES = 31  # of the quadrature for posterior means
+WIDEST_SD = 15.0  # past this the groups are separated, and the likelihood has no maximum
+FLAT = 1e-4  # information that leaves the log odds, on average over the rows, uncertain by over 100
+FARTHEST_ROOT = 4.5  # the profile is traced this many standard errors to either side
+PROFILE_POINTS = 16
+
+
+class Observed(NamedTuple):
+    """One sample's rows. A row whose events are NaN does not count."""
+
+    x: Floats  # [n, P]
+    offset: Floats
+    events: Floats
+    trials: Floats
+    groups: Numbers
+
+
+class Solved(NamedTuple):
+    """R fits. They are NaN where there is none."""
+
+    coefficients: Floats  # [R, P]
+    sd: Floats  # [R]
+    effects: Floats  # [R, groups]
+
+    def without_effects(self) -> "Solved":
+        """For groups that are not the sample's own."""
+        return self._replace(effects=np.full(self.effects.shape, np.nan))
+
+
+class _Problems(NamedTuple):
+    """The data of R fits, as `kernels.likelihoods.random_intercept` takes them."""
+
+    designs: Floats
+    weights: Floats
+    stops: Numbers
+    totals: Floats
+    copies: Floats
+
+
+class InterceptModel:
+    """The fit to the sample, and refits that start from it. Its own rows are sorted by group."""
+
+    def __init__(self, observed: Observed, count: int, prediction: str) -> None:
+        self.observed, size = observed, observed.x.shape[1]
+        rows = np.flatnonzero(~np.isnan(observed.events) & (observed.trials != 0))
+        self.order = rows[np.argsort(observed.groups[rows], kind="stable")]
+        self.ends = np.cumsum(np.bincount(observed.groups[rows], minlength=count))
+        self.events, self.trials = observed.events[self.order], observed.trials[self.order]
+        z, self.back = observed.x[self.order], np.full((size, size), np.nan)
+        if len(rows) >= size and self.trials.sum() > size and are_events(self.events, self.trials).all():
+            (z,), (self.back,) = orthogonalised(z[None])
+        self.design = as_design(z, observed.offset[self.order])
+        self.quadrature = np.polynomial.hermite_e.hermegauss(NODES if prediction == "mean" else 1)
+        # Begin where the coefficients take up as much of the offset as they can.
+        self.start = np.append(0 * self.back[0] - observed.offset[self.order] @ z / max(len(rows), 1), 0.5)
+        self.modes = np.zeros(count)
+        self._sample = self._with_events(self.events[None])
+        (self.solution,), (self.modes,) = self._maximum(self._sample)
+        self.own = self._solved(self._sample, self.solution[None], self.modes[None])
+        # Not from sd = 0, where the gradient vanishes even if the resample has left that boundary.
+        sd = self.solution[-1]
+        self.start = np.append(self.solution[:-1], np.copysign(np.maximum(np.abs(sd), 0.15), sd))
+
+    @cached_property
+    def linear(self) -> Floats:
+        """[n] each row's fitted log odds, without its group's effect, in the sample's order."""
+        return self.observed.x @ self.own.coefficients[0] + self.observed.offset
+
+    def refit_to_rows(self, weights: Floats) -> Solved:
+        """`weights[R, n]` counts each row; the groups stay as they are."""
+        shares, counts = self.events / self.trials, weights * self.observed.trials
+        drawn = kernels.likelihoods.drawn_rows(self.design, shares, self.ends, self.order, counts)
+        return self._refit(_Problems(*drawn, np.ones((len(weights), len(self.ends)))))
+
+    def refit_to_groups(self, weights: Floats) -> Solved:
+        """`weights[R, n]` counts each row's whole group. One that is drawn twice is two, each with its own effect."""
+        copies = np.zeros((len(weights), len(self.ends)))
+        groups, firsts = np.unique(self.observed.groups, return_index=True)
+        copies[:, groups] = weights[:, firsts]
+        of_design = copies @ self._by_group(self.events * self.design).T
+        events = np.tile(self._by_group(self.events), (len(copies), 1))
+        totals = np.hstack([events, of_design])
+        return self._refit(self._sample._replace(totals=totals, copies=copies)).without_effects()
+
+    def refit_to_events(self, events: Floats) -> Solved:
+        """`events[R, n]` are new responses for the sample's rows."""
+        return self._refit(self._with_events(events.take(self.order, axis=1)))
+
+    def _by_group(self, values: Floats) -> Floats:
+        """Sums along the last axis."""
+        sizes = np.diff(self.ends, prepend=0)
+        sums = np.zeros((*values.shape[:-1], len(sizes)))
+        sums[..., sizes > 0] = np.add.reduceat(values, (self.ends - sizes)[sizes > 0], axis=-1)
+        return sums
+
+    def _with_events(self, events: Floats) -> _Problems:
+        totals = np.hstack([self._by_group(events), events @ self.design.T])
+        copies = np.ones((len(events), len(self.ends)))
+        return _Problems(self.design[None], self.trials[None], self.ends[None], totals, copies)
+
+    def _refit(self, problems: _Problems) -> Solved:
+        return self._solved(problems, *self._maximum(problems))
+
+    def _maximum(self, problems: _Problems) -> tuple[Floats, Floats]:
+        """[R, P + 1] the coefficients of the orthogonal design and the sd; and the groups' standardised modes."""
+        count = len(problems.totals)
+        modes = np.tile(self.modes, (count, 1))
+        found = _minimum(
+            lambda at, which: kernels.likelihoods.random_intercept(*problems, modes, which, at),
+            np.tile(self.start, (count, 1)),
+            len(self.back),
+        )
+        found[~(np.abs(found[:, -1]) < WIDEST_SD)] = np.nan
+        found[np.abs(found[:, -1]) < 1e-4, -1] = 0  # the boundary is only ever approached
+        return found, modes
+
+    def _solved(self, problems: _Problems, found: Floats, modes: Floats) -> Solved:
+        effects = kernels.likelihoods.predicted_effects(*problems[:4], modes, np.nan_to_num(found), *self.quadrature)
+        effects[np.isnan(found[:, 0])] = np.nan
+        return Solved(found[:, :-1] @ self.back.T, np.abs(found[:, -1]), effects + 0.0)
+
+    def _profile(self, sds: Floats) -> Floats:
+        """The least negative log-likelihood at each sd."""
+        problems, size = self._with_events(np.tile(self.events, (len(sds), 1))), len(self.back)
+        modes = np.zeros((len(sds), len(self.ends)))
+
+        def at_fixed_sd(at: Floats, which: Numbers) -> tuple[Floats, Floats, Floats]:
+            whole = np.column_stack([at, sds[which]])
+            value, gradient, triangle = kernels.likelihoods.random_intercept(*problems, modes, which, whole)
+            return value, gradient[:, :size].copy(), triangle[:, : size * (size + 1) // 2].copy()
+
+        found = _minimum(at_fixed_sd, np.tile(self.solution[:-1], (len(sds), 1)), size)
+        return at_fixed_sd(found, np.arange(len(sds)))[0]
+
+    @cached_property
+    def sd_profile(self) -> tuple[Floats, Floats]:
+        """Rising values of the sd, and at each the signed root of the likelihood-ratio statistic."""
+        (sd,) = self.own.sd
+        if np.isnan(sd):
+            return np.full(2, np.nan), np.array([-1.0, 1.0])
+        (least,) = self._profile(self.own.sd)
+
+        def roots(sds: Floats) -> Floats:
+            return np.sign(sds - sd) * np.sqrt(2 * np.maximum(self._profile(sds) - least, 0))
+
+        # A coarse look finds the range, and a fine one traces it.
+        reach = np.geomspace(0.01, 2 * WIDEST_SD, PROFILE_POINTS // 2)
+        coarse = np.unique(np.concatenate([np.maximum(sd - reach, 0), [sd], sd + reach]))
+        coarse_roots = roots(coarse)
+        known = np.isfinite(coarse_roots)
+        wanted = np.linspace(-FARTHEST_ROOT, FARTHEST_ROOT, 2 * PROFILE_POINTS + 1)
+        fine = np.unique(np.interp(wanted, np.maximum.accumulate(coarse_roots[known]), coarse[known]))
+        fine_roots = roots(fine)
+        known = np.isfinite(fine_roots)
+        return fine[known], np.maximum.accumulate(fine_roots[known])
+
+    def sd_limits(self, chances: Floats) -> Floats:
+        """One-sided profile-likelihood limits, each of which lies above the true sd with that chance."""
+        sds, roots = self.sd_profile
+        return np.interp(special.ndtri(chances), roots, sds)
+
+    def likely_sd(self, chances: Floats) -> Floats:
+        """Quantiles of the sd, when its square has a density in proportion to the profile likelihood."""
+        sds, roots = self.sd_profile
+        grid = np.linspace(sds[0], sds[-1], 2001)
+        heights = grid * np.exp(-(np.interp(grid, sds, roots) ** 2) / 2)
+        areas = np.append(0, np.cumsum(heights[1:] + heights[:-1]))
+        return np.interp(chances, areas / areas[-1], grid)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """[n] each row's fitted chance of an event, with its group's effect."""
+        return special.expit(self.linear + self.own.effects[0, self.observed.groups])
+
+
+def _minimum(objective: Objective, start: Floats, size: int) -> Floats:
+    """The first `size` coordinates are coefficients."""
+
+    def exactly(at: Floats, which: Numbers) -> tuple[Floats, Floats, Floats]:
+        value, gradient, _ = objective(at, which)
+        return value, gradient, curvature_by_differences(objective, at, which, 1e-6)
+
+    found = minimise(objective, start, 1e-6, 15, reached=start, settled=1e-2, longest=1.0, noise=1e-9)
+    # With few rows in each group, or a flat likelihood, the quick curvature is too rough to arrive.
+    if (slow := np.isnan(found[:, 0])).any():
+        again = np.where(slow[:, None], start, np.nan)
+        found[slow] = minimise(exactly, again, 1e-8, 50, settled=1e-2, longest=1.0, noise=1e-9)[slow]
+        # A coefficient that separates the responses stops only because the likelihood has become flat.
+        arrived = np.flatnonzero(slow & np.isfinite(found[:, 0]))
+        triangle = objective(found[arrived], arrived)[2]
+        assert triangle is not None
+        information = np.nan_to_num(square(triangle)[:, :size, :size])
+        found[arrived[np.linalg.eigvalsh(information)[:, 0] < FLAT]] = np.nan
+    return found
