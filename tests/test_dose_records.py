@@ -43,6 +43,11 @@ def with_a_comment():
     return pd.concat([RECORDS.assign(C="."), wrong])
 
 
+def with_notes(text):
+    header, first, *rest = text.splitlines()
+    return "\n".join([f"# {header}", "# h mg - - mg/L", first, "#vomited", *rest, "# the end, at last"])
+
+
 LAYOUTS = {
     "a DataFrame": lambda: table_of(RECORDS),
     "commas and points": lambda: table_of(saved(RECORDS.to_csv(index=False, na_rep="."))),
@@ -60,6 +65,7 @@ LAYOUTS = {
     "columns by role": lambda: table_of(WITH_DOSE, column=["TIME", "DOSE", "DV"], cluster="ID"),
     "a later clock, shuffled": lambda: table_of(RECORDS.assign(TIME=RECORDS.TIME + 100).sample(frac=1, random_state=0)),
     "items at their defaults": lambda: table_of(RECORDS.assign(RATE=0, SS=0, ADDL=0, II=0, CMT=2 - RECORDS.EVID)),
+    "lines of comment": lambda: table_of(saved(with_notes(RECORDS.to_csv(index=False, na_rep=".", sep=" ")))),
     "a row made a comment": lambda: table_of(saved(with_a_comment().to_csv(index=False, na_rep="."))),
 }
 
@@ -87,6 +93,7 @@ def test_subjects_are_resampled_with_all_their_records():
         ({"CMT": 1}, "oral doses"),
         ({"DVID": 1 + (RECORDS.TIME > 5)}, "one kind of observation"),
         ({"CENS": 1 * (RECORDS.DV < 1)}, "censored"),
+        ({"DV": RECORDS.DV.mask(RECORDS.index == 5, -99)}, r"far below 0.*row 5"),
         ({"ADDL": 2}, "interval in II"),
         ({"AMT": -RECORDS.AMT}, "positive amount"),
         ({"EVID": RECORDS.EVID.mask(RECORDS.index == 0, 2)}, "observations but no dose"),

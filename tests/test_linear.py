@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from helpers import Z
+from helpers import Z, assert_share
 from test_components import frames
 from test_models import FIXTURES, fit_to
 
@@ -138,3 +138,46 @@ def test_hc3_names_the_rows_whose_leverage_is_1(panel, here):
     for data, rows in ((panel, "rows 7, 50"), ("panel.csv", "rows 9, 52")):
         with pytest.raises(covsim.RunError, match=f"leverage is 1 in {rows}"):
             covsim.interval(data, **keys)
+
+
+@pytest.mark.parametrize("name", ["logistic", "poisson_regression"])
+def test_subjects_without_events_leave_the_fit_of_the_others(name, panel):
+    is_logistic = name == "logistic"
+    panel["y"] = (1.0 * (panel.y > 8) if is_logistic else panel.y).where(panel.subject != 4, 0)
+    panel.loc[panel.subject == 6, "y"] = 1
+    varies = panel.groupby("subject").y.transform("nunique" if is_logistic else "sum") > 1
+    family = sm.families.Binomial() if is_logistic else sm.families.Poisson()
+    theirs = smf.glm("y ~ x + C(subject)", panel[varies], family=family).fit(tol=1e-12)
+    keys = {"statistic": {name: {"formula": "y ~ x + C(subject)"}}, "method": ["z", "percentile"], "B": 199}
+    table = covsim.interval(panel, **keys, scheme="parametric", workers=1)
+    x = table[table.term == "x"]
+    np.testing.assert_allclose([x.estimate.iloc[0], x.se.iloc[0]], [theirs.params["x"], theirs.bse["x"]], rtol=1e-5)
+    assert x.low.notna().all()
+    assert table.estimate[table.term == "C(subject)[T.4]"].isna().all()
+
+
+def test_a_resample_whose_level_has_no_events_stays_in_its_tail():
+    table = pd.DataFrame({"x": [0, 1], "y": [1, 30], "m": [100, 100]})
+    analysis = covsim.analyse(table, statistic="logistic", trials="m", scheme="parametric", method="percentile")
+    assert_share((analysis.replicates().x > 10).mean(), 0.99**100, 1999)
+    assert analysis.table.high[1] > 10
+
+
+def test_poisson_trials_may_be_any_exposure():
+    data, formula = CBPP.assign(years=CBPP["size"] / 17), "incidence ~ period"
+    models = [{"formula": formula, "trials": "years"}, {"formula": f"{formula} + offset(log(years))"}]
+    tables = [covsim.interval(data, statistic={"poisson_regression": model}, method="t") for model in models]
+    np.testing.assert_allclose(*(table[["low", "high"]] for table in tables), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"scheme": "smoothed"}, "part the numbers from their labels in 'arm'"),
+        ({"scheme": "residual", "cluster": "subject"}, "rows count as independent for residual"),
+    ],
+)
+def test_a_scheme_that_would_lose_labels_or_clusters_is_refused(keys, cause, panel):
+    data = panel.assign(arm=np.where(panel.subject < 10, "a", "b"))
+    with pytest.raises(covsim.InputError, match=cause):
+        covsim.interval(data, statistic={"ols": {"formula": "y ~ arm"}}, method="percentile", **keys)

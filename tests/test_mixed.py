@@ -268,3 +268,20 @@ def test_scores_and_the_variance_share_are_covered_where_resampling_patients_fai
     least = stats.binom.ppf(RARE, 25, 0.9) / 25
     assert coverage["parametric", "predictive"].min() >= least > coverage["stratified", "percentile", "variance_share"]
     assert coverage["parametric", "predictive", "score"] > 0.9
+
+
+def test_the_groups_are_never_guessed_between_two_columns(rng):
+    data = sample_of(populations.MixedModel(groups=12), 240, rng)
+    keys = {"statistic": WITH_TREATMENT, "B": 39, "workers": 1}
+    with pytest.raises(covsim.InputError, match="could be 'group' or 'treated'"):
+        covsim.interval(data, group="group", strata="treated", **keys)
+    within_arms = covsim.interval(data, cluster="group", strata="treated", **keys)
+    np.testing.assert_array_equal(within_arms.estimate, covsim.interval(data, group="group", **keys).estimate)
+
+
+def test_a_resample_of_groups_that_lacks_an_arm_is_undefined(rng):
+    data = sample_of(populations.MixedModel(groups=4), 400, rng)
+    fit = fit_to(statistics.LogisticMixed(formula="y ~ x + treated", group="group"), data)
+    resamples = Bootstrap(fit, schemes.Cluster(by="group")).resamples(Tile(slice(0, 1), range(60)))
+    has_both = [frame.treated.nunique() == 2 for frame in frames(resamples)]
+    assert np.isfinite(fit.evaluate(resamples)[0, 2]).tolist() == has_both != [True] * 60

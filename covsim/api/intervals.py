@@ -112,21 +112,26 @@ def _study_of(config: Config, calibrate: bool) -> Study:
     return study
 
 
+def _ignores(job: Job, cluster: str, sample: Samples) -> bool:
+    if job.statistic.cluster_column == cluster:
+        return False
+    if job.scheme:
+        return not (job.scheme.for_dependent_rows or job.scheme.shared_column(sample) == cluster)
+    return not (job.method.is_user_code or job.statistic.error_kinds)
+
+
 def _ignoring_clusters(study: Study) -> list[str]:
-    """A formula for independent rows may stand beside other methods, as a contrast, but not in their place."""
+    """What takes the rows as independent may stand beside other intervals, as a contrast, but not in their place."""
     (source,) = study.sources
-    cluster, jobs = source.population.design.cluster, [source.jobs[series.key] for series in study.series]
-    blind = [
-        series.labels["method"]
-        for series, job in zip(study.series, jobs, strict=True)
-        if not (job.method.uses_scheme or job.method.is_user_code or job.statistic.error_kinds)
-    ]
-    if not (cluster and blind):
+    if not (cluster := source.population.design.cluster):
         return []
-    problem = f"The rows count as independent for {', '.join(dict.fromkeys(blind))}, whatever their {cluster!r}"
-    if len(blind) == len(jobs):
-        raise InputError(f"{problem}. Use a method that resamples, such as expanded; or leave out cluster=.")
-    return [f"{problem}."]
+    sample = source.samples(range(1))
+    blind = [one.labels for one in study.series if _ignores(source.jobs[one.key], cluster, sample)]
+    names = dict.fromkeys(labels["scheme"] or labels["method"] for labels in blind)
+    problem = f"The rows count as independent for {', '.join(names)}, whatever their {cluster!r}"
+    if len(blind) == len(study.series):
+        raise InputError(f"{problem}. Use scheme=cluster and a method that resamples; or leave out cluster=.")
+    return [f"{problem}."] if blind else []
 
 
 class _Computed(NamedTuple):
@@ -204,7 +209,7 @@ def _analyse(call: own_data.OwnData) -> Analysis:
 def _withhold_uncovered(piece: Piece, job: Job, sample: Samples) -> None:
     """Unless it is asked for by name, a method gives no limits for a term that it is known not to cover."""
     reasons = dict(job.statistic.uncovered(job.scheme, sample)) if job.scheme else {}
-    usual = job.statistic.usual_methods(job.scheme) if job.scheme else None
+    usual = job.statistic.usual_methods(job.scheme, sample) if job.scheme else None
     if usual and job.method.kind not in usual:  # it is here for another statistic, or another scheme
         reasons[f"for this statistic and scheme, use {usual[0]}"] = np.ones(len(job.statistic.terms), dtype=bool)
     if not job.method.knows_ranks:

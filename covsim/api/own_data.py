@@ -89,7 +89,7 @@ def configure(data: Any, overrides: Iterable[str], keys: Mapping[str, Any], sche
     table = _table(data, options, statistics, schemes)
     grid.components["population"] = {"data": {"_target_": type(table), "_built_": table}}
     grid.axes = grid.axes.model_copy(update={"n": [table.rows.n]})
-    usual = {name for s in statistics for one in schemes for name in s.usual_methods(one) or USUAL_METHODS}
+    usual = {name for s in statistics for one in schemes for name in s.usual_methods(one, table.rows) or USUAL_METHODS}
     unasked = [name for name in USUAL_METHODS + FOR_SOME if name not in usual]
     if not all(s.has_se and s.se_suits(one, table.rows) for s in statistics for one in schemes):
         unasked.append("studentized")  # it would take a hundred bootstraps

@@ -219,7 +219,7 @@ class Statistic(Component):
         """The column by which its own model takes rows to belong together."""
         return None
 
-    def usual_methods(self, scheme: Scheme) -> list[str] | None:
+    def usual_methods(self, scheme: Scheme, sample: Samples) -> list[str] | None:
         """For `interval`, when none is named: those that were measured to cover. None for all that are cheap."""
         return None
 

@@ -29,7 +29,7 @@ def read_text(path: Path, wanted: Sequence[str], choose: Choose, encoding: str |
         blocks = _blocks(stream, path)
         lines = _lines(next(blocks), path)
         lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-        layout = find_layout([line.rstrip("\n") for line in lines], wanted, path, has_decimal)
+        layout = find_layout([line.rstrip("\n").removeprefix("# ") for line in lines], wanted, path, has_decimal)
         reader = _Reader(layout, Collector(layout.header, choose(layout.header), path), blocks)
         reader.read_rows(lines[layout.skipped :])
         for block in blocks:
@@ -143,7 +143,7 @@ class _Reader:
                 row = ["NA"]
             self.line += len(taken)
             taken.clear()
-            if not "".join(row).strip():
+            if not "".join(row).strip() or _is_comment(row, named):
                 continue
             if len(row) != named:
                 self._check_width(row, number)
@@ -168,6 +168,11 @@ class _Reader:
                 f"{self.path}, row {number}: there are more cells than the header has names. A decimal comma, or "
                 "another separator inside a cell, needs quotes around the cell; and row names need a name too."
             )
+
+
+def _is_comment(row: list[str], named: int) -> bool:
+    """A label such as #12, or #N/A, begins a row of the usual width."""
+    return row[0].strip() == "#" or (len(row) != named and row[0].startswith("#") and not row[0][1:2].isdigit())
 
 
 def _are_blank(column: pa.ChunkedArray) -> np.ndarray:

@@ -12,11 +12,16 @@ from covsim.methods.bootstrap import FromQuantiles
 from covsim.methods.evidence import Evidence
 
 
+def is_of_family(term: str) -> bool:
+    """As `effect[7]` is, but not a contrast such as `arm[T.b]`."""
+    return term.endswith("]") and "[T." not in term
+
+
 def _families(terms: Sequence[str]) -> dict[str, list[int]]:
     """Terms such as `score[3]` by their name; those without a bracket together."""
     families = defaultdict(list)
     for k, term in enumerate(terms):
-        families[term.partition("[")[0] if term.endswith("]") and "[T." not in term else ""].append(k)
+        families[term.partition("[")[0] if is_of_family(term) else ""].append(k)
     return families
 
 

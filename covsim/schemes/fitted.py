@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -9,11 +10,18 @@ from pydantic import Field
 from scipy import special
 
 from covsim import kernels
-from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
+from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Statistic, Tile, require
 from covsim.resamples import Replaced
 from covsim.statistics import Fit
 from covsim.statistics.models.mixed import MixedFit
 from covsim.streams import Streams
+
+
+def pairs_with(statistic: Statistic, sample: Samples, column: str) -> bool:
+    """Whether the statistic sets this column against others: then shuffling it changes the estimate."""
+    shuffled = np.random.default_rng(0).permuted(sample.columns[column], axis=1)
+    changed = statistic.compute(replace(sample, columns=sample.columns | {column: shuffled}))
+    return not np.allclose(changed, statistic.compute(sample), rtol=1e-7, atol=0, equal_nan=True)
 
 
 class _Fitted(Scheme):
@@ -25,6 +33,12 @@ class _Fitted(Scheme):
     @abstractmethod
     def values(self, x: Floats, streams: Streams, span: range) -> Floats:
         """[E, B, C, m] new values for [E, C, m] old ones."""
+
+    def check(self, setting: Setting) -> None:
+        example = setting.example
+        for name in sorted(example.columns.keys() - {*example.measured, example.design.group}):
+            why = f"{self.kind} would part the numbers from their labels in {name!r}; name that column in `group`"
+            require(not pairs_with(setting.statistic, example, name), why)
 
     def shared_column(self, samples: Samples) -> str | None:
         return samples.design.group
@@ -127,6 +141,7 @@ class Parametric(_Fitted):
     def check(self, setting: Setting) -> None:
         if setting.statistic.has_model:
             return require(self.family == "normal", "a regression draws from its own model, so `family` does not apply")
+        super().check(setting)
         names, possible = setting.example.measured, _FAMILIES[self.family][1]
         joint = self.family in ("normal", "lognormal")
         require(joint or len(names) == 1, f"the {self.family} family is for one column")
@@ -160,7 +175,8 @@ class Smoothed(_Fitted):
     bandwidth: float | None = Field(None, ge=0)
 
     def check(self, setting: Setting) -> None:
-        require(not setting.statistic.needs_counts, "noise would spoil the zeros and ones that this statistic needs")
+        require(not setting.statistic.needs_counts, "noise would spoil the counts that this statistic needs")
+        super().check(setting)
 
     def values(self, x: Floats, streams: Streams, span: range) -> Floats:
         m, mean = x.shape[-1], x.mean(axis=-1, keepdims=True)

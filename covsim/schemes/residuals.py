@@ -1,7 +1,6 @@
 """Schemes that keep a regression's covariates and make new responses around its fit."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from pydantic import field_validator
 from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
 from covsim.resamples import AroundFit, gather
+from covsim.schemes.fitted import pairs_with
 from covsim.statistics import Fit, Ols
 from covsim.statistics.models.formula import specimen, variables
 from covsim.statistics.models.linear import WithFormula
@@ -34,11 +34,8 @@ def _require_it_holds(model: Ols, setting: Setting) -> None:
         require(not beyond.any(), f"{lacking} {', '.join(np.array([*statistic.terms, 'the same offset'])[beyond][:5])}")
         return
     # Of any other statistic, only this can be seen: which columns it sets against the response.
-    rng, estimate = np.random.default_rng(0), statistic.compute(example)
     for name in sorted(example.columns.keys() - {*model.design.variables, example.design.cluster}):
-        shuffled = replace(example, columns=example.columns | {name: rng.permuted(example.columns[name], axis=1)})
-        is_unused = np.allclose(statistic.compute(shuffled), estimate, rtol=1e-7, atol=0, equal_nan=True)
-        require(is_unused, f"{lacking} {name}")
+        require(not pairs_with(statistic, example, name), f"{lacking} {name}")
 
 
 class _AroundFit(Scheme):

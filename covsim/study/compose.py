@@ -2,7 +2,9 @@
 
 import uuid
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,14 +56,12 @@ def as_data(config: Any) -> dict[str, Any]:
     return values
 
 
-def anchored(value: Any, folder_of: Any, key: str = "") -> Any:
+def anchored(value: object, folder_of: Callable[[str], Path], key: str = "") -> Any:
     """`value` with each path, and each module that is a file beside the study, made absolute."""
-    if isinstance(value, dict):
-        return {k: anchored(v, folder_of, key if k == "sweep" else str(k)) for k, v in value.items()}
-    if isinstance(value, list):
-        return [anchored(item, folder_of, key) for item in value]
-    if not isinstance(value, str) or privacy.FROM_ENVIRONMENT in value:
-        return value
+    return privacy.with_texts_changed(value, partial(_anchored_text, folder_of), key)
+
+
+def _anchored_text(folder_of: Callable[[str], Path], value: str, key: str) -> str:
     if key in ("path", "out"):
         return value if Path(value).is_absolute() else str(folder_of(value) / Path(value).expanduser())
     if key == "_target_" and ":" not in value and not value.startswith("covsim."):

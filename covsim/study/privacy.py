@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from covsim.errors import InputError
@@ -90,14 +91,21 @@ def scrubbed(message: str, secrets: Mapping[str, str]) -> str:
     return message
 
 
+def with_texts_changed(value: object, change: Callable[[str, str], str], key: str = "") -> object:
+    """A config with `change(text, key)` for each text that does not come from the environment."""
+    if isinstance(value, dict):
+        return {k: with_texts_changed(item, change, key if k == "sweep" else str(k)) for k, item in value.items()}
+    if isinstance(value, list):
+        return [with_texts_changed(item, change, key) for item in value]
+    return change(value, key) if isinstance(value, str) and FROM_ENVIRONMENT not in value else value
+
+
 def portable(value: object, folder: Path, key: str = "") -> object:
     """A config as it is stored in `folder`: its files are named from there, or else from the home folder."""
-    if isinstance(value, dict):
-        return {k: portable(item, folder, key if k == "sweep" else str(k)) for k, item in value.items()}
-    if isinstance(value, list):
-        return [portable(item, folder, key) for item in value]
-    if not isinstance(value, str) or FROM_ENVIRONMENT in value:
-        return value
+    return with_texts_changed(value, partial(_portable_text, folder), key)
+
+
+def _portable_text(folder: Path, value: str, key: str) -> str:
     if key == "path":
         return _seen_from(folder, value)
     if key in NAMING_CODE and os.path.isabs(value):

@@ -124,3 +124,18 @@ def test_mixed(race, times, tmp_path):
     times["a refit of 10,617 patients"]["glmer"] = in_r(
         setup, "glmer(y1 ~ age + severity + (1 | hospital), d, binomial)", 2
     )
+
+
+@pytest.mark.parametrize(("groups", "n"), [(50, 250), (30, 900), (200, 10_000)])
+def test_a_parametric_refit(race, times, tmp_path, groups, n):
+    population, model = populations.MixedModel(groups=groups), {"logistic_mixed": {"formula": "y ~ x + treated"}}
+    data, workload = sample(population, n), f"a parametric refit of {groups} groups of {n // groups}"
+    keys = {"statistic": model, "group": "group", "method": "percentile", "workers": 1}
+    race(workload, "covsim", lambda count: covsim.interval(data, B=count, **keys), least=1000)
+    data.to_csv(tmp_path / "groups.csv")
+    setup = (
+        f"suppressMessages(library(lme4)); d <- read.csv('{tmp_path}/groups.csv'); "
+        "m <- glmer(y ~ x + treated + (1 | group), d, binomial)"
+    )
+    count = 3 + 10_000 // n
+    times[workload]["bootMer"] = in_r(setup, f"suppressMessages(bootMer(m, fixef, {count}))", 1) / count

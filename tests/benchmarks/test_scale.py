@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from foostrap import foostrap
+from pyarrow import csv as arrow_csv
 
 import covsim
 from covsim import adapters, populations
@@ -115,6 +116,23 @@ def test_a_million_rows(record, command):
     )
 
 
+def test_a_file_of_a_gigabyte(record, command):
+    rng, names = np.random.default_rng(1), [f"x{k}" for k in range(10)]
+    block = pd.DataFrame(rng.lognormal(7, size=(100_000, 10)).round(6), columns=names).to_csv(index=False, header=False)
+    with open("rows.csv", "w") as file:
+        file.write(",".join(names) + "\n")
+        file.writelines([block] * (10**9 // len(block)))
+    ours = partial(populations.File, "rows.csv", column="x3")
+    theirs = partial(arrow_csv.read_csv, "rows.csv", convert_options=arrow_csv.ConvertOptions(include_columns=["x3"]))
+    our_time, their_time = np.min([[seconds(ours), seconds(theirs)] for _ in range(3)], axis=0)
+    record(
+        "one column of ten, from 1 GB of CSV",
+        f"{our_time:.1f} s, {their_time / our_time:.2f} of pyarrow's rate; "
+        f"through the command {shown(command('interval', 'rows.csv', 'column=x3', 'method=t'))}",
+    )
+    os.remove("rows.csv")
+
+
 def test_a_million_rows_on_one_core(record):
     x = np.random.default_rng(1).lognormal(size=10**6)
     ours = lambda B: covsim.interval(x, method="bca", B=B, workers=1)  # noqa: E731
@@ -144,11 +162,18 @@ def test_validation(record, command):
     record("assert_coverage of a t interval", f"{took / 40:.2f} s and {np.mean(used):.0f} experiments on average")
 
 
-@pytest.mark.parametrize("words", [["method=percentile"], ["method=bca", "statistic.league_table.prediction=mean"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["group=hospital"],
+        ["strata=hospital", "method=percentile"],
+        ["strata=hospital", "method=bca", "statistic.league_table.prediction=mean"],
+    ],
+)
 def test_the_full_league_table(record, command, words):
     drawn = populations.Hospitals().draw(np.random.default_rng(1), 1, 10_617)
     pd.DataFrame({name: column[0] for name, column in drawn.items()}).to_csv("audit.csv", index=False)
-    model = ["statistic=league_table", "statistic.league_table.formula=~ age + severity", "strata=hospital"]
+    model = ["statistic=league_table", "statistic.league_table.formula=~ age + severity"]
     command("interval", "audit.csv", *model, *words, "B=2")
     record(
         f"26 models, B=1,000, two cores, {' '.join(words)}",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from covsim.methods.simultaneous import is_of_family
 from covsim.report.blocks import Picture
 from covsim.report.figures.canvas import COLOURS, GREY, Canvas, log_axis, nominal, share_y, style, text
 from covsim.report.figures.terms import draw_caterpillar
@@ -35,7 +36,10 @@ def pictures(analysis: Analysis, methods: list[str]) -> Iterator[Picture]:
             title = phrase({"statistic": statistic, "term": term, "scheme": scheme})
             panels.append((title, evidence.replicates[0, k], some, term))
     if panels:
-        shown = [(title, values, some[some.term == term]) for title, values, some, term in spread_out(panels, 12)]
+        main = spread_out([panel for panel in panels if not is_of_family(panel[3])], 12)
+        others = [panel for panel in panels if is_of_family(panel[3])]
+        chosen = [*main, *(spread_out(others, 12 - len(main)) if len(main) < 12 else ())]
+        shown = [(title, values, some[some.term == term]) for title, values, some, term in chosen]
         caption = f"The replicates, the estimate (upright line) and each method's {level} limits."
         caption += f" Shown: 12 of {len(panels):,} terms." * (len(panels) > 12)
         yield Picture("replicates", caption, partial(histograms, shown, methods))

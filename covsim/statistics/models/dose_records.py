@@ -13,8 +13,9 @@ Numbers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 ROLES = {"subject": "ID", "time": "TIME", "dose": "AMT", "concentration": "DV"}
-NUMBER_ITEMS = ("AMT", "EVID", "MDV", "ADDL", "II", "RATE", "DUR", "TINF", "SS", "CENS", "BLQ")
-LABEL_ITEMS = ("C", "CMT", "DVID", "YTYPE", "DATE")
+CENSORING = ("CENS", "BLQ", "BQL", "BLOQ")
+NUMBER_ITEMS = ("AMT", "EVID", "MDV", "ADDL", "II", "RATE", "DUR", "TINF", "SS", *CENSORING)
+LABEL_ITEMS = ("C", "CMT", "DVID", "YTYPE", "ADM", "ROUTE", "DATE")
 DOSE_EVENTS = (1, 101)  # the second is nlmixr's code for a dose into the first compartment
 MOST_PAIRS = 2 * 10**6  # of an observation and an earlier dose
 
@@ -35,6 +36,8 @@ def find_layout(columns: Sequence[str], named: Mapping[str, str], cluster: str |
     for column in columns:
         for synonym in column.lstrip("#@").split("="):  # as in a header `#ID TIME DOSE=AMT CP=DV`
             by_item.setdefault(synonym.strip().upper(), column)
+
+    by_item.setdefault("ID", by_item.get("CID", ""))  # the C makes a comment of the header
 
     def column_of(role: str) -> str:
         if named[role] != role or role in columns:
@@ -76,7 +79,7 @@ class _Rows:
         self.is_used = np.ones(sample.n, dtype=bool)
         if layout.items:  # NONMEM's two usual ways to make a comment of a row
             self.is_used &= ~np.char.startswith(labels.astype(str), "#")
-            self.is_used &= ~np.char.startswith(self.label("C").astype(str), "C")
+            self.is_used &= ~np.isin(self.label("C").astype("U1"), ("C", "c", "#"))
 
     def label(self, item: str) -> NDArray[np.generic]:
         return self.sample.columns[self.items[item]][0] if item in self.items else np.zeros(self.sample.n)
@@ -103,15 +106,16 @@ def _refuse_what_no_model_does(rows: _Rows, is_dose: Mask, is_observed: Mask) ->
     for item in ("RATE", "DUR", "TINF"):
         rows.refuse(is_dose & (rows.number(item) != 0), f"the models have no infusions, which {item} asks for")
     rows.refuse(is_dose & (rows.number("SS") != 0), "the models have no steady state (SS); give ADDL and II instead")
-    for item in ("CENS", "BLQ"):
+    for item in CENSORING:
         problem = f"the models have no censored values, which {item} marks; to leave them out, give them MDV=1"
         rows.refuse(is_observed & (rows.number(item) != 0), problem)
     for item in ("CMT", "DVID", "YTYPE"):
         kinds = sorted(rows.kinds(item, is_observed))
         require(len(kinds) < 2, f"the models have one kind of observation, but {item} has {', '.join(kinds[:5])}")
-    dosed = rows.kinds("CMT", is_dose)
-    require(len(dosed) < 2, f"the models have one route, but doses go to the compartments {', '.join(sorted(dosed))}")
-    is_intravenous = dosed & rows.kinds("CMT", is_observed)
+    for item in ("CMT", "ADM", "ROUTE"):
+        kinds = sorted(rows.kinds(item, is_dose))
+        require(len(kinds) < 2, f"the models have one route, but for doses {item} has {', '.join(kinds[:5])}")
+    is_intravenous = rows.kinds("CMT", is_dose) & rows.kinds("CMT", is_observed)
     require(not is_intravenous, "the models are for oral doses, but by CMT these go straight to where it is measured")
 
 
@@ -168,6 +172,8 @@ def read_records(sample: Samples, layout: Layout) -> Records:
     is_observed &= rows.is_used & ~np.isnan(rows.concentrations)
     _refuse_what_no_model_does(rows, is_dose, is_observed)
     require(is_observed.any(), f"no row is an observation with a value in {layout.concentration!r}")
+    is_code = is_observed & (rows.concentrations < -np.quantile(np.abs(rows.concentrations[is_observed]), 0.75))
+    rows.refuse(is_code, "a concentration is far below 0; if it stands for a missing one, leave the cell empty")
     if is_dose.any():
         _refuse_restarted_clocks(rows, is_dose)
         doses = _with_repeats(rows, is_dose, is_observed)

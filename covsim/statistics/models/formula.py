@@ -58,6 +58,8 @@ def _uses(formula: str) -> list[tuple[str, bool]]:
 
     if "|" in formula:
         raise ValueError("a random intercept is no part of the formula: its column goes in `group`")
+    if re.search(r"\bfactor\s*\(", formula):
+        raise ValueError("write a factor as C(name)")
     if re.match(r"\s*cbind\s*\(", formula):
         raise ValueError("put the events alone on its left, and name the column of their trials in `trials`")
     try:
@@ -142,7 +144,8 @@ class Design:
         except (FormulaicError, ValueError, TypeError) as error:
             raise Unsuitable(f"the formula cannot be applied: {describe(error)}") from None
         if hasattr(built, "lhs") != has_response or (has_response and built.lhs.shape[1] != 1):
-            example = "one column of numbers on its left, as in y ~ x" if has_response else "no left side, as in ~ age"
+            on_left = "one column of numbers on its left, as in y ~ x, or for a column of text I(y == 'yes') ~ x"
+            example = on_left if has_response else "no left side, as in ~ age"
             raise Unsuitable(f"the formula needs {example}")
         self.spec = built.model_spec
         names = (self.spec.rhs if has_response else self.spec).column_names
@@ -160,10 +163,11 @@ class Design:
                 f"the formula must give from 1 to {MOST_COEFFICIENTS} coefficients, not {len(self.terms):,}"
             )
 
-        # Only then can rows be left out so that some coefficients are lost and others are not.
+        # Only with few distinct values can rows be left out so that some coefficients are lost and others are not.
         ordered = np.sort(np.asarray(built.rhs if has_response else built, dtype=float)[:, ~self._is_offset], axis=0)
-        ties = (ordered[1:] == ordered[:-1]).any(axis=0) & (ordered[0] != ordered[-1])
-        self.has_ties = bool(ties.any()) or len(ordered) <= len(self.terms)
+        distinct = 1 + (ordered[1:] != ordered[:-1]).sum(axis=0)
+        are_levels = (distinct > 1) & (distinct <= max(len(ordered) / 2, 2))
+        self.has_levels = bool(are_levels.any()) or len(ordered) <= len(self.terms)
         if any(factor.eval_method.value == "python" for factor in _factors(formula)):
             self._require_row_by_row(columns, built, has_response)
 

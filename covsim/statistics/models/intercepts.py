@@ -73,10 +73,18 @@ class InterceptModel:
         self.modes = np.zeros(count)
         self._sample = self._with_events(self.events[None])
         (self.solution,), (self.modes,) = self._maximum(self._sample)
+        if self._is_separated():
+            self.solution = np.full(size + 1, np.nan)
         self.own = self._solved(self._sample, self.solution[None], self.modes[None])
         # Not from sd = 0, where the gradient vanishes even if the resample has left that boundary.
         sd = self.solution[-1]
         self.start = np.append(self.solution[:-1], np.copysign(np.maximum(np.abs(sd), 0.15), sd))
+
+    def _is_separated(self) -> bool:
+        """Whether the fit stopped only because the likelihood has become flat. A refit that does so is kept."""
+        first, size = np.zeros(1, dtype=np.intp), len(self.back)
+        found = kernels.likelihoods.random_intercept(*self._sample, self.modes[None].copy(), first, self.solution[None])
+        return bool(np.linalg.eigvalsh(np.nan_to_num(square(found[2])[0, :size, :size]))[0] < FLAT)
 
     @cached_property
     def linear(self) -> Floats:
@@ -103,6 +111,13 @@ class InterceptModel:
         """`events[R, n]` are new responses for the sample's rows."""
         return self._refit(self._with_events(events.take(self.order, axis=1)))
 
+    def lacks_a_level(self, weights: Floats) -> NDArray[np.bool_]:
+        """[R] whether the rows that `weights[R, n]` keeps leave some coefficient unsettled."""
+        drawn = (weights.take(self.order, axis=1) > 0).astype(float)
+        places = np.zeros(len(drawn), dtype=np.intp)
+        products = kernels.algebra.cross_products(self.design[None, : len(self.back)].copy(), places, drawn)
+        return np.linalg.eigvalsh(np.nan_to_num(products))[:, 0] < 1e-9 * len(self.order)
+
     def _by_group(self, values: Floats) -> Floats:
         """Sums along the last axis."""
         sizes = np.diff(self.ends, prepend=0)
@@ -125,7 +140,6 @@ class InterceptModel:
         found = _minimum(
             lambda at, which: kernels.likelihoods.random_intercept(*problems, modes, which, at),
             np.tile(self.start, (count, 1)),
-            len(self.back),
         )
         found[~(np.abs(found[:, -1]) < WIDEST_SD)] = np.nan
         found[np.abs(found[:, -1]) < 1e-4, -1] = 0  # the boundary is only ever approached
@@ -146,7 +160,7 @@ class InterceptModel:
             value, gradient, triangle = kernels.likelihoods.random_intercept(*problems, modes, which, whole)
             return value, gradient[:, :size].copy(), triangle[:, : size * (size + 1) // 2].copy()
 
-        found = _minimum(at_fixed_sd, np.tile(self.solution[:-1], (len(sds), 1)), size)
+        found = _minimum(at_fixed_sd, np.tile(self.solution[:-1], (len(sds), 1)))
         return at_fixed_sd(found, np.arange(len(sds)))[0]
 
     @cached_property
@@ -190,9 +204,7 @@ class InterceptModel:
         return special.expit(self.linear + self.own.effects[0, self.observed.groups])
 
 
-def _minimum(objective: Objective, start: Floats, size: int) -> Floats:
-    """The first `size` coordinates are coefficients."""
-
+def _minimum(objective: Objective, start: Floats) -> Floats:
     def exactly(at: Floats, which: Numbers) -> tuple[Floats, Floats, Floats]:
         value, gradient, _ = objective(at, which)
         return value, gradient, curvature_by_differences(objective, at, which, 1e-6)
@@ -202,10 +214,4 @@ def _minimum(objective: Objective, start: Floats, size: int) -> Floats:
     if (slow := np.isnan(found[:, 0])).any():
         again = np.where(slow[:, None], start, np.nan)
         found[slow] = minimise(exactly, again, 1e-8, 50, settled=1e-2, longest=1.0, noise=1e-9)[slow]
-        # A coefficient that separates the responses stops only because the likelihood has become flat.
-        arrived = np.flatnonzero(slow & np.isfinite(found[:, 0]))
-        triangle = objective(found[arrived], arrived)[2]
-        assert triangle is not None
-        information = np.nan_to_num(square(triangle)[:, :size, :size])
-        found[arrived[np.linalg.eigvalsh(information)[:, 0] < FLAT]] = np.nan
     return found

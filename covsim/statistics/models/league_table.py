@@ -13,7 +13,7 @@ from covsim.contracts.fit import Fit
 from covsim.league import league_terms, ranks_of, term_names
 from covsim.statistics.models.formula import specimen, variables
 from covsim.statistics.models.intercepts import InterceptModel, Solved
-from covsim.statistics.models.mixed import WITHIN_GROUPS, MixedFit, RandomIntercept
+from covsim.statistics.models.mixed import NOT_BY_ROWS, MixedFit, RandomIntercept
 from covsim.streams import Streams
 
 
@@ -74,11 +74,11 @@ class LeagueTable(RandomIntercept):
         values[:, -groups:] = ranks_of(values[:, -2 * groups : -groups])
         return values
 
-    def usual_methods(self, scheme: Scheme) -> list[str]:
+    def usual_methods(self, scheme: Scheme, sample: Samples) -> list[str]:
         return ["predictive"] if scheme.yields == "values" else ["simultaneous"]
 
     def uncovered(self, scheme: Scheme, sample: Samples) -> Reasons:
-        return {} if scheme.yields == "values" else {WITHIN_GROUPS: self.in_family("variance_share", "score")}
+        return {} if scheme.yields == "values" else {NOT_BY_ROWS: self.in_family("variance_share", "score")}
 
     @property
     def ranges(self) -> tuple[Floats, Floats]:

@@ -73,8 +73,8 @@ class WithFormula(FittedToRows):
 class _Linear(WithFormula, Regression):
     @property
     def revision(self) -> int:
-        """Format 1 left out the whole of a resample that lacks a level, and not just that level's coefficient."""
-        return int(self.design.has_ties)
+        """Format 1 left out the whole of a fit if one level was absent, or had no events."""
+        return int(self.design.has_levels)
 
 
 class Ols(_Linear):
@@ -105,17 +105,18 @@ class WithTrials(WithFormula):
 
     @property
     def _responses(self) -> str:
+        if self.trials:
+            return f"whole numbers from 0 to those in {self.trials!r}"
         return "zeros and ones; for counts, name the column of their trials in `trials`"
 
     def check(self, setting: Setting) -> None:
-        example, wanted = setting.example, self._responses
+        example = setting.example
         if self.trials:
             is_numeric = self.trials in example.columns and example.columns[self.trials].dtype.kind == "f"
             require(is_numeric, f"there is no column of numbers {self.trials!r} for the trials")
-            wanted = f"whole numbers from 0 to those in {self.trials!r}"
         events, trials = self.design.matrices(example.columns).y[0], self.trials_in(example)[0]
         rows = example.named_rows(~(self.possible(events, trials) | np.isnan(events + trials)))
-        require(not rows, f"the response must be {wanted} (see {rows})")
+        require(not rows, f"the response must be {self._responses} (see {rows})")
         super().check(setting)
 
 
@@ -123,9 +124,6 @@ class _Glm(WithTrials, _Linear):
     undefined_when: ClassVar[str] = f"the covariates are collinear or separate the responses, or {UNSEEN}"
     additive: ClassVar[bool] = False
     needs_counts: ClassVar[bool] = True
-
-    def observations(self, samples: Samples) -> Floats:
-        return self.trials_in(samples).sum(axis=1, keepdims=True) if self.trials else super().observations(samples)
 
     def bind(self, samples: Samples) -> Fit:
         fit = GlmFit(self, samples, self.design, self.trials_in(samples), isinstance(self, Logistic))
@@ -137,13 +135,16 @@ class _Glm(WithTrials, _Linear):
 class Logistic(_Glm):
     """Logistic regression for a `formula`."""
 
+    def observations(self, samples: Samples) -> Floats:
+        return self.trials_in(samples).sum(axis=1, keepdims=True) if self.trials else super().observations(samples)
+
 
 class PoissonRegression(_Glm):
     """Poisson regression, with a log link, for a `formula`."""
 
     def possible(self, events: Floats, trials: Floats) -> NDArray[np.bool_]:
-        return are_events(events, trials if self.trials else np.array(np.inf))
+        return are_events(events, np.where(trials > 0, np.inf, np.where(trials == 0, 0, -1)))  # any exposure will do
 
     @property
     def _responses(self) -> str:
-        return "counts"
+        return f"counts, with a positive exposure in {self.trials!r}" if self.trials else "counts"

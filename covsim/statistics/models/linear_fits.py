@@ -25,7 +25,7 @@ class _LinearFit(RegressionFit):
         self.y = np.require(samples.columns.get(RESPONSE, y), requirements=["C", "W"])
         self.z, self.back = orthogonalised(x)
         self.back[~np.isfinite(self.offset).all(axis=1)] = np.nan
-        self.has_ties = design.has_ties
+        self.has_levels = design.has_levels
 
     @cached_property
     def designs(self) -> Floats:
@@ -67,10 +67,10 @@ class _LinearFit(RegressionFit):
             units = self.samples.columns[cluster] if cluster else [np.arange(self.samples.n)] * len(self.z)
             return np.array([_needing_one_unit(*one) for one in zip(self.z, self.back, units, strict=True)])
 
-        if not self.has_ties:
+        if not self.has_levels:
             return {}
         unit = f"one cluster of {cluster!r}" if cluster else "one row"
-        why = f"the term rests on {unit} alone, whose error only the model can tell; use scheme=parametric"
+        why = f"the term rests on {unit} alone, so its error cannot be seen"
         return {why: self.remember(("resting", cluster), mask)}
 
 
@@ -136,7 +136,7 @@ class OlsFit(_LinearFit):
         sums = self._sums(resamples).reshape(len(start), -1)
         triangles, vectors = np.ascontiguousarray(sums[:, :-size]), np.ascontiguousarray(sums[:, -size:])
         steps = kernels.algebra.solve(triangles, vectors, 1e-10)
-        if not (self.has_ties and (singular := np.flatnonzero(np.isnan(steps[:, 0]))).size):
+        if not (self.has_levels and (singular := np.flatnonzero(np.isnan(steps[:, 0]))).size):
             return Refit(start + steps)
         pins, is_defined = np.zeros(steps.shape), np.ones(steps.shape, dtype=bool)
         owners, triangles = self.own.owners[rows][singular // resamples.shape[1]], triangles[singular]
@@ -153,18 +153,41 @@ class GlmFit(_LinearFit):
 
     def __init__(self, statistic: Regression, samples: Samples, design: Design, trials: Floats, logistic: bool) -> None:
         super().__init__(statistic, samples, design)
+        self.y = self.y.copy()  # `solve` may take rows out
         self.trials, self.is_logistic, self.has_trials = trials, logistic, bool((trials != 1).any())
 
+    def _per_trial(self, values: Floats, owners: Numbers | slice) -> Floats:
+        trials = self.trials[owners]
+        return values / np.where(trials > 0, trials, np.inf) if self.has_trials else values
+
     def first_guess(self) -> Floats:
-        guess = 0 * self.y if self.is_logistic else np.log((self.y + 0.5) / np.maximum(self.trials, 1))
+        guess = 0 * self.y if self.is_logistic else np.log((self.y + 0.5) / np.where(self.trials > 0, self.trials, 1))
         return ((guess - self.offset)[:, None] @ self.z)[:, 0] / self.samples.n
 
     def solve(self, problems: Problems, start: Floats) -> Refit:
-        owners, y, weights = problems
-        if self.has_trials:
-            y, weights = y / np.maximum(self.trials[owners], 1), weights * self.trials[owners]
+        """If a level has no events, its coefficient runs off without end.
+
+        A refit then stops far out, as R's does, which keeps it in its tail. The sample's own fit does without the rows
+        of that level, so that the other coefficients have estimates.
+        """
+        if not self.has_levels:
+            return self._newton(problems, start, settled=1e-3)
+        before = np.full(start.shape, np.nan)
+        fits = self._newton(problems, start, np.inf, before)
+        if problems is not self.own:
+            return fits
+        is_running_off = np.abs(self.z @ (fits.at - before)[..., None])[..., 0] > 0.1
+        if not is_running_off.any():
+            return fits
+        self.trials, self.has_trials = np.where(is_running_off, 0, self.trials), True
+        self.y[is_running_off] = 0
+        return self._newton(problems, start, settled=1e-3)
+
+    def _newton(self, problems: Problems, start: Floats, settled: float, before: Floats | None = None) -> Refit:
+        owners, y = problems.owners, self._per_trial(problems.y, problems.owners)
+        weights = problems.weights * self.trials[owners] if self.has_trials else problems.weights
         pins, is_defined = np.zeros(start.shape), np.ones(start.shape, dtype=bool)
-        may_lack_levels, diagonal = self.has_ties and problems is not self.own, _diagonal_places(start.shape[1])
+        may_lack_levels, diagonal = self.has_levels, _diagonal_places(start.shape[1])
 
         def objective(at: Floats, which: Numbers) -> tuple[Floats, Floats, Floats]:
             nonlocal may_lack_levels
@@ -176,11 +199,14 @@ class GlmFit(_LinearFit):
                 products = kernels.algebra.cross_products(self.designs, owners[singular], drawn)
                 triangles = products[:, *np.tril_indices(len(diagonal))]
                 pins[singular], is_defined[singular] = self._pinned(triangles, owners[singular])
-            if self.has_ties and not is_defined.all():
+            if self.has_levels and not is_defined.all():
                 found[2][:, diagonal] += pins[which]
             return found
 
-        at = minimise(objective, start, 1e-7, 40, settled=1e-3)
+        tolerance = np.full(len(start), 1e-7)
+        if np.isinf(settled):  # a coefficient that runs off must stop before rounding hides its curvature
+            tolerance = np.maximum(tolerance, 3e-9 * np.vecdot(weights, y))
+        at = minimise(objective, start, lambda _, which: tolerance[which], 40, settled=settled, reached=before)
         return Refit(at) if is_defined.all() else Refit(at, pins, is_defined)
 
     def local(self, owners: Numbers, at: Floats) -> Local:
@@ -192,10 +218,11 @@ class GlmFit(_LinearFit):
 
     def simulated(self, streams: Streams, tile: Tile) -> Resamples:
         means, trials = np.nan_to_num(self.fitted.mean[tile.experiments]), self.trials[tile.experiments]
+        chances = self._per_trial(means, tile.experiments)
 
         def draw(rng: np.random.Generator, e: int, out: Floats) -> None:
             if self.is_logistic:
-                out[:] = draw_events(rng, np.broadcast_to(means[e] / np.maximum(trials[e], 1), out.shape), trials[e])
+                out[:] = draw_events(rng, np.broadcast_to(chances[e], out.shape), trials[e])
             else:
                 out[:] = rng.poisson(means[e], out.shape)
 

@@ -35,7 +35,7 @@ from covsim.statistics.models.regression import RESPONSE
 from covsim.streams import Streams
 
 MOST_GROUPS = 2000
-WITHIN_GROUPS = "resampling within groups does not cover it; name the groups in group= instead of strata="
+NOT_BY_ROWS = "resampling rows does not cover it; use scheme=parametric"
 
 
 class RandomIntercept(WithFormula):
@@ -55,8 +55,13 @@ class RandomIntercept(WithFormula):
     def columns_needed(self) -> dict[str, Any]:
         return super().columns_needed() | ({"strata": self.group} if self.group else {})
 
+    def _group_in(self, sample: Samples) -> str | None:
+        return self.group or sample.design.cluster or sample.design.group or sample.design.strata
+
     def _with_groups(self, population: Population, example: Samples, has_response: bool) -> Self:
-        group = self.group or example.design.strata or example.design.group or example.design.cluster
+        design, group = example.design, self._group_in(example)
+        is_clear = self.group or design.cluster or design.strata in (None, group)
+        require(is_clear, f"the groups could be {design.group!r} or {design.strata!r}; say which in {self.kind}.group")
         require(group in example.columns, f"{self.kind} needs the column of its groups in `group`")
         prepared, rows = self.model_copy(update={"group": group}), specimen(population)
         prepared._design, prepared._labels = Design(self.formula, rows, has_response), np.unique(rows[group or ""])
@@ -71,8 +76,8 @@ class RandomIntercept(WithFormula):
 
     @property
     def revision(self) -> int:
-        """Format 1 gave a very large coefficient, and not an undefined one, to a level without events."""
-        return int(self.design.has_ties)
+        """Format 1 gave numbers to a sample with a level without events, and to a resample without a level."""
+        return int(self.design.has_levels)
 
     @property
     def cluster_column(self) -> str | None:
@@ -141,8 +146,11 @@ class LogisticMixed(WithTrials, RandomIntercept):
     def combined(self, fits: list[Solved], estimate: Floats | None) -> Floats:
         return np.column_stack(fits[0])
 
-    def usual_methods(self, scheme: Scheme) -> list[str]:
-        return ["predictive" if scheme.yields == "values" else "expanded" if scheme.for_dependent_rows else "normal"]
+    def usual_methods(self, scheme: Scheme, sample: Samples) -> list[str]:
+        if not scheme.for_dependent_rows:
+            return ["predictive" if scheme.yields == "values" else "normal"]
+        is_one_pool = {sample.design.group, sample.design.strata} <= {None, self._group_in(sample)}
+        return ["expanded" if is_one_pool else "normal"]
 
     def uncovered(self, scheme: Scheme, sample: Samples) -> Reasons:
         if scheme.yields == "values":
@@ -155,7 +163,7 @@ class LogisticMixed(WithTrials, RandomIntercept):
         # A covariate that differs between the groups has an error from their effects, which these resamples hold fixed.
         by_chance = x.var(axis=0) * (1 - len(np.unique(groups)) / len(x))
         is_between = within.var(axis=0) <= 0.75 * by_chance + ROUNDING * np.square(x).mean(axis=0)
-        return {WITHIN_GROUPS: np.append(is_between, np.ones(1 + len(self._labels), dtype=bool))}
+        return {NOT_BY_ROWS: np.append(is_between, np.ones(1 + len(self._labels), dtype=bool))}
 
     def bounds(self, population: Population) -> tuple[Any, Any]:
         return np.where(self._places == 0, 0, -np.inf), np.inf
@@ -222,9 +230,13 @@ class MixedFit(Fit):
             estimate = self.estimate[resamples.tile.experiments, :, None]
             return self.statistic.as_replicates(estimate + (refitted - resamples.truths))
         weights = resamples.weights()
-        if isinstance(resamples, Clusters):
-            return self._refitted(resamples, lambda model, name, e: model.refit_to_groups(weights[e]))
-        return self._refitted(resamples, lambda model, name, e: model.refit_to_rows(weights[e]))
+        refit = InterceptModel.refit_to_groups if isinstance(resamples, Clusters) else InterceptModel.refit_to_rows
+        values = self._refitted(resamples, lambda model, name, e: refit(model, weights[e]))
+        if self.statistic.design.has_levels:  # the likelihood is then flat, and the refit stays where it began
+            for place, models in enumerate(self.models[resamples.tile.experiments]):
+                for model in models.values():
+                    values[place, :, model.lacks_a_level(weights[place])] = np.nan
+        return values
 
     def beyond(self, scheme: Scheme) -> Reasons:
         if not scheme.for_dependent_rows:

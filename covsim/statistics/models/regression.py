@@ -119,13 +119,22 @@ class RegressionFit(Fit):
         return Problems(np.arange(len(self.y)), self.y, np.ones(self.y.shape))
 
     @cached_property
-    def solution(self) -> Floats:
+    def own_fit(self) -> Refit:
         usable: Any = np.isfinite(self.back).all(axis=(1, 2)) & np.isfinite(self.y).all(axis=1)
-        return self.solve(self.own, np.where(usable[:, None], self.first_guess(), np.nan)).at
+        return self.solve(self.own, np.where(usable[:, None], self.first_guess(), np.nan))
+
+    @property
+    def solution(self) -> Floats:
+        return self.own_fit.at
 
     @cached_property
     def estimate(self) -> Floats:
-        return (self.back @ self.solution[..., None])[..., 0]
+        values = (self.back @ self.solution[..., None])[..., 0]
+        return values if self.own_fit.is_defined is None else np.where(self.own_fit.is_defined, values, np.nan)
+
+    @cached_property
+    def _own_inverse(self) -> Floats:
+        return self.fitted.inverse_information(self.own.weights, self.own_fit.pins)
 
     @cached_property
     def fitted(self) -> Local:
@@ -138,20 +147,16 @@ class RegressionFit(Fit):
     @cached_property
     def adjusted_residuals(self) -> Floats:
         """Divided by sqrt(1 - leverage), which gives each the variance of its error."""
-        room = self.fitted.room(self.fitted.inverse_information(self.own.weights))
+        room = self.fitted.room(self._own_inverse)
         return np.where(room > 0, self.residuals / np.sqrt(room), 0)
 
     @cached_property
     def rounding(self) -> Floats:
-        inverse = self.back @ self.fitted.inverse_information(self.own.weights)
+        inverse = self.back @ self._own_inverse
         reach = np.abs(inverse @ self.fitted.slopes).sum(axis=2)
         of_data = ROUNDING * np.abs(self.y).max(axis=1, keepdims=True) * reach
         of_sums = ROUNDING * (np.abs(self.back) @ np.abs(self.solution[..., None]))[..., 0]
-        return (
-            of_data
-            + of_sums
-            + (self.accuracy and self.accuracy * self._errors("model", self.own, Refit(self.solution)))
-        )
+        return of_data + of_sums + (self.accuracy and self.accuracy * self._errors("model", self.own, self.own_fit))
 
     def problems(self, resamples: Resamples) -> Problems:
         owners = np.repeat(self.own.owners[resamples.tile.experiments], resamples.shape[1])
@@ -195,7 +200,7 @@ class RegressionFit(Fit):
 
     @cached_property
     def se(self) -> Floats:
-        return self._errors(self._kind, self.own, Refit(self.solution))
+        return self._errors(self._kind, self.own, self.own_fit)
 
     @property
     def why_no_se(self) -> Reasons:
@@ -204,7 +209,7 @@ class RegressionFit(Fit):
         reasons: dict[str, NDArray[np.bool_]] = {}
         undefined = np.flatnonzero(np.isnan(self.se[:, 0]) & np.isfinite(self.solution[:, 0]))
         if len(undefined):
-            room = self.fitted.room(self.fitted.inverse_information(self.own.weights))
+            room = self.fitted.room(self._own_inverse)
         for e in undefined:
             if rows := self.samples.named_rows(np.isnan(room[e])):
                 why = f"HC3 is undefined, since the leverage is 1 in {rows}; leave that out, or use errors=model"
