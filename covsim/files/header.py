@@ -25,15 +25,16 @@ def is_same_name(name: str, wanted: str, is_guess: bool = False) -> bool:
     return folded(name) == folded(wanted)
 
 
-def _score(row: Sequence[str], wanted: Sequence[str]) -> Score:
+def _score(row: Sequence[str], folded_wanted: Sequence[str]) -> Score:
     """A title may repeat a column's name, but the header has more of them, or more cells."""
     names = [folded(cell) for cell in row if cell.strip()]
-    return sum(folded(name) in names for name in wanted), len(names)
+    return sum(name in names for name in folded_wanted), len(names)
 
 
 def header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[int, Score]:
     """The place of the likeliest header, and its score."""
-    scores = [_score(row, wanted) for row in rows]
+    folded_wanted = [folded(name) for name in wanted]
+    scores = [_score(row, folded_wanted) for row in rows]
     if not any(found for found, _ in scores):
         # With no name to go by, a row of words beats a wider row of numbers.
         scores = [(0, sum(bool(re.search(r"[^\W\deE_]", cell)) for cell in row)) for row in rows]

@@ -57,13 +57,14 @@ def curve(logs: Floats, times: Floats, dose: float, values: Floats, slopes: Floa
     ka2 = chain = share = 0.0
     if size > 4:
         ka2, chain, share = _apart(np.exp(logs[4]), k), STAGES * np.exp(-logs[5]), np.exp(logs[6])
+    over_gap = 1 / (ka - k)
     for i in range(len(times)):
         t = max(times[i] - lag, 0.0)
-        out, into, gain = np.exp(-k * t), np.exp(-ka * t), level * ka / (ka - k)
+        out, into, gain = np.exp(-k * t), np.exp(-ka * t), level * ka * over_gap
         direct = gain * (out - into)
         values[i] = (1 - share) * direct
-        slopes[i, 0] = (1 - share) * k * (direct / (ka - k) - gain * t * out)
-        slopes[i, 2] = (1 - share) * (ka * gain * t * into - k * direct / (ka - k))
+        slopes[i, 0] = (1 - share) * k * (direct * over_gap - gain * t * out)
+        slopes[i, 2] = (1 - share) * (ka * gain * t * into - k * direct * over_gap)
         if size > 3:
             slopes[i, 3] = (1 - share) * lag * gain * (k * out - ka * into) * (t > 0)
         if size > 4:
@@ -86,28 +87,18 @@ def curve(logs: Floats, times: Floats, dose: float, values: Floats, slopes: Floa
         slopes[i, 1] = -values[i]
 
 
-@step
-def _superpose(rows: Numbers, amounts: Floats, size: int, values: Floats, slopes: Floats) -> None:
-    """Add up the curves of each observation's doses, in place. They come in for a dose of `amounts[0]`."""
-    for pair in range(len(rows)):
-        row, share = rows[pair] - rows[0], amounts[pair] / amounts[0]
-        is_further = pair > 0 and rows[pair - 1] == rows[pair]
-        values[row] = share * values[pair] + (values[row] if is_further else 0.0)
-        for i in range(size):
-            slopes[row, i] = share * slopes[pair, i] + (slopes[row, i] if is_further else 0.0)
-
-
 @kernel
 def _subject(
     own: Floats, to_curve: Floats, y: Floats, rows: Numbers, since: Floats, amounts: Floats,
-    additive: float, proportional: float, gradient: Floats, information: Floats, space: Floats,
+    additive: float, proportional: float, gradient: Floats, information: Floats,
+    space: Floats, slopes: Floats,
 ) -> float:  # fmt: skip
     """One subject's negative log-likelihood at its own log parameters, with its gradient and information.
 
     The last two entries of the gradient are for the two residual sds.
     """
     size, total, product = len(own), 0.0, 1.0
-    logs, values, slope, slopes = space[0, :size], space[1], space[2], space[3:].T
+    logs, values, slope = space[0, :size], space[1], space[2]
     for i in range(size):
         logs[i] = gradient[i] = 0
         for j in range(size):
@@ -115,8 +106,12 @@ def _subject(
             information[i, j] = 0
     gradient[size] = gradient[size + 1] = 0
     curve(logs, since, amounts[0], values, slopes)
-    if len(rows) > len(y):
-        _superpose(rows, amounts, size, values, slopes)
+    for pair in range(len(rows) if len(rows) > len(y) else 0):  # add up each observation's curves, in place
+        row, share = rows[pair] - rows[0], amounts[pair] / amounts[0]
+        is_further = pair > 0 and rows[pair - 1] == rows[pair]
+        values[row] = share * values[pair] + (values[row] if is_further else 0.0)
+        for i in range(size):
+            slopes[row, i] = share * slopes[pair, i] + (slopes[row, i] if is_further else 0.0)
     for row in range(len(y)):
         f = values[row]
         variance = additive**2 + (proportional * f) ** 2 + 1e-14
@@ -129,9 +124,9 @@ def _subject(
         gradient[size + 1] += by_variance * proportional * f * f
         score, weight = by_variance * rise - residual * precision, precision + 2 * (rise * precision) ** 2
         for i in range(size):
-            summed = 0.0
-            for j in range(size):
-                summed += slopes[row, j] * to_curve[j, i]
+            summed = slopes[row, i]
+            if i < 2:  # only k and V differ between the model's parameters and the curve's
+                summed = slopes[row, 0] * to_curve[0, i] + slopes[row, 1] * to_curve[1, i]
             slope[i] = summed
             gradient[i] += score * summed
             for j in range(i + 1):
@@ -167,7 +162,7 @@ def conditional(
     count, size, effects = len(problems), len(to_curve), len(random)
     value, gradient, known = np.zeros(count), np.zeros((count, size + effects + 2)), np.zeros((count, size, size))
     longest = max(pair_ends[0], np.max(pair_ends[1:] - pair_ends[:-1])) if len(ends) > 1 else pair_ends[0]
-    space = np.empty((size + 3, max(longest, size)))
+    space, slopes = np.empty((3, max(longest, size))), np.empty((longest, size))
     own, slope, other = np.empty(size), np.empty(size + 2), np.empty(size + 2)
     information, changed, lower, spare = (
         np.empty((size, size)),
@@ -204,7 +199,7 @@ def conditional(
                     own[random[a]] += omega[a] * trial[a]
                     height += trial[a] ** 2 / 2
                 height += _subject(
-                    own, to_curve, seen, whose, t, doses, additive, proportional, slope, information, space
+                    own, to_curve, seen, whose, t, doses, additive, proportional, slope, information, space, slopes
                 )
                 if not height <= best + 1e-11 * (1 + abs(best)):
                     stride /= 3
@@ -239,7 +234,7 @@ def conditional(
                     by_log[i], bend[i, :] = 0, 0
                     continue
                 own[i % size] += NUDGE * (i < size)
-                _subject(own, to_curve, seen, whose, t, doses, sds[0], sds[1], other, changed, space)
+                _subject(own, to_curve, seen, whose, t, doses, sds[0], sds[1], other, changed, space, slopes)
                 own[i % size] -= NUDGE * (i < size)
                 by_log[i] = (_precision(changed, random, omega, spare) - half_log) / NUDGE
                 for j in range(size):

@@ -13,13 +13,12 @@ Numbers = NDArray[np.intp]
 @step
 def _predict(design: Floats, coefficients: Floats, size: int, count: int, out: Floats) -> None:
     """From the first `size` coefficients. A further row of the design is the offset."""
+    for row in range(count):
+        out[row] = coefficients[0] * design[0, row]
     if len(design) > size:
         for row in range(count):
-            out[row] = design[size, row]
-    else:
-        for row in range(count):
-            out[row] = 0
-    for i in range(size):
+            out[row] += design[size, row]
+    for i in range(1, size):
         for row in range(count):
             out[row] += coefficients[i] * design[i, row]
 
@@ -41,7 +40,7 @@ def glm(
         for row in range(n):  # list the drawn rows without a branch, which would be a coin toss
             rows[drawn], scores[row], curvatures[row] = row, 0, 0
             drawn += counts[row] > 0
-        is_separated = logistic
+        is_separated, product = logistic, 1.0
         for row in rows[:drawn]:
             eta, weight = linear[row], counts[row]
             if logistic:
@@ -49,7 +48,14 @@ def glm(
                 odds, side = np.exp(-abs(eta)), 1.0 * (eta > 0)
                 is_separated &= (own[row] == side) & (abs(eta) > 1e-6)
                 rarer = odds / (1 + odds)
-                total += weight * (np.log(1 + odds) + (side - own[row]) * eta)
+                total += weight * (side - own[row]) * eta
+                whole, term = np.int32(weight), 1 + odds
+                if (whole == weight) & (whole < 4) & (product < 1e300):  # one logarithm then serves many rows
+                    product *= (term if whole & 1 else 1.0) * (term * term if whole & 2 else 1.0)
+                else:
+                    total += weight * np.log(term)
+                    if product >= 1e300:
+                        total, product = total + np.log(product), 1.0
                 scores[row], curvatures[row] = (
                     weight * (side - own[row] + (1 - 2 * side) * rarer),
                     weight * rarer * (1 - rarer),
@@ -59,7 +65,7 @@ def glm(
                 total += weight * (mean - own[row] * eta)
                 scores[row], curvatures[row] = weight * (mean - own[row]), weight * mean
         # Coefficients that put every row on its own side prove that there is no maximum, so the search can end.
-        value[r] = -np.inf if is_separated else total
+        value[r] = -np.inf if is_separated else total + np.log(product)
         accumulate(design, scores, curvatures, n, gradient[r], triangle[r])
     return value, gradient, triangle
 
@@ -110,7 +116,7 @@ def _mode(odds: Floats, weights: Floats, first: int, last: int, events: float, s
     return np.nan
 
 
-@kernel
+@summing_kernel
 def drawn_rows(
     design: Floats, y: Floats, ends: Numbers, order: Numbers, weights: Floats
 ) -> tuple[Floats, Floats, Numbers, Floats]:
@@ -119,7 +125,7 @@ def drawn_rows(
     The totals are each group's events, then the sum of y times each column of the design.
     """
     count, (size, n), groups = len(weights), design.shape, len(ends)
-    designs, kept = np.empty((count, size, n + 1)), np.empty((count, n + 1))
+    designs, kept, weighted = np.empty((count, size, n + 1)), np.empty((count, n + 1)), np.empty(n)
     stops, totals, rows = (
         np.empty((count, groups), dtype=np.intp),
         np.zeros((count, groups + size)),
@@ -134,11 +140,13 @@ def drawn_rows(
                 rows[np.uint64(drawn)], kept[r, np.uint64(drawn)] = row, weight
                 drawn, events = drawn + (weight > 0), events + weight * y[row]
             stops[r, group], totals[r, group], first = drawn, events, ends[group]
+        for at in range(drawn):
+            weighted[at] = kept[r, at] * y[rows[at]]
         for i in range(size):
             total = 0.0
             for at in range(drawn):
                 designs[r, i, at] = design[i, rows[at]]
-                total += kept[r, at] * y[rows[at]] * designs[r, i, at]
+                total += weighted[at] * designs[r, i, at]
             totals[r, groups + i] = total
     return designs, kept, stops, totals
 
@@ -146,7 +154,7 @@ def drawn_rows(
 @step
 def _odds(design: Floats, coefficients: Floats, size: int, count: int, out: Floats) -> None:
     _predict(design, coefficients, size, count, out)
-    for row in range(count):
+    for row in range(np.uint64(count)):
         out[row] = np.exp(out[row])
 
 
@@ -173,7 +181,7 @@ def random_intercept(
         for group in range(groups):
             last, events, times = stops[own, group], totals[problem, group], copies[problem, group]
             if times == 0:
-                for row in range(first, last):
+                for row in range(np.uint64(first), np.uint64(last)):
                     scores[row] = curvatures[row] = 0
                 first = last
                 continue
@@ -193,21 +201,24 @@ def random_intercept(
             pull, through_mode = sd * sd / (2 * spread), skew * sd * sd / spread
             for row in range(np.uint64(first), np.uint64(last)):
                 other = scores[row]
-                score = counts[row] * (1 - other) + pull * curvatures[row] * (2 * other - 1 - through_mode)
-                scores[row], curvatures[row] = times * score, times * curvatures[row]
+                scores[row] = counts[row] * (1 - other) + pull * curvatures[row] * (2 * other - 1 - through_mode)
+            if times != 1:
+                for row in range(np.uint64(first), np.uint64(last)):
+                    scores[row], curvatures[row] = times * scores[row], times * curvatures[row]
             drift = z + sd * (excess - sd * z * variance) / spread
             gradient[r, size] += times * (sd * variance / spread + pull * skew * drift - z * excess)
-            place, score = 0, excess + sd * z * variance
+            place, score, shrinkage = 0, excess + sd * z * variance, 2 * pull / times
             for i in range(size):
                 summed = 0.0
                 for row in range(np.uint64(first), np.uint64(last)):
                     summed += curvatures[row] * design[i, row]
                 cross[i] = summed
                 for j in range(i + 1):
-                    triangle[r, place] -= 2 * pull / times * cross[i] * cross[j]
+                    triangle[r, place] -= shrinkage * cross[i] * cross[j]
                     place += 1
+            with_sd = 2 * sd * score / spread**2
             for i in range(size):
-                triangle[r, place + i] += 2 * sd * score * cross[i] / spread**2
+                triangle[r, place + i] += with_sd * cross[i]
             bend = variance * (2 - spread) - score * score * (4 - 3 * spread) / spread
             triangle[r, place + size] += times * bend / spread**2
             first = last

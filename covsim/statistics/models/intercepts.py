@@ -93,7 +93,9 @@ class InterceptModel:
 
     def refit_to_rows(self, weights: Floats) -> Solved:
         """`weights[R, n]` counts each row; the groups stay as they are."""
-        shares, counts = self.events / self.trials, weights * self.observed.trials
+        shares, counts = self.events / self.trials, np.ascontiguousarray(weights)
+        if (self.trials != 1).any():
+            counts = counts * self.observed.trials
         drawn = kernels.likelihoods.drawn_rows(self.design, shares, self.ends, self.order, counts)
         return self._refit(_Problems(*drawn, np.ones((len(weights), len(self.ends)))))
 
