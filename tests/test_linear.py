@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from helpers import Z, assert_share
+from helpers import Z, assert_share, run
 from test_components import frames
 from test_models import FIXTURES, fit_to
 
@@ -181,3 +181,9 @@ def test_a_scheme_that_would_lose_labels_or_clusters_is_refused(keys, cause, pan
     data = panel.assign(arm=np.where(panel.subject < 10, "a", "b"))
     with pytest.raises(covsim.InputError, match=cause):
         covsim.interval(data, statistic={"ols": {"formula": "y ~ arm"}}, method="percentile", **keys)
+
+
+def test_an_offset_changes_the_truth():
+    keys = {"population": "linear_model", "statistic": {"ols": {"formula": "y ~ x + offset(x / 4)"}}, "n": 5}
+    summary = run(**keys, experiments=2).summary
+    assert (np.abs(summary.truth - [0, 0.75]) < Z * summary.truth_mcse).all()

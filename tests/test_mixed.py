@@ -230,6 +230,8 @@ def test_each_experiments_own_truth_is_stored_and_replayed(tmp_path):
     replay = result.replay(3)
     np.testing.assert_array_equal(stored.truth[4:], replay.sample.groupby("group").effect.first())
     np.testing.assert_array_equal(stored.truth, replay.truth)
+    with pytest.raises(covsim.InputError, match="a new one in every experiment"):
+        covsim.export(**keys, out=tmp_path / "samples")
 
 
 @pytest.mark.parametrize("within", [0, 0.5])

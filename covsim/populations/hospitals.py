@@ -79,7 +79,7 @@ class Hospitals(Population):
             "the truth is known for the indicators by hospital",
         )
         require(
-            set(model.design.variables) <= {*COVARIATES, model.design.response},
+            model.is_plain and set(model.design.variables) <= {*COVARIATES, model.design.response},
             "the truth is known for the covariates alone",
         )
         effects = self.truths.effects[:, [numbers[name] for name in names]]

@@ -41,8 +41,8 @@ class MixedModel(Population):
         values = {"Intercept": self.intercept, "x": self.slope, "treated": self.treatment}
         design, fitted = statistic.design, statistic.terms[: -1 - self.groups]  # type: ignore[attr-defined]
         is_the_model = (
-            (statistic.cluster_column, design.response, design.offsets) == ("group", "y", [])
-            and getattr(statistic, "trials", None) is None
+            (statistic.cluster_column, design.response) == ("group", "y")
+            and getattr(statistic, "is_plain", False)
             and {name for name in values if values[name]} <= set(fitted) <= set(values)
         )
         require(is_the_model, "the truth is known for y ~ x + treated, by group")

@@ -55,6 +55,7 @@ class _Linear(Population):
         if (
             statistic.built_in_kind != self.fitted_by
             or response != "y"
+            or not getattr(statistic, "is_plain", False)
             or not {"Intercept", *self.names} <= set(statistic.terms)
         ):
             return None

@@ -54,6 +54,10 @@ def write_samples(study: object, overrides: Iterable[str], keys: Mapping[str, ob
     config = with_changes(study, [change for change in changes if change.path[0] != "method"] + changes[-2:])
     config.asked.pop("scheme", None)
     built = build(config)
+    if any(job.truth_of for source in built.sources for job in source.jobs.values()):
+        raise InputError(
+            "export needs one truth for each cell, and this population draws a new one in every experiment."
+        )
     with built.running():
         return _write(built, options), simulation_notes(built.series)
 

@@ -62,6 +62,11 @@ class WithFormula(FittedToRows):
         return self._design
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it has neither offset nor trials, which no built-in population's parameters allow for."""
+        return not self.design.offsets
+
+    @property
     def terms(self) -> tuple[str, ...]:
         return self.design.terms
 
@@ -94,6 +99,10 @@ class WithTrials(WithFormula):
     def columns_needed(self) -> dict[str, Any]:
         needed = super().columns_needed()
         return needed | {"covariates": [*needed["covariates"], self.trials]} if self.trials else needed
+
+    @property
+    def is_plain(self) -> bool:
+        return super().is_plain and self.trials is None
 
     def trials_in(self, samples: Samples) -> Floats:
         """[E, n]"""
