@@ -7,7 +7,7 @@ statistic:
 scheme: [parametric, cluster, stratified]
 method: [predictive, normal, basic, percentile, expanded, bca]
 B: 199
-experiments: 2000
+experiments: 1000
 scenarios:
   50 groups of 5:
     population:

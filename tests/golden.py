@@ -107,7 +107,7 @@ STUDIES = {
             "population": {"pk_trial": {"model": model}},
             "statistic": {"population_pk": {"model": model}},
             "scheme": "cluster",
-            "n": 12,
+            "n": 26 if model == "transit" else 12,  # with fewer, rounding decides which of its refits converge
             "B": 9,
             "experiments": 2,
         }

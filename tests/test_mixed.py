@@ -146,11 +146,24 @@ def test_trials_and_offsets_against_glmer(formula, glmer):
     np.testing.assert_allclose(table.estimate[:5], glmer, atol=1e-4)
 
 
-def test_the_default_limits_of_the_sd_are_those_of_lme4s_profile():
-    table = herds().table.set_index("term")
+def test_the_profile_of_the_sd_against_lme4s_confint():
+    fit = fit_to(statistics.LogisticMixed(**HERDS), pd.read_csv(FIXTURES / "cbpp.csv"))
+    (model,) = fit.models[0].values()
+    limits = np.interp(stats.norm.ppf([0.025, 0.975]), model.sd_profile.roots, model.sd_profile.sds)
+    np.testing.assert_allclose(limits, [0.346094, 1.099882], atol=2e-3)
+
+
+def test_with_very_many_trials_the_default_limits_of_the_sd_are_those_of_reml(rng):
+    logits, treated = rng.normal(size=12), np.arange(12) % 2
+    data = pd.DataFrame({"herd": range(12), "treated": treated, "size": 10**6})
+    data["incidence"] = np.rint(10**6 * special.expit(logits))
+    table = herds(data, HERDS | {"formula": "incidence ~ treated"}, B=399).table.set_index("term")
     assert set(zip(table.scheme, table.method, strict=True)) == {("parametric", "predictive")}
     assert table.low.notna().all()
-    np.testing.assert_allclose(table.loc["sd", ["low", "high"]].astype(float), [0.346094, 1.099882], atol=2e-3)
+    # The groups' log odds are then observed, and their residuals have 10 degrees of freedom.
+    variance = smf.ols("logits ~ treated", data.assign(logits=logits)).fit().scale
+    ratios = variance / table.loc["sd", ["low", "high"]].to_numpy(float) ** 2
+    np.testing.assert_allclose(10 * (ratios - 1 - np.log(ratios)), stats.chi2.ppf(0.95, 1), rtol=0.02)
 
 
 def test_parametric_replicates_against_bootmer():

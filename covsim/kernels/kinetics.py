@@ -57,14 +57,13 @@ def curve(logs: Floats, times: Floats, dose: float, values: Floats, slopes: Floa
     ka2 = chain = share = 0.0
     if size > 4:
         ka2, chain, share = _apart(np.exp(logs[4]), k), STAGES * np.exp(-logs[5]), np.exp(logs[6])
-    over_gap = 1 / (ka - k)
     for i in range(len(times)):
         t = max(times[i] - lag, 0.0)
-        out, into, gain = np.exp(-k * t), np.exp(-ka * t), level * ka * over_gap
+        out, into, gain = np.exp(-k * t), np.exp(-ka * t), level * ka / (ka - k)
         direct = gain * (out - into)
         values[i] = (1 - share) * direct
-        slopes[i, 0] = (1 - share) * k * (direct * over_gap - gain * t * out)
-        slopes[i, 2] = (1 - share) * (ka * gain * t * into - k * direct * over_gap)
+        slopes[i, 0] = (1 - share) * k * (direct / (ka - k) - gain * t * out)
+        slopes[i, 2] = (1 - share) * (ka * gain * t * into - k * direct / (ka - k))
         if size > 3:
             slopes[i, 3] = (1 - share) * lag * gain * (k * out - ka * into) * (t > 0)
         if size > 4:

@@ -44,6 +44,37 @@ class Solved(NamedTuple):
         return self._replace(effects=np.full(self.effects.shape, np.nan))
 
 
+class Profile(NamedTuple):
+    """The profile likelihood of the sd, at rising values of it."""
+
+    sds: Floats
+    roots: Floats  # the signed root of the likelihood-ratio statistic
+    adjustments: Floats  # half the log determinant of the coefficients' information
+
+    def _finely(self) -> tuple[Floats, Floats]:
+        """Close values of the sd, and at each how far the log-likelihood lies under its maximum."""
+        grid = np.linspace(self.sds[0], self.sds[-1], 2001)
+        return grid, np.interp(grid, self.sds, self.roots) ** 2 / 2
+
+    def quantiles(self, chances: Floats) -> Floats:
+        """Of the sd, when its square has a density in proportion to the likelihood."""
+        grid, drops = self._finely()
+        heights = grid * np.exp(-drops)
+        areas = np.append(0, np.cumsum(heights[1:] + heights[:-1]))
+        return np.interp(chances, areas / areas[-1], grid)
+
+    def limits(self, chances: Floats) -> Floats:
+        """One-sided limits, each of which lies above the true sd with that chance.
+
+        Fitting the coefficients takes up some of the groups' variation. The adjustment gives it back, as REML does.
+        """
+        grid, drops = self._finely()
+        drops += np.interp(grid, self.sds, self.adjustments)
+        best = drops.argmin()
+        roots = np.sign(grid - grid[best]) * np.sqrt(2 * (drops - drops[best]))
+        return np.interp(special.ndtri(chances), np.maximum.accumulate(roots), grid)
+
+
 class _Problems(NamedTuple):
     """The data of R fits, as `kernels.likelihoods.random_intercept` takes them."""
 
@@ -152,8 +183,8 @@ class InterceptModel:
         effects[np.isnan(found[:, 0])] = np.nan
         return Solved(found[:, :-1] @ self.back.T, np.abs(found[:, -1]), effects + 0.0)
 
-    def _profile(self, sds: Floats) -> Floats:
-        """The least negative log-likelihood at each sd."""
+    def _profile(self, sds: Floats) -> tuple[Floats, Floats]:
+        """At each sd: the least negative log-likelihood, and the adjustment that `Profile` describes."""
         problems, size = self._with_events(np.tile(self.events, (len(sds), 1))), len(self.back)
         modes = np.zeros((len(sds), len(self.ends)))
 
@@ -163,42 +194,28 @@ class InterceptModel:
             return value, gradient[:, :size].copy(), triangle[:, : size * (size + 1) // 2].copy()
 
         found = _minimum(at_fixed_sd, np.tile(self.solution[:-1], (len(sds), 1)))
-        return at_fixed_sd(found, np.arange(len(sds)))[0]
+        value, _, information = at_fixed_sd(found, np.arange(len(sds)))
+        return value, np.linalg.slogdet(square(information))[1] / 2
 
     @cached_property
-    def sd_profile(self) -> tuple[Floats, Floats]:
-        """Rising values of the sd, and at each the signed root of the likelihood-ratio statistic."""
+    def sd_profile(self) -> Profile:
+        """The likelihood of the sd, with the coefficients at their best for each value."""
         (sd,) = self.own.sd
         if np.isnan(sd):
-            return np.full(2, np.nan), np.array([-1.0, 1.0])
-        (least,) = self._profile(self.own.sd)
+            return Profile(np.full(2, np.nan), np.array([-1.0, 1.0]), np.zeros(2))
+        (least,), _ = self._profile(self.own.sd)
 
-        def roots(sds: Floats) -> Floats:
-            return np.sign(sds - sd) * np.sqrt(2 * np.maximum(self._profile(sds) - least, 0))
+        def traced(sds: Floats) -> Profile:
+            values, adjustments = self._profile(sds)
+            roots = np.sign(sds - sd) * np.sqrt(2 * np.maximum(values - least, 0))
+            known = np.isfinite(roots)
+            return Profile(sds[known], np.maximum.accumulate(roots[known]), adjustments[known])
 
         # A coarse look finds the range, and a fine one traces it.
         reach = np.geomspace(0.01, 2 * WIDEST_SD, PROFILE_POINTS // 2)
-        coarse = np.unique(np.concatenate([np.maximum(sd - reach, 0), [sd], sd + reach]))
-        coarse_roots = roots(coarse)
-        known = np.isfinite(coarse_roots)
+        coarse = traced(np.unique(np.concatenate([np.maximum(sd - reach, 0), [sd], sd + reach])))
         wanted = np.linspace(-FARTHEST_ROOT, FARTHEST_ROOT, 2 * PROFILE_POINTS + 1)
-        fine = np.unique(np.interp(wanted, np.maximum.accumulate(coarse_roots[known]), coarse[known]))
-        fine_roots = roots(fine)
-        known = np.isfinite(fine_roots)
-        return fine[known], np.maximum.accumulate(fine_roots[known])
-
-    def sd_limits(self, chances: Floats) -> Floats:
-        """One-sided profile-likelihood limits, each of which lies above the true sd with that chance."""
-        sds, roots = self.sd_profile
-        return np.interp(special.ndtri(chances), roots, sds)
-
-    def likely_sd(self, chances: Floats) -> Floats:
-        """Quantiles of the sd, when its square has a density in proportion to the profile likelihood."""
-        sds, roots = self.sd_profile
-        grid = np.linspace(sds[0], sds[-1], 2001)
-        heights = grid * np.exp(-(np.interp(grid, sds, roots) ** 2) / 2)
-        areas = np.append(0, np.cumsum(heights[1:] + heights[:-1]))
-        return np.interp(chances, areas / areas[-1], grid)
+        return traced(np.unique(np.interp(wanted, coarse.roots, coarse.sds)))
 
     @cached_property
     def chances(self) -> Floats:

@@ -255,7 +255,9 @@ class MixedFit(Fit):
             models = list(self.models[e].values())
             sds = [model.own.sd.repeat(len(span)) for model in models]
             if draws_sd:
-                sds = [model.likely_sd(special.ndtr(z)) for model, z in zip(models, drawn[:, 0].T, strict=True)]
+                sds = [
+                    model.sd_profile.quantiles(special.ndtr(z)) for model, z in zip(models, drawn[:, 0].T, strict=True)
+                ]
             effects.append(self.correlated(e, drawn[:, 1:]) * np.transpose(sds)[:, None])
             true_fits = [
                 Solved(model.own.coefficients.repeat(len(span), axis=0), sds[j], effects[-1][..., j])
@@ -290,7 +292,9 @@ class OneResponseFit(MixedFit):
         """A coefficient's replicates; the sd's profile limits; and each effect less its errors of prediction."""
         sd, count = len(self.statistic.design.terms), replicates.shape[2]
         values = replicates.copy()
-        values[:, sd] = [models[RESPONSE].sd_limits(np.arange(1, count + 1) / (count + 1)) for models in self.models]
+        values[:, sd] = [
+            models[RESPONSE].sd_profile.limits(np.arange(1, count + 1) / (count + 1)) for models in self.models
+        ]
         values[:, sd + 1 :] = 2 * self.estimate[:, sd + 1 :, None] - replicates[:, sd + 1 :]
         return values
 
