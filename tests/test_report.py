@@ -233,3 +233,10 @@ def test_in_a_browser_tables_sort_and_filter_and_nothing_overflows(report):
         assert page.locator("#results tbody tr:visible").count() == 3
         assert not problems
         browser.close()
+
+
+def test_a_method_with_a_smaller_B_of_its_own_stays_in_the_figures():
+    scenarios = {"many": {"method": "percentile", "B": 199}, "few": {"method": "basic", "B": 39}}
+    figures = run({"scenarios": scenarios}, population="normal", statistic="mean", n=10, experiments=50).figures()
+    assert [label.get_text() for label in figures["coverage"].axes[0].get_yticklabels()] == ["percentile", "basic"]
+    assert "coverage_by_B" not in figures

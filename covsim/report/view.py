@@ -133,8 +133,9 @@ class View:
 
     @cached_property
     def compares_B(self) -> bool:
-        """Whether B varies within a setting, and not only between scenarios."""
-        return bool((self.cells.B.groupby(self.setting).nunique() > 1).any())
+        """Whether some method has several B in one setting."""
+        by_method = self.cells.groupby([self.setting, "method", "scheme"], dropna=False)
+        return bool((by_method.B.nunique() > 1).any())
 
 
 def spread_out(items: Sequence[Any], most: int) -> list[Any]:

@@ -55,7 +55,7 @@ class Panels:
     ) -> None:
         cells, self.along = view.cells if cells is None else cells, along
         if along != "B" and view.compares_B:
-            largest = cells.groupby(view.setting[cells.index]).B.transform("max")
+            largest = cells.groupby([view.setting[cells.index], "method", "scheme"], dropna=False).B.transform("max")
             cells = cells[cells.B.isna() | (largest == cells.B).fillna(False)]
             self.remark = " At the largest B."
         else:
