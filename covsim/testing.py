@@ -8,18 +8,18 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from covsim.errors import InputError
-from covsim.report.numbers import with_error
 from covsim.report.view import phrase
 from covsim.results.measures import Scores
 from covsim.runner.engines import one_blas_thread
+from covsim.runner.evaluation import run_task
 from covsim.runner.piece import Piece
-from covsim.runner.task import run_task
+from covsim.study.building import build
 from covsim.study.config import changes_of, refuse, take, with_changes
-from covsim.study.grid import build
-from covsim.study.plan import Series, Source, simulation_notes
 from covsim.study.settings import Checked
+from covsim.study.study import Series, Source, simulation_notes
 from covsim.validate import sequential
 from covsim.validate.subject import REFERENCE, SUBJECT, entry_of
+from covsim.wording import with_error
 
 FIRST_BATCH = 32
 

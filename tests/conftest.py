@@ -31,16 +31,16 @@ def no_report(monkeypatch):
 @pytest.fixture
 def eager_workers(monkeypatch):
     """Start workers however little work there is; gives the pools that were started."""
-    from covsim.runner.engines import Local
+    from covsim.runner.engines import LocalEngine
 
-    pools, expect = [], Local.expect
+    pools, expect = [], LocalEngine.expect
 
     def eagerly(self, seconds):
         expect(self, 1e9)
         if self.pool and self.pool not in pools:
             pools.append(self.pool)
 
-    monkeypatch.setattr(Local, "expect", eagerly)
+    monkeypatch.setattr(LocalEngine, "expect", eagerly)
     return pools
 
 

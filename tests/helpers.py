@@ -9,11 +9,11 @@ from scipy import stats
 
 import covsim
 from covsim import schemes
+from covsim.bootstrap.evidence import Evidence
+from covsim.bootstrap.loop import Bootstrap, Request
+from covsim.bootstrap.rules import judge
 from covsim.contracts import Design, Samples
-from covsim.methods.evidence import Evidence
-from covsim.methods.rules import judge
 from covsim.populations import Normal
-from covsim.schemes.bootstrap import Bootstrap, Request
 from covsim.streams import Streams, digest
 
 RARE = 1e-4  # the chance that a statistical assertion would fail for right code, under a fresh seed

@@ -19,9 +19,9 @@ from scipy import stats
 import covsim
 from covsim import methods, statistics
 from covsim.study import overrides, spelling
+from covsim.study.building import build
 from covsim.study.catalogue import shipped_studies
 from covsim.study.config import configure
-from covsim.study.grid import build
 from covsim.study.overrides import parse
 
 STUDY = """

@@ -6,9 +6,9 @@ from helpers import Z, assert_same_law, evidence_of, fit_of, limits_of, samples_
 from test_draws import every_resample
 
 from covsim import kernels, methods, schemes, statistics
+from covsim.bootstrap.loop import Bootstrap, Request
 from covsim.contracts import Tile
 from covsim.contracts.fit import Inner
-from covsim.schemes.bootstrap import Bootstrap, Request
 from covsim.statistics.rank_law import RankLaw
 
 

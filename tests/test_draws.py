@@ -8,8 +8,8 @@ from helpers import RARE, assert_law, assert_same_law, evidence_of, fit_of, samp
 from scipy import stats
 
 from covsim import kernels, schemes, statistics
+from covsim.bootstrap.loop import Bootstrap
 from covsim.contracts import Tile
-from covsim.schemes.bootstrap import Bootstrap
 from covsim.statistics.rank_law import RankLaw
 from covsim.streams import Streams, digest
 

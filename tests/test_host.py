@@ -55,7 +55,7 @@ def test_no_result_file_stays_open(here):
 
 
 def test_the_c_library_is_not_asked_for(monkeypatch):
-    from covsim.runner.task import keep_freed_memory
+    from covsim.runner.evaluation import keep_freed_memory
 
     keep_freed_memory.cache_clear()
     monkeypatch.delattr("platform.libc_ver")

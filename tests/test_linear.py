@@ -11,8 +11,8 @@ from test_models import FIXTURES, fit_to
 
 import covsim
 from covsim import schemes, statistics
+from covsim.bootstrap.loop import Bootstrap
 from covsim.contracts import Tile
-from covsim.schemes.bootstrap import Bootstrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 CBPP = pd.read_csv(FIXTURES / "cbpp.csv")

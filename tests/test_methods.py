@@ -12,8 +12,9 @@ from scipy import special, stats
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.rates import confint_poisson
 
-from covsim import methods, ranks, schemes, statistics
-from covsim.schemes.bootstrap import Request
+from covsim import methods, schemes, statistics
+from covsim.bootstrap import ranks
+from covsim.bootstrap.loop import Request
 
 MEAN = statistics.Mean()
 BOOTSTRAPS = [methods.Normal(), methods.Percentile(), methods.Basic(), methods.Expanded(), methods.Bc(), methods.Bca()]

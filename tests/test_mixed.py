@@ -11,9 +11,9 @@ from test_models import FIXTURES, fit_to
 
 import covsim
 from covsim import methods, populations, schemes, statistics
+from covsim.bootstrap.loop import Bootstrap
 from covsim.contracts import Tile
-from covsim.league import league_terms
-from covsim.schemes.bootstrap import Bootstrap
+from covsim.models.league import league_terms
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 HERDS = {"formula": "incidence ~ C(period)", "trials": "size", "group": "herd"}

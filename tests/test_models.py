@@ -12,12 +12,13 @@ from scipy import integrate, optimize, special, stats
 from test_components import frames
 
 import covsim
-from covsim import dosing, kernels, methods, populations, schemes, statistics
-from covsim.api.screening import screen
+from covsim import kernels, methods, populations, schemes, statistics
+from covsim.bootstrap.loop import Bootstrap
 from covsim.contracts import Tile
-from covsim.curves import CURVES
-from covsim.schemes.bootstrap import Bootstrap
-from covsim.statistics.models.regression import RESPONSE
+from covsim.models import dosing
+from covsim.models.curves import CURVES
+from covsim.own_data.screening import screen
+from covsim.statistics.regression import RESPONSE
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FORMULA = "y ~ C(arm) + x + I(x**2)"

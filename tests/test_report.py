@@ -17,9 +17,9 @@ import covsim
 from covsim.report import formats
 from covsim.report.blocks import Table
 from covsim.report.findings import Findings
-from covsim.report.numbers import with_error
 from covsim.report.view import View
 from covsim.results.families import overview
+from covsim.wording import with_error
 
 HOSTILE = ["<b>a_b & $c$ 50%", "=1+1", "../../x|y*z*[red]\x1b[2J\\"]
 

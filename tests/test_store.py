@@ -12,14 +12,15 @@ import pytest
 from helpers import Z, assert_same_summary, run
 
 import covsim
-from covsim.api import execution, precision
+from covsim.api import execution
 from covsim.results.disk import claim
+from covsim.runner import stopping as precision
+from covsim.runner.evaluation import Cost
 from covsim.runner.schedule import Schedule, segments
-from covsim.runner.task import Cost
-from covsim.study import grid
+from covsim.study import building as grid
+from covsim.study.building import build
 from covsim.study.config import configure
-from covsim.study.grid import build
-from covsim.study.plan import ALGORITHM
+from covsim.study.study import ALGORITHM
 
 FIXTURES = Path(__file__).parent / "fixtures"
 pytestmark = pytest.mark.usefixtures("no_report", "here")

@@ -7,9 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from covsim.api import portraits
-from covsim.api.precision import first_look, next_look
-from covsim.api.progress import Progress
+from covsim.api import histograms as portraits
 from covsim.api.result import Result
 from covsim.api.resuming import open_folder
 from covsim.contracts import Component, Floats
@@ -23,9 +21,11 @@ from covsim.results.store import Store
 from covsim.runner.driver import Driver, KillsWorkers
 from covsim.runner.engines import can_be_sent, open_engine
 from covsim.runner.piece import TEXTS, Piece
+from covsim.runner.progress import Progress
 from covsim.runner.schedule import Schedule, segments
+from covsim.runner.stopping import first_look, next_look
 from covsim.study import privacy
-from covsim.study.plan import Series, Study
+from covsim.study.study import Series, Study
 from covsim.usercode import RAISED, TIMED_OUT
 from covsim.usercode.watch import Crashed
 

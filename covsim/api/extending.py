@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from covsim.api.precision import first_look
 from covsim.results.manifest import Manifest
+from covsim.runner.stopping import first_look
 from covsim.streams import digest
 from covsim.study import privacy
 from covsim.study.catalogue import GROUPS
-from covsim.study.plan import Series
+from covsim.study.study import Series
 
 
 def _wording(manifest: Manifest, series: Series, folder: Path) -> str:

@@ -12,7 +12,7 @@ from covsim.study import privacy
 from covsim.study.config import configure
 
 if TYPE_CHECKING:
-    from covsim.study.plan import Study
+    from covsim.study.study import Study
 
 PATIENCE = 15.0  # seconds of measuring, after which the rest is estimated from its size
 
@@ -29,11 +29,11 @@ class Plan:
 
         from covsim.report import formats, tables
         from covsim.report.blocks import Table
-        from covsim.report.numbers import duration, number, printable
         from covsim.report.study import as_yaml
         from covsim.results.manifest import Manifest
         from covsim.results.tables import cells
-        from covsim.study.plan import simulation_notes
+        from covsim.study.study import simulation_notes
+        from covsim.wording import duration, number, printable
 
         study = self.study
         grid = pd.concat(cells(Manifest.of(study)), axis=1)
@@ -58,16 +58,16 @@ class Plan:
 def plan(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -> Plan:
     """Check a study as `run` would, and time a few of its experiments. Nothing is written."""
     config = configure(keys.pop("study", study), overrides, keys)
-    from covsim.study.grid import build
+    from covsim.study.building import build
 
     built = build(config)
     from covsim.runner.driver import Driver
-    from covsim.runner.engines import Local, usable_cores
+    from covsim.runner.engines import LocalEngine, usable_cores
     from covsim.runner.schedule import Schedule, segments
 
     schedule = Schedule(segments(built.sources, {series.key: [range(series.experiments)] for series in built.series}))
     started = time.monotonic()
-    with built.running(), Driver(Local(1, fresh=False)) as driver:
+    with built.running(), Driver(LocalEngine(1, fresh=False)) as driver:
         for _ in driver.run(schedule):
             if not schedule.untimed or (time.monotonic() - started > PATIENCE and schedule.seconds_left):
                 break

@@ -9,13 +9,13 @@ import pandas as pd
 
 from covsim import usercode
 from covsim.report.formats import as_csv
-from covsim.report.numbers import printable
 from covsim.report.output import write
 from covsim.report.view import phrase
 from covsim.results.disk import claim
 from covsim.results.measures import Scores
-from covsim.runner.task import run_jobs
-from covsim.study.plan import Series, Source, simulation_notes
+from covsim.runner.evaluation import run_jobs
+from covsim.study.study import Series, Source, simulation_notes
+from covsim.wording import printable
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from covsim.api import portraits
+from covsim.api import histograms as portraits
 from covsim.api.replay import Replay, rebuild
 from covsim.errors import InputError, unknown
 from covsim.report import formats, output, tables
@@ -25,7 +25,7 @@ from covsim.results.manifest import Manifest
 from covsim.results.store import Store
 from covsim.results.stored import Stored
 from covsim.streams import digest
-from covsim.study.plan import Series, Study
+from covsim.study.study import Series, Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,8 +81,8 @@ class Result(Stored):
             raise InputError("These limits were computed elsewhere, so covsim cannot rebuild them.")
         if self._study is None:
             from covsim.api.resuming import rename
+            from covsim.study.building import build
             from covsim.study.config import configure
-            from covsim.study.grid import build
             from covsim.study.truth import NoTruths
 
             self._study = build(configure(self.config), NoTruths(None))

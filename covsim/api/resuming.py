@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from covsim.api.extending import extends
-from covsim.api.progress import Progress
 from covsim.errors import InputError
 from covsim.report.study import as_yaml, relative
 from covsim.results.disk import MANIFEST, keep_earlier, own_folder, write_atomically
 from covsim.results.folder import Folder
 from covsim.results.manifest import Damaged, Manifest
-from covsim.runner.task import run_task
+from covsim.runner.evaluation import run_task
+from covsim.runner.progress import Progress
 from covsim.study import importing, privacy
-from covsim.study.plan import Source, Study
+from covsim.study.study import Source, Study
 
 RECHECKED = 20  # experiments of an older run that the present code must reproduce, and as many of its failures
 

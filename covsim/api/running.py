@@ -19,7 +19,7 @@ def run(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -> 
     """
     config = configure(keys.pop("study", study), overrides, keys)
     # Imported only now, so that a mistake in the config is reported at once.
-    from covsim.study.grid import build
+    from covsim.study.building import build
 
     built = build(config)
     from covsim.api.execution import execute

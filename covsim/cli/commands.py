@@ -11,7 +11,7 @@ import typer
 import covsim
 from covsim.cli.entry import Interrupted
 from covsim.errors import InputError, unknown
-from covsim.report.numbers import printable
+from covsim.wording import printable
 
 app = typer.Typer(
     help="Measure whether confidence intervals cover as often as they claim.",
@@ -82,7 +82,7 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
     from covsim.study.config import configure
 
     config = configure(*_split(words))
-    from covsim.study.grid import build
+    from covsim.study.building import build
 
     study = build(config)
     from covsim.api.execution import execute
@@ -151,7 +151,7 @@ def interval(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words
     covsim interval costs.csv column=cost statistic=median
     covsim interval trial.csv column=cost group=arm statistic=mean_difference calibrate=true out=DIR
     """
-    from covsim.api.intervals import analyse
+    from covsim.own_data.intervals import analyse
 
     _show(analyse(file, overrides=words or []))
 

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from covsim.errors import InputError, RunError
-from covsim.report.numbers import printable
+from covsim.wording import printable
 
 
 class Interrupted(Exception):

@@ -32,7 +32,7 @@ from covsim.errors import Unsuitable
 from covsim.streams import Streams
 
 if TYPE_CHECKING:
-    from covsim.methods.evidence import Evidence
+    from covsim.bootstrap.evidence import Evidence
     from covsim.populations.laws import Law
 
 

@@ -37,7 +37,7 @@ class Unreadable(Exception):
         self.place, self.why = place, why
 
 
-class Convention(NamedTuple):
+class NumberFormat(NamedTuple):
     stated: str | None  # the decimal mark that the user gave
     separator: str
     others: Iterable[Sequence[str]]  # some cells of the other columns, which may settle a doubt
@@ -108,7 +108,7 @@ def _plain(text: pa.ChunkedArray) -> Floats | None:
     return None
 
 
-def as_numbers(cells: Cells, convention: Convention) -> Floats:
+def as_numbers(cells: Cells, convention: NumberFormat) -> Floats:
     """NaN for a missing value. Raises `Unreadable` for a cell that is no number, or could be two."""
     if convention.stated != "," and (values := _plain(cells.text)) is not None:
         if convention.separator == "," or _shown_by(Cells(cells.text[:100])) == {"."}:
@@ -127,7 +127,7 @@ def as_numbers(cells: Cells, convention: Convention) -> Floats:
     return whole[_settle_doubt(column, differs, convention)] if differs.any() else first
 
 
-def _settle_doubt(column: _Column, differs: Mask, convention: Convention) -> str:
+def _settle_doubt(column: _Column, differs: Mask, convention: NumberFormat) -> str:
     """Every mark is followed by three digits, so it may separate decimals or thousands."""
     points_only = not pc.any(pc.match_substring(column.text.filter(differs), ",")).as_py()
     # Three decimals throughout are decimals. Beside small whole numbers, "1.280" may well be thousands.

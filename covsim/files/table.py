@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from covsim.errors import InputError, describe
 from covsim.files import typed, workbooks
 from covsim.files.header import place_of
-from covsim.files.numbers import MISSING, Convention, Unreadable, as_numbers, looks_numeric
+from covsim.files.numbers import MISSING, NumberFormat, Unreadable, as_numbers, looks_numeric
 from covsim.files.sheet import Cells, Choose, Sheet, check_bytes
 from covsim.files.text import read_text
 from covsim.files.totals import summary_row
@@ -31,7 +31,7 @@ class Reading(NamedTuple):
     totals: Literal["refuse", "keep"] = "refuse"
 
 
-class Table(NamedTuple):
+class ReadTable(NamedTuple):
     columns: dict[str, NDArray[Any]]  # under the names asked for; a missing value is NaN or ""
     rows: NDArray[np.int32]  # their numbers in the file
     remarks: list[str]
@@ -45,7 +45,7 @@ def read_table(
     reading: Reading = Reading(),  # noqa: B008
     optional: Sequence[str] = (),
     others: Role | None = None,
-) -> Table:
+) -> ReadTable:
     """Columns of `numbers`, of `labels`, and of `either` kind as their cells show. `others` asks for the rest too."""
     roles: dict[str, Role] = dict.fromkeys([*numbers, *labels, *either], "either")
     roles.update(dict.fromkeys(numbers, "numbers"))
@@ -78,7 +78,7 @@ def read_table(
             f"{path}, row {sheet.rows[at]} looks like a total, a mean or another summary. "
             "Remove it, or if it is data, say totals=keep."
         )
-    return Table(columns, sheet.rows, sheet.remarks)
+    return ReadTable(columns, sheet.rows, sheet.remarks)
 
 
 def column_names(path: Path, wanted: list[str], reading: Reading) -> list[str]:
@@ -141,7 +141,7 @@ def _as_array(sheet: Sheet, place: int, role: Role | None, is_named: bool, readi
     if may_be_labels and _all_match(cells, r"-?\d*") and not _all_match(cells, r"-?\d{0,15}"):
         return _as_labels(cells)
     stated = {"point": ".", "comma": ",", None: None}[reading.decimal]
-    values = as_numbers(cells, Convention(stated, sheet.separator, zip(*sheet.ends.values(), strict=False)))
+    values = as_numbers(cells, NumberFormat(stated, sheet.separator, zip(*sheet.ends.values(), strict=False)))
     return values == 1 if role == "either" and _all_match(cells, "(?i:true|false)") else values
 
 

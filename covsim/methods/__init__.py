@@ -1,7 +1,7 @@
 """Methods turn an estimate and its replicates, or the sample alone, into limits."""
 
+from covsim.bootstrap.evidence import Evidence
 from covsim.methods.bca import Abc, Bc, Bca
-from covsim.methods.bootstrap import Basic, Expanded, Normal, Percentile
 from covsim.methods.classical import ChiSquare, FisherZ, LogZ, Oracle, OrderStatistic, T, Z
 from covsim.methods.counts import (
     AgrestiCoull,
@@ -13,8 +13,8 @@ from covsim.methods.counts import (
     Wald,
     Wilson,
 )
-from covsim.methods.evidence import Evidence
 from covsim.methods.function import Function
 from covsim.methods.nested import Double, Studentized
+from covsim.methods.percentile import Basic, Expanded, Normal, Percentile
 from covsim.methods.predictive import Predictive
 from covsim.methods.simultaneous import Simultaneous

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from covsim.bootstrap.evidence import Evidence
+from covsim.bootstrap.rules import both_tails, outermost
 from covsim.contracts import Floats, Limits, Method, Setting, require
-from covsim.methods.bootstrap import FromQuantiles, scheme_of
-from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails, outermost
+from covsim.methods.percentile import FromQuantiles, scheme_of
 from covsim.statistics.smooth import Smooth, SmoothFit
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import scipy
 from scipy import special
 
+from covsim.bootstrap.evidence import Evidence
+from covsim.bootstrap.rules import both_tails, tail
 from covsim.contracts import Floats, Limits, Method, Setting, require
-from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails, tail
 from covsim.statistics import Correlation, Sd, Variance
 from covsim.statistics.quantiles import OneQuantile, QuantileFit
 

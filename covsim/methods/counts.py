@@ -5,10 +5,10 @@ from abc import abstractmethod
 import numpy as np
 from scipy import special
 
+from covsim.bootstrap.evidence import Evidence
+from covsim.bootstrap.rules import both_tails, tail
 from covsim.contracts import Floats, Limits, Method, Setting, require
 from covsim.methods.classical import on_log_scale
-from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails, tail
 from covsim.statistics import OeRatio, Proportion
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
 from covsim import statistics, usercode
+from covsim.bootstrap.evidence import Evidence
 from covsim.contracts import Floats, Incidents, Limits, Method, Samples, Setting, Statistic, require
 from covsim.errors import InputError, unknown
-from covsim.methods.bootstrap import scheme_of
-from covsim.methods.evidence import Evidence
 from covsim.methods.nested import MOST_INNER, require_nesting
+from covsim.methods.percentile import scheme_of
 
 OFFERED = ("sample", "statistic", "estimate", "replicates", "jackknife", "se", "replicate_se", "level", "B", "rng")
 LEVEL_NAMES = ("level", "confidence_level", "confidence", "conf_level", "conf", "cl", "ci", "alpha")

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from covsim import ranks
+from covsim.bootstrap import ranks
+from covsim.bootstrap.evidence import Evidence
+from covsim.bootstrap.rules import both_tails, outermost, tail
 from covsim.contracts import Floats, Limits, Setting, require
 from covsim.contracts.fit import Inner
 from covsim.methods.bca import CountsTies
-from covsim.methods.bootstrap import FromQuantiles, scheme_of
 from covsim.methods.classical import ChoosesErrors
-from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails, outermost, tail
+from covsim.methods.percentile import FromQuantiles, scheme_of
 
 MOST_INNER = 10**6
 

@@ -4,14 +4,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from covsim import ranks
+from covsim.bootstrap import ranks
+from covsim.bootstrap.evidence import Evidence
+from covsim.bootstrap.rules import both_tails, tail
 from covsim.contracts import Floats, Limits, Scheme, Setting, require
-from covsim.methods.bootstrap import FromQuantiles, scheme_of
-from covsim.methods.evidence import Evidence
-from covsim.methods.rules import both_tails, tail
+from covsim.methods.percentile import FromQuantiles, scheme_of
 from covsim.schemes import Parametric
 from covsim.schemes.fitted import WithDrawnSd
-from covsim.statistics.models.mixed import MixedFit, RandomIntercept
+from covsim.statistics.mixed import MixedFit, RandomIntercept
 
 _WITH_DRAWN_SD = WithDrawnSd()
 

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from covsim import kernels, ranks
+from covsim import kernels
+from covsim.bootstrap import ranks
+from covsim.bootstrap.evidence import Evidence
 from covsim.contracts import Floats, Limits, Setting, require
-from covsim.methods.bootstrap import FromQuantiles
-from covsim.methods.evidence import Evidence
+from covsim.methods.percentile import FromQuantiles
 
 
 def is_of_family(term: str) -> bool:

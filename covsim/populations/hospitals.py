@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 from scipy import special
 
 from covsim.contracts import Columns, Design, Floats, Population, Statistic, Truth, require
-from covsim.league import league_terms
+from covsim.models.league import league_terms
 
 COVARIATES = ("age", "severity")
 

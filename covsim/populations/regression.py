@@ -9,8 +9,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from scipy import special
 
 from covsim.contracts import Columns, Design, Floats, Population, Statistic, Truth
-from covsim.curves import CURVES, CurveName
 from covsim.errors import unknown
+from covsim.models.curves import CURVES, CurveName
 
 Errors = Literal["normal", "skewed", "heteroscedastic"]
 
@@ -22,7 +22,7 @@ def _errors(rng: np.random.Generator, kind: Errors, x: Floats) -> Floats:
     return rng.standard_normal(x.shape) * (np.abs(x) if kind == "heteroscedastic" else 1)
 
 
-class _Linear(Population):
+class _WithCovariates(Population):
     """Standard normal covariates, `x` or `x1`, `x2`, ...: drawn anew, or fixed at evenly spaced quantiles."""
 
     fitted_by: ClassVar[str]
@@ -66,7 +66,7 @@ class _Linear(Population):
         return Truth(np.array([values.get(term, 0.0) for term in statistic.terms]))
 
 
-class LinearModel(_Linear):
+class LinearModel(_WithCovariates):
     """y = intercept + slope x + error. With a `cluster_size`, x and errors are correlated by `icc` in clusters."""
 
     fitted_by: ClassVar[str] = "ols"
@@ -96,7 +96,7 @@ class LinearModel(_Linear):
         return super().draw(rng, experiments, n) | ({"cluster": cluster} if self.cluster_size > 1 else {})
 
 
-class LogisticModel(_Linear):
+class LogisticModel(_WithCovariates):
     """y is 1 with log odds intercept + slope x."""
 
     fitted_by: ClassVar[str] = "logistic"
@@ -105,7 +105,7 @@ class LogisticModel(_Linear):
         return (rng.random(linear.shape) < special.expit(linear)).astype(float)
 
 
-class PoissonModel(_Linear):
+class PoissonModel(_WithCovariates):
     """Counts y with log mean intercept + slope x, and variance mean + `overdispersion` x mean^2."""
 
     fitted_by: ClassVar[str] = "poisson_regression"

@@ -27,7 +27,7 @@ class Read(NamedTuple):
     remarks: list[str]
 
 
-class Table(Finite):
+class OwnTable(Finite):
     """`column` picks the data: a name, names in the order of a statistic's roles, or `{role: name}`."""
 
     column: str | list[str] | dict[str, str] | None = None
@@ -117,7 +117,7 @@ class Table(Finite):
         return (values.min() if self.low is None else self.low, values.max() if self.high is None else self.high)
 
 
-class Data(Table):
+class Data(OwnTable):
     """An array or DataFrame, whose rows are drawn."""
 
     data: Any
@@ -143,7 +143,7 @@ class Data(Table):
         return Read(columns, np.arange(len(next(iter(columns.values())))), [])
 
 
-class File(Table):
+class File(OwnTable):
     """A text, Excel, Parquet, Stata or SAS file, whose rows are drawn."""
 
     path: str | Path

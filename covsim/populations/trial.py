@@ -5,9 +5,9 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from covsim import dosing
 from covsim.contracts import Columns, Design, Population, Statistic, Truth, require
 from covsim.errors import unknown
+from covsim.models import dosing
 
 _SIMPLE = {"cl": 8.0, "v": 32.0, "ke": 0.25, "ka": 1.6, "lag": 0.15}
 _SIMPLE_OMEGA = {"cl": 0.25, "v": 0.2, "ke": 0.2, "ka": 0.4}

@@ -9,7 +9,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from covsim.report.blocks import Table
-from covsim.report.numbers import printable
+from covsim.wording import printable
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -9,8 +9,8 @@ import pandas as pd
 
 from covsim.report.blocks import Table
 from covsim.report.findings import listed
-from covsim.report.numbers import number, with_error
 from covsim.report.view import PROCEDURE, SETTING, View, is_exact, phrase, shown
+from covsim.wording import number, with_error
 
 SHARES = (
     "coverage",

@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import special
 
 from covsim.errors import InputError, unknown
-from covsim.report.numbers import number, with_error
 from covsim.results.families import binned, overview, trait_of
 from covsim.results.measures import wilson
 from covsim.results.stored import Stored
 from covsim.results.tables import swept_columns
-from covsim.study.plan import Series
+from covsim.study.study import Series
+from covsim.wording import number, with_error
 
 SETTING = ("scenario", "population", "statistic", "term", "n", "level")  # methods are compared within one
 PROCEDURE = ("method", "scheme", "B")

@@ -15,7 +15,7 @@ from covsim.results.measures import Mean, Scores, weights_of
 from covsim.results.store import Store
 from covsim.results.tables import CELL
 from covsim.runner.piece import Piece
-from covsim.study.plan import Series
+from covsim.study.study import Series
 
 COMPARED = ("coverage", "width", "interval_score")
 SAME_SAMPLES = ("scenario", "population", "statistic", "n", "level")

@@ -12,7 +12,7 @@ from covsim.results.measures import Mean, Scores, wilson
 from covsim.results.store import Store
 from covsim.results.stored import Stored
 from covsim.results.tables import MEASURES
-from covsim.study.plan import Series
+from covsim.study.study import Series
 
 MANY_TERMS = 20  # more than this are summarised rather than listed
 BINS = 10

@@ -11,7 +11,7 @@ from typing import Any, Self
 import covsim
 from covsim.errors import InputError
 from covsim.study import compose, privacy
-from covsim.study.plan import ALGORITHM, Series, Study
+from covsim.study.study import ALGORITHM, Series, Study
 
 FORMAT = 2
 

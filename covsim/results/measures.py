@@ -11,7 +11,7 @@ from scipy import special
 from covsim.contracts import ROUNDING, Floats
 from covsim.methods.counts import score_limit
 from covsim.runner.piece import Piece
-from covsim.study.plan import Series
+from covsim.study.study import Series
 
 Z95 = float(special.ndtri(0.975))
 

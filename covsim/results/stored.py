@@ -10,7 +10,7 @@ from covsim.results import tables
 from covsim.results.compare import compare
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
-from covsim.study.plan import Series, simulation_notes
+from covsim.study.study import Series, simulation_notes
 
 
 class Stored:

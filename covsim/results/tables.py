@@ -10,7 +10,7 @@ import pandas as pd
 from covsim.results.manifest import Manifest
 from covsim.results.measures import measure
 from covsim.results.store import Store
-from covsim.study.plan import Series
+from covsim.study.study import Series
 
 CELL = ["population", "statistic", "term", "n", "scheme", "B", "method", "level"]
 FIRST = (

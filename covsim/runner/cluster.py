@@ -20,7 +20,7 @@ import covsim
 from covsim.errors import InputError, RunError, describe
 from covsim.runner.engines import Engine, WorkerLost, call_packed, ignore_ctrl_c, pack
 from covsim.study.importing import is_installed
-from covsim.study.plan import ALGORITHM
+from covsim.study.study import ALGORITHM
 
 LOOPBACK = "127.0.0.1"
 
@@ -50,7 +50,7 @@ def version(module, name="__version__"):
 theirs = {
     "Python": "%d.%d" % sys.version_info[:2],
     "covsim": version("covsim"),
-    "covsim's algorithm": version("covsim.study.plan", "ALGORITHM"),
+    "covsim's algorithm": version("covsim.study.study", "ALGORITHM"),
     "NumPy": version("numpy"),
     "SciPy": version("scipy"),
 }
@@ -92,7 +92,7 @@ class _DeafToCtrlC(distributed.WorkerPlugin):
         ignore_ctrl_c()
 
 
-class Dask(Engine):
+class DaskEngine(Engine):
     def __init__(self, where: Any, workers: int) -> None:
         super().__init__()
         self.owned: list[Any] = []

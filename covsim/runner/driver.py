@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from covsim.errors import RunError
 from covsim.runner.engines import Engine, WorkerLost
+from covsim.runner.evaluation import run_task
 from covsim.runner.piece import Piece
 from covsim.runner.schedule import Schedule, Task
-from covsim.runner.task import run_task
 from covsim.usercode import watcher
 from covsim.usercode.watch import Crashed, Watch, on_trail
 from covsim.usercode.watcher import Call

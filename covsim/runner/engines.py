@@ -156,7 +156,7 @@ def serve_driver(driver: int) -> None:
         threading.Thread(target=leave_with_driver, daemon=True).start()
 
 
-class Local(Engine):
+class LocalEngine(Engine):
     """Works in this process until there is enough left to be worth starting workers; with `isolate`, never."""
 
     _idle: ClassVar[dict[int, Any]] = {}  # workers that a finished run left warm for the next
@@ -239,13 +239,13 @@ def open_engine(settings: Settings, user_code: bool, isolate: bool = False) -> E
     if options:
         raise unknown("parameter of engine", next(iter(options)), ["address"])
     if kind == "local" and address is None:
-        return Local(workers or usable_cores(), fresh=user_code, isolate=user_code and isolate)
+        return LocalEngine(workers or usable_cores(), fresh=user_code, isolate=user_code and isolate)
     if kind not in ("local", "dask") and not hasattr(kind, "scheduler_info"):
         raise unknown("engine", kind, ["local", "dask"], "In Python, a Dask Client works too.")
     if settings.timeout and user_code and (address or not isinstance(kind, str)):
         raise InputError("timeout= may have to kill a worker, so it needs covsim's own: use engine=local or dask.")
     try:
-        from covsim.runner.cluster import Dask
+        from covsim.runner.cluster import DaskEngine
     except ModuleNotFoundError:
         raise InputError("engine=dask needs Dask: install covsim with its extra, `.[cluster]`.") from None
-    return Dask(address or (None if isinstance(kind, str) else kind), workers or usable_cores())
+    return DaskEngine(address or (None if isinstance(kind, str) else kind), workers or usable_cores())

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from covsim.runner.task import Cost
-from covsim.study.plan import Source
+from covsim.runner.evaluation import Cost
+from covsim.study.study import Source
 
 TASK_SECONDS = 1.0
 PILOT_SECONDS = 0.03  # long enough to time

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from covsim.bootstrap.loop import Bootstrap, Request
 from covsim.contracts import Floats, Incidents, Samples, Scheme, Statistic, Tile
 from covsim.runner.driver import Driver
+from covsim.runner.evaluation import keep_freed_memory
 from covsim.runner.schedule import TASK_SECONDS
-from covsim.runner.task import keep_freed_memory
-from covsim.schemes.bootstrap import Bootstrap, Request
 
 
 @dataclass

@@ -13,7 +13,7 @@ from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Statistic, Tile, require
 from covsim.resamples import Replaced
 from covsim.statistics import Fit
-from covsim.statistics.models.mixed import MixedFit
+from covsim.statistics.mixed import MixedFit
 from covsim.streams import Streams
 
 

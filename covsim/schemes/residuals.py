@@ -8,12 +8,12 @@ from pydantic import field_validator
 
 from covsim import kernels
 from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
+from covsim.models.formula import specimen, variables
 from covsim.resamples import AroundFit, gather
 from covsim.schemes.fitted import pairs_with
 from covsim.statistics import Fit, Ols
-from covsim.statistics.models.formula import specimen, variables
-from covsim.statistics.models.linear import WithFormula
-from covsim.statistics.models.regression import RESPONSE, Regression, RegressionFit
+from covsim.statistics.linear import WithFormula
+from covsim.statistics.regression import RESPONSE, Regression, RegressionFit
 from covsim.streams import Streams
 
 

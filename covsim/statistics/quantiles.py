@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from covsim import kernels, ranks
+from covsim import kernels
+from covsim.bootstrap import ranks
 from covsim.contracts import Floats, Indices, Resamples, Samples, Truth
 from covsim.contracts.fit import Fit, Inner, data_rounding
 from covsim.populations.laws import Law

@@ -3,14 +3,14 @@
 import numpy as np
 import scipy
 
+from covsim.bootstrap.evidence import Evidence
+from covsim.bootstrap.loop import Bootstrap
+from covsim.bootstrap.rules import judge
 from covsim.contracts import Method, Samples, Statistic
-from covsim.methods.evidence import Evidence
-from covsim.methods.rules import judge
 from covsim.populations.finite import Finite
 from covsim.schemes import Case
-from covsim.schemes.bootstrap import Bootstrap
 from covsim.statistics import Proportion
-from covsim.study.plan import Enumeration, Source
+from covsim.study.study import Enumeration, Source
 
 NEGLIGIBLE = 1e-20  # outcomes rarer than this could not move a share held in a float
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from covsim.study.plan import Series
+from covsim.study.study import Series
 
 SETTING = ("population", "statistic", "n", "level")
 Cell = tuple[object, ...]

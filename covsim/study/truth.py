@@ -13,8 +13,8 @@ from covsim.contracts import Floats, Population, Statistic, Truth
 from covsim.errors import InputError, Unsuitable, describe, unknown
 from covsim.populations import Function as FunctionPopulation
 from covsim.study import entries, importing
-from covsim.study.components import Choice, call_with_known
 from covsim.study.simulated_truth import CannotSimulate, MayBeBiased, Simulation
+from covsim.study.sweeps import Choice, call_with_known
 
 SIMULATE = "simulate"  # as a truth: take the statistic's large-sample value, where no exact one is known
 

@@ -16,13 +16,13 @@ from covsim.api.execution import execute
 from covsim.contracts import Floats
 from covsim.errors import InputError
 from covsim.report import formats
-from covsim.report.numbers import number
 from covsim.results.disk import write_atomically
+from covsim.study.building import build
 from covsim.study.config import changes_of, refuse, take, with_changes
-from covsim.study.grid import build
-from covsim.study.plan import simulation_notes
 from covsim.study.settings import Checked
+from covsim.study.study import simulation_notes
 from covsim.validate.baseline_file import LABELS, SHARES, WIDTHS, Cells, as_text, cells_of, rank_of, read
+from covsim.wording import number
 
 FALSE_ALARM = 1e-3
 SAME = 1e-7  # relative differences under this are rounding, in the file or between machines

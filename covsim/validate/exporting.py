@@ -17,11 +17,11 @@ from covsim.report.output import write
 from covsim.results.disk import claim, own_folder, write_atomically
 from covsim.results.manifest import Manifest
 from covsim.streams import digest
-from covsim.study.components import plain
+from covsim.study.building import build, fingerprint
 from covsim.study.config import changes_of, take, with_changes
-from covsim.study.grid import build, fingerprint
-from covsim.study.plan import Source, Study, simulation_notes
 from covsim.study.settings import Checked
+from covsim.study.study import Source, Study, simulation_notes
+from covsim.study.sweeps import plain
 
 DESIGN = "design.json"
 MOST_ROWS = 10**8

@@ -21,8 +21,8 @@ from covsim.results.store import Store
 from covsim.runner.piece import Piece
 from covsim.streams import digest
 from covsim.study.config import changes_of
-from covsim.study.plan import Series
 from covsim.study.settings import MOST_CELLS, Checked, Level, as_axis, checked
+from covsim.study.study import Series
 from covsim.validate import factors
 from covsim.validate.exporting import DESIGN
 

@@ -1,0 +1,1 @@
+"""What resampling says about a batch of samples: the loop over resamples, the evidence, and the rules."""

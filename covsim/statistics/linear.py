@@ -1,0 +1,159 @@
+"""Least squares, logistic and Poisson regression."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import field_validator
+
+from covsim.contracts import Floats, Population, Samples, Setting, Statistic, Truth, require
+from covsim.contracts.fit import Fit
+from covsim.models.events import are_events
+from covsim.models.formula import ModelMatrix, factors_of, specimen, variables
+from covsim.populations.finite import Finite
+from covsim.statistics.linear_fits import GlmFit, OlsFit
+from covsim.statistics.regression import RESPONSE, Regression
+
+UNSEEN = "a level or range is new to the formula"
+
+
+class FittedToRows(Statistic):
+    """A model's truth is its population's own parameters, or its fit to all rows of a table."""
+
+    def truth(self, population: Population) -> Truth | None:
+        if not isinstance(population, Finite):
+            return population.known(self)
+        with np.errstate(all="ignore"):
+            values = self.compute(population.rows)[0]
+        require(
+            np.isfinite(values).all(),
+            "the model has no fit to all rows: it is singular, separated or does not converge",
+        )
+        return Truth(values)
+
+
+class WithFormula(FittedToRows):
+    formula: str = "y ~ x"
+    _design: Any = None
+
+    @field_validator("formula")
+    @classmethod
+    def _parses(cls, formula: str) -> str:
+        variables(formula)
+        return formula
+
+    def columns_needed(self) -> dict[str, Any]:
+        return {"covariates": variables(self.formula), "factors": factors_of(self.formula)}
+
+    def prepared(self, population: Population, example: Samples) -> Self:
+        prepared = self.model_copy()
+        prepared._design = ModelMatrix(self.formula, specimen(population))
+        return prepared
+
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
+        if self.design.offsets:
+            offset = self.design.matrices(setting.example.columns).offset
+            rows = setting.example.named_rows(np.isinf(offset[0]))
+            require(not rows, f"the offset is infinite in {rows}, as the logarithm of 0 is; leave such rows out")
+
+    @property
+    def design(self) -> ModelMatrix:
+        return self._design
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has neither offset nor trials, which no built-in population's parameters allow for."""
+        return not self.design.offsets
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.design.terms
+
+    @property
+    def response(self) -> str:
+        return str(self.design.response)
+
+
+class _Linear(WithFormula, Regression):
+    @property
+    def revision(self) -> int:
+        """Format 1 left out the whole of a fit if one level was absent, or had no events."""
+        return int(self.design.has_levels)
+
+
+class Ols(_Linear):
+    """Least squares for a `formula`."""
+
+    undefined_when: ClassVar[str] = f"the covariates are collinear, a value is not finite, or {UNSEEN}"
+
+    def bind(self, samples: Samples) -> Fit:
+        return OlsFit(self, samples, self.design)
+
+
+class WithTrials(WithFormula):
+    """A model for events: zeros and ones, or counts out of the column `trials`."""
+
+    trials: str | None = None
+
+    def columns_needed(self) -> dict[str, Any]:
+        needed = super().columns_needed()
+        return needed | {"covariates": [*needed["covariates"], self.trials]} if self.trials else needed
+
+    @property
+    def is_plain(self) -> bool:
+        return super().is_plain and self.trials is None
+
+    def trials_in(self, samples: Samples) -> Floats:
+        """[E, n]"""
+        return samples.columns[self.trials] if self.trials else np.ones((len(samples), samples.n))
+
+    def possible(self, events: Floats, trials: Floats) -> NDArray[np.bool_]:
+        """Whether the model can have produced each response."""
+        return are_events(events, trials)
+
+    @property
+    def _responses(self) -> str:
+        if self.trials:
+            return f"whole numbers from 0 to those in {self.trials!r}"
+        return "zeros and ones; for counts, name the column of their trials in `trials`"
+
+    def check(self, setting: Setting) -> None:
+        example = setting.example
+        if self.trials:
+            is_numeric = self.trials in example.columns and example.columns[self.trials].dtype.kind == "f"
+            require(is_numeric, f"there is no column of numbers {self.trials!r} for the trials")
+        events, trials = self.design.matrices(example.columns).y[0], self.trials_in(example)[0]
+        rows = example.named_rows(~(self.possible(events, trials) | np.isnan(events + trials)))
+        require(not rows, f"the response must be {self._responses} (see {rows})")
+        super().check(setting)
+
+
+class _Glm(WithTrials, _Linear):
+    undefined_when: ClassVar[str] = f"the covariates are collinear or separate the responses, or {UNSEEN}"
+    additive: ClassVar[bool] = False
+    needs_counts: ClassVar[bool] = True
+
+    def bind(self, samples: Samples) -> Fit:
+        fit = GlmFit(self, samples, self.design, self.trials_in(samples), isinstance(self, Logistic))
+        if RESPONSE not in samples.columns:
+            fit.back[~self.possible(fit.y, fit.trials).all(axis=1)] = np.nan
+        return fit
+
+
+class Logistic(_Glm):
+    """Logistic regression for a `formula`."""
+
+    def observations(self, samples: Samples) -> Floats:
+        return self.trials_in(samples).sum(axis=1, keepdims=True) if self.trials else super().observations(samples)
+
+
+class PoissonRegression(_Glm):
+    """Poisson regression, with a log link, for a `formula`."""
+
+    def possible(self, events: Floats, trials: Floats) -> NDArray[np.bool_]:
+        return are_events(events, np.where(trials > 0, np.inf, np.where(trials == 0, 0, -1)))  # any exposure will do
+
+    @property
+    def _responses(self) -> str:
+        return f"counts, with a positive exposure in {self.trials!r}" if self.trials else "counts"

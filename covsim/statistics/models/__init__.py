@@ -1,1 +1,0 @@
-"""Statistics that fit a model. Their terms are its coefficients."""

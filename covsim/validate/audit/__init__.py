@@ -1,0 +1,1 @@
+"""`covsim.audit`: a function's limits against covsim's own, sample by sample."""
