@@ -1,18 +1,21 @@
 """Other libraries' intervals as covsim methods. Each imports its library only when it is called."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Statistic = Callable[..., Any]
+Sample = Any  # an array, or a DataFrame; pandas is imported only by those who have one
+Pair = Iterable[ArrayLike]  # the lower and the upper limits
 
 
-def _columns(sample: Any) -> list[Any]:
+def _columns(sample: Sample) -> list[ArrayLike]:
     return [sample[name].to_numpy() for name in sample] if hasattr(sample, "columns") else [sample]
 
 
-def _on_columns(statistic: Statistic, sample: Any) -> Statistic:
+def _on_columns(statistic: Statistic, sample: Sample) -> Statistic:
     """The libraries pass one array for each column; a user's statistic may want them as one DataFrame."""
     takes_columns = not hasattr(sample, "columns") or getattr(statistic, "takes_columns", False)
 
@@ -27,7 +30,9 @@ def _on_columns(statistic: Statistic, sample: Any) -> Statistic:
     return statistic if takes_columns and not hasattr(statistic(*_columns(sample)), "items") else on_columns
 
 
-def scipy(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, method: str = "BCa") -> Any:
+def scipy(
+    sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "BCa"
+) -> Pair:
     """`scipy.stats.bootstrap`; `method` is percentile, basic or BCa."""
     from scipy import stats
 
@@ -36,7 +41,9 @@ def scipy(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, met
     return stats.bootstrap(columns, _on_columns(statistic, sample), rng=rng, **options).confidence_interval
 
 
-def arch(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, method: str = "bca") -> Any:
+def arch(
+    sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "bca"
+) -> Pair:
     """arch's `IIDBootstrap.conf_int`; `method` is norm, basic, percentile, bc or bca."""
     from arch.bootstrap import IIDBootstrap
 
@@ -44,7 +51,9 @@ def arch(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, meth
     return bootstrap.conf_int(lambda *columns: np.atleast_1d(function(*columns)), B, method, level)
 
 
-def resample(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, method: str = "bca") -> Any:
+def resample(
+    sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "bca"
+) -> Pair:
     """`resample.bootstrap.confidence_interval`; `method` is percentile or bca."""
     from resample.bootstrap import confidence_interval
 
@@ -61,14 +70,14 @@ def resample(sample: Any, statistic: Statistic, level: float, B: int, rng: Any, 
     return np.transpose([limits(lambda *data, k=k: function(*data)[k]) for k in range(shape[0])])
 
 
-def statsmodels_mean(sample: Any, level: float, method: str = "t") -> Any:
+def statsmodels_mean(sample: Sample, level: float, method: str = "t") -> Pair:
     """statsmodels' interval for a mean; `method` is t or z."""
     from statsmodels.stats.weightstats import DescrStatsW
 
     return getattr(DescrStatsW(sample), f"{method}confint_mean")(1 - level)
 
 
-def statsmodels_proportion(sample: Any, level: float, method: str = "wilson") -> Any:
+def statsmodels_proportion(sample: Sample, level: float, method: str = "wilson") -> Pair:
     """statsmodels' `proportion_confint`, with any of its methods."""
     from statsmodels.stats.proportion import proportion_confint
 

@@ -7,33 +7,36 @@ from typing import Any
 
 import pytest
 
-import covsim
-
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add `--covsim-update`."""
     parser.addoption("--covsim-update", action="store_true", help="write covsim's coverage baselines anew")
 
 
 @pytest.fixture
-def coverage_baseline(request: pytest.FixtureRequest) -> Callable[..., Any]:
+def coverage_baseline(request: pytest.FixtureRequest) -> Callable[..., object]:
     """Call it as you would `covsim.run`. It fails if the result differs from this test's stored baseline."""
     calls = 0
 
-    def compare(study: Any = None, /, **keys: Any) -> Any:
+    def compare(study: Any = None, /, **keys: Any) -> object:
         __tracebackhide__ = True
         nonlocal calls
         calls += 1
-        test = request.node.nodeid.partition("::")[2].replace("::", ".") + f".{calls}" * (calls > 1)
-        safe = re.sub(r"[^\w.\[\]-]", "_", test)[:120]
-        # Two names must not become one file.
-        name = f"{request.path.stem}.{safe}" + f".{zlib.crc32(test.encode()):08x}" * (safe != test)
-        keys.setdefault("baseline", request.path.parent / "baselines" / f"{name}.tsv")
+        test = request.node.nodeid.partition("::")[2].replace("::", ".")
+        if calls > 1:
+            test += f".{calls}"
+        name = re.sub(r"[^\w.\[\]-]", "_", test)[:120]
+        if name != test:  # two tests must not come to share a file
+            name += f".{zlib.crc32(test.encode()):08x}"
+        keys.setdefault("baseline", request.path.parent / "baselines" / f"{request.path.stem}.{name}.tsv")
         update = request.config.getoption("--covsim-update")
         if not update and not (request.config.invocation_params.dir / keys["baseline"]).exists():
             pytest.fail(
                 f"There is no baseline {keys['baseline']}. Write it with: pytest --covsim-update", pytrace=False
             )
-        verdict = covsim.check(study, update=update, **keys)
+        from covsim.validate.baseline import check
+
+        verdict = check(study, update=update, **keys)
         if not verdict.passed:
             raise AssertionError(f"{verdict}\nIf the change is meant, run: pytest --covsim-update")
         return verdict

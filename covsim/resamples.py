@@ -5,31 +5,29 @@ Schemes return these and statistics read them, so neither is written against the
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import Columns, Floats, Indices, Resamples, Samples, Tile
+from covsim.contracts import Column, Columns, Floats, Indices, Numbers, Resamples, Samples, Tile
 from covsim.streams import Streams
 
-Batches = Iterator[tuple[NDArray[np.intp], Samples]]
+Batches = Iterator[tuple[Numbers, Samples]]
 
 MOST_PAIRS, MOST_PAIRED_VALUES = 2**12, 2**14  # sums of two rows halve the look-ups, while they stay in the cache
 WIDEST_FUSED = 5  # features summed in one pass; more would not fit in the registers
+RESPONSE = "(response)"  # the column in which a scheme puts new responses, on the scale that the model fits
 
 
-def as_batch(resamples: Resamples, columns: Columns) -> tuple[NDArray[np.intp], Samples]:
+def as_batch(resamples: Resamples, columns: Columns) -> tuple[Numbers, Samples]:
     """[E, B, m] columns as one batch of E x B samples, each with a stream of its own."""
     flat = {name: column.reshape(-1, column.shape[-1]) for name, column in columns.items()}
     streams = resamples.samples.streams.nested(resamples.tile.span)
-    return np.arange(len(streams)), replace(resamples.samples, columns=flat, streams=streams)
+    return np.arange(len(streams)), resamples.samples.resampled(flat, streams)
 
 
-def gather(column: NDArray[Any], indices: Indices) -> NDArray[Any]:
+def gather(column: Column, indices: Indices) -> Column:
     """[E, B, m] the entries of an [E, n] column."""
     if column.dtype.kind == "f":
         return kernels.reductions.gather(np.require(column, requirements=["C", "W"]), indices)
@@ -39,9 +37,11 @@ def gather(column: NDArray[Any], indices: Indices) -> NDArray[Any]:
 class Rows(Resamples):
     """Resamples made of the sample's own rows."""
 
+    size: int
+
     @abstractmethod
     def indices(self) -> Indices:
-        """[E, B, m], in C order."""
+        """[E, B, m] the rows of each resample, in C order."""
 
     def weights(self) -> Floats:
         return kernels.reductions.counts(self.indices(), self.samples.n)
@@ -101,7 +101,8 @@ class Uniform(Streamed):
 
     def fused_means(self, features: Floats, zeros: tuple[float, ...]) -> Floats:
         n, span = self.samples.n, self.tile.span
-        pairs = np.empty((n * n, len(zeros))) if n * n <= min(MOST_PAIRS, MOST_PAIRED_VALUES // len(zeros)) else None
+        pairs_fit = n * n <= min(MOST_PAIRS, MOST_PAIRED_VALUES // len(zeros))
+        pairs = np.empty((n * n, len(zeros))) if pairs_fit else None
         return kernels.draws.means(self.streams.words, features, pairs, zeros, self.size, span.start, span.stop)
 
 
@@ -110,19 +111,20 @@ class WithinStrata(Streamed):
 
     def __init__(self, samples: Samples, tile: Tile, streams: Streams, order: Indices, ends: Indices) -> None:
         super().__init__(samples, tile, streams)
-        self.order, self.ends = order[tile.experiments], ends[tile.experiments]
-
-    def _filled(self, out: Any, tables: Floats | None, zeros: Any) -> Any:
-        kernels.draws.within_strata(self.streams.words, self.order, self.ends, tables, zeros, self.tile.span.start, out)
-        return out
+        self.order = order[tile.experiments]
+        self.ends = ends[tile.experiments]
 
     def indices(self) -> Indices:
-        return self._filled(np.empty((*self.shape, self.size), dtype=np.int32), None, None)
+        indices, start = np.empty((*self.shape, self.size), dtype=np.int32), self.tile.span.start
+        kernels.draws.within_strata(self.streams.words, self.order, self.ends, None, None, start, indices)
+        return indices
 
     def fused_means(self, features: Floats, zeros: tuple[float, ...]) -> Floats:
         places = self.order + self.size * np.arange(len(features))[:, None]
         tables = features.reshape(-1, len(zeros)).take(places, axis=0)
-        return np.moveaxis(self._filled(np.empty((*self.shape, len(zeros))), tables, zeros), -1, 0)
+        means, start = np.empty((*self.shape, len(zeros))), self.tile.span.start
+        kernels.draws.within_strata(self.streams.words, self.order, self.ends, tables, zeros, start, means)
+        return np.moveaxis(means, -1, 0)
 
 
 class LeaveOneOut(Rows):
@@ -146,8 +148,10 @@ class Clustering:
     """How the rows fall into clusters, which is the same in all experiments of a batch."""
 
     def __init__(self, samples: Samples, column: str) -> None:
-        self.column, self.membership = column, np.unique(samples.columns[column][0], return_inverse=True)[1]
-        self.sizes, self.order = np.bincount(self.membership), np.argsort(self.membership, kind="stable")
+        self.column = column
+        self.membership = np.unique(samples.columns[column][0], return_inverse=True)[1]
+        self.sizes = np.bincount(self.membership)
+        self.order = np.argsort(self.membership, kind="stable")
         self.firsts = np.cumsum(self.sizes) - self.sizes
         # One row for each cluster, so that clusters can be picked in any way that rows can.
         self.units = Samples({"size": np.tile(self.sizes.astype(float), (len(samples), 1))}, samples.streams)
@@ -158,7 +162,9 @@ class Clusters(Resamples):
 
     def __init__(self, samples: Samples, clustering: Clustering, picks: Rows) -> None:
         super().__init__(samples, picks.tile)
-        self.clustering, self.picks, self.size = clustering, picks, clustering.sizes[0] * picks.size
+        self.clustering = clustering
+        self.picks = picks
+        self.size = clustering.sizes[0] * picks.size
         if np.ptp(clustering.sizes):
             self.size = np.rint(self._sums(picks.samples.columns["size"][..., None])[0]).astype(np.intp)
 
@@ -187,7 +193,7 @@ class Clusters(Resamples):
             # A cluster drawn twice is two clusters.
             labels = np.tile(np.arange(drawn.shape[-1], dtype=float), len(places))
             columns[clustering.column] = np.repeat(labels, lengths).reshape(-1, total)
-            yield places, replace(self.samples, columns=columns, streams=streams[places])
+            yield places, self.samples.resampled(columns, streams[places])
 
 
 class Weights(Resamples):
@@ -221,6 +227,8 @@ class Subset(Weights):
 class Replaced(Resamples):
     """The sample with new [E, B, n] values in some of its columns."""
 
+    size: int
+
     def __init__(self, samples: Samples, tile: Tile, replaced: Columns) -> None:
         super().__init__(samples, tile)
         self.replaced = replaced
@@ -241,7 +249,9 @@ class AroundFit(Replaced):
 
     def __init__(self, samples: Samples, tile: Tile, column: str, fitted: Floats, errors: Floats) -> None:
         Resamples.__init__(self, samples, tile)
-        self.column, self.fitted, self.errors = column, fitted[tile.experiments], errors
+        self.column = column
+        self.fitted = fitted[tile.experiments]
+        self.errors = errors
 
     @cached_property
     def replaced(self) -> Columns:  # type: ignore[override]
@@ -255,7 +265,8 @@ class NewEffects(Replaced):
 
     def __init__(self, samples: Samples, tile: Tile, truths: Floats, responses: Callable[[], Columns]) -> None:
         Resamples.__init__(self, samples, tile)
-        self.truths, self._responses = truths, responses
+        self.truths = truths
+        self._responses = responses
 
     @cached_property
     def replaced(self) -> Columns:  # type: ignore[override]

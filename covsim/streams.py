@@ -5,16 +5,18 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 GOLDEN = 0x9E3779B97F4A7C15
 
+Writer = Callable[[np.random.Generator, int, NDArray[np.float64]], object]
 
-def digest(*parts: Any) -> str:
+
+def digest(*parts: object) -> str:
     """A 128-bit hash of JSON data, the same on every machine."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
@@ -47,12 +49,12 @@ class _Seed(ISpawnableSeedSequence):
         self.parent = self.parent or np.random.SeedSequence(self.words.tolist())
         return self.parent
 
-    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> NDArray[Any]:
+    def generate_state(self, n_words: int, dtype: DTypeLike = np.uint32) -> NDArray[np.uint32 | np.uint64]:
         if n_words == 3 and dtype is np.uint64:
             return self.words
-        return self._sequence().generate_state(n_words, dtype)
+        return self._sequence().generate_state(n_words, dtype)  # type: ignore[arg-type]
 
-    def spawn(self, n_children: int) -> list[Any]:
+    def spawn(self, n_children: int) -> list[np.random.SeedSequence]:  # type: ignore[override]
         return self._sequence().spawn(n_children)
 
 
@@ -72,7 +74,7 @@ class Streams:
     def __len__(self) -> int:
         return len(self.words)
 
-    def __getitem__(self, experiments: slice | NDArray[Any]) -> Self:
+    def __getitem__(self, experiments: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Self:
         return type(self)(self.words[experiments], self.experiments[experiments])
 
     def child(self, purpose: str) -> Self:
@@ -93,9 +95,10 @@ class Streams:
         return lambda e: np.random.Generator(np.random.SFC64(_Seed(seeds[e])))  # type: ignore[arg-type]
 
     def generators(self, block: int = 0) -> Iterator[np.random.Generator]:
+        """Each experiment's generator in turn."""
         return map(self.generator_maker(block), range(len(self)))
 
-    def fill(self, span: range, shape: tuple[int, ...], draw: Callable[[Any, int, Any], Any]) -> NDArray[np.float64]:
+    def fill(self, span: range, shape: tuple[int, ...], draw: Writer) -> NDArray[np.float64]:
         """[E, B, *shape] for a span of resamples, each experiment's part written by `draw(rng, e, out)`."""
         out = np.empty((len(self), len(span), *shape))
         for e, rng in enumerate(self.generators(span.start)):

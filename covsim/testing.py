@@ -1,32 +1,38 @@
 """`assert_coverage`: coverage as a unit test."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from covsim.api.keywords import Axis, Components, GivenTruth, OneComponent, Populations, keywords_as_overrides
 from covsim.errors import InputError
-from covsim.report.view import phrase
-from covsim.results.measures import Scores
-from covsim.runner.engines import one_blas_thread
-from covsim.runner.evaluation import run_task
+from covsim.results.scores import Scores
+from covsim.results.store import Store
+from covsim.runner.driver import Driver
+from covsim.runner.engines import LocalEngine
 from covsim.runner.piece import Piece
+from covsim.runner.runner import Runner
 from covsim.study.building import build
+from covsim.study.cell import PlannedCell, simulation_notes
 from covsim.study.config import changes_of, refuse, take, with_changes
+from covsim.study.labels import phrase
 from covsim.study.settings import Checked
-from covsim.study.study import Series, Source, simulation_notes
+from covsim.study.study import Study
 from covsim.validate import sequential
 from covsim.validate.subject import REFERENCE, SUBJECT, entry_of
 from covsim.wording import with_error
+
+__tracebackhide__ = True  # pytest then shows the user's test, and not these frames
 
 FIRST_BATCH = 32
 
 
 class _Options(Checked):
     expected: float | None = Field(None, gt=0, lt=1)
-    like: Any = None
+    like: object = None
     tolerance: float = Field(0.01, ge=0, lt=1)
     detect: float = Field(0.03, gt=0, lt=1)
     at_least: bool = False
@@ -41,7 +47,7 @@ class _Options(Checked):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Seen:
     """What the test saw. Because it stops early, these shares are rough and not unbiased."""
 
     experiments: int
@@ -52,104 +58,141 @@ class Outcome:
     truth_simulated: bool
 
 
+@keywords_as_overrides
 def assert_coverage(
-    function: Any,
+    function: OneComponent,
     *,
-    population: Any,
-    statistic: Any,
-    n: int,
-    level: float = 0.95,
+    population: Populations,
+    statistic: Components,
+    n: Axis,
+    level: Axis = 0.95,
     expected: float | None = None,
-    like: Any = None,
+    like: OneComponent | None = None,
     tolerance: float = 0.01,
     detect: float = 0.03,
     at_least: bool = False,
-    B: int | None = None,
-    truth: Any = None,
+    scheme: Components | None = None,
+    B: Axis | None = None,
+    truth: GivenTruth | None = None,
     seed: int = 1,
+    timeout: float | None = None,
     overrides: Iterable[str] = (),
-    **keys: Any,
-) -> Outcome:
-    """Raise AssertionError unless `function` covers as often as `expected`, the level, or covsim's `like`.
+) -> Seen:
+    """Test that `function` covers as often as it should, with no more experiments than that takes.
 
-    Coverage within `tolerance` of that fails at most 1 time in 1,000. Coverage off by `detect` or more
-    passes at most 1 time in 100. With `at_least`, only too little coverage fails.
+    Parameters
+    ----------
+    function
+        The method under test, in any form that `run` takes.
+    population, statistic, n, level, scheme, B, truth, seed, timeout, overrides
+        As for `run`.
+    expected
+        The coverage that it should have. The default is the level.
+    like
+        Or a method whose coverage it should have, on the same samples.
+    tolerance
+        Coverage within this of what is expected fails at most 1 time in 1,000.
+    detect
+        Coverage that is off by this or more passes at most 1 time in 100.
+    at_least
+        Whether only too little coverage fails.
+
+    Returns
+    -------
+    Seen
+        What the test saw in its first cell.
+
+    Raises
+    ------
+    AssertionError
+        If the coverage is off.
+
+    Examples
+    --------
+    >>> from covsim.testing import assert_coverage
+    >>> seen = assert_coverage("t", population="normal", statistic="mean", n=10)
+    >>> seen.failed
+    0
     """
-    __tracebackhide__ = True
-    own = {"expected": expected, "like": like, "tolerance": tolerance, "detect": detect, "at_least": at_least}
-    given = {
-        "population": population,
-        "statistic": statistic,
-        "n": n,
-        "level": level,
-        "B": B,
-        "truth": truth,
-        "seed": seed,
-    }
-    options, changes = take(changes_of(overrides, own | given | keys), _Options)
+    options, changes = take(changes_of(overrides), _Options)
     refuse(changes, ("experiments", "precision", "exact", "out", "resume", "engine", "method"), "assert_coverage")
     name, subject = entry_of(function)
-    methods = {SUBJECT: subject} | ({REFERENCE: entry_of(options.like)[1]} if options.like else {})
+    methods = {SUBJECT: subject}
+    if options.like:
+        methods[REFERENCE] = entry_of(options.like)[1]
     config = with_changes({"method": methods}, changes)
-    config.asked["method"] = set(methods)
-    study = build(config)
-    tested = [series for series in study.series if series.labels["method"] == SUBJECT]
-    outcomes = []
-    for series in tested:
-        source = study.sources_by_key()[series.key]
-        same = ("population", "statistic", "n", "level")
-        others = [s for s in study.series if s not in tested and all(s.labels[k] == series.labels[k] for k in same)]
-        if options.like and not others:
-            raise InputError(
-                f"like={entry_of(options.like)[0]} does not apply to {phrase({k: series.labels[k] for k in same})}."
-            )
-        others.sort(key=lambda other: [other.labels[k] != series.labels[k] for k in ("scheme", "B")])
-        with study.running():
-            outcomes.append(_test(name, source, [series, *others[:1]], options, sum(len(s.terms) for s in tested)))
-    return outcomes[0]
+    study = build(replace(config, asked=config.asked | {"method": set(methods)}))
+    tested = [cell for cell in study.cells if cell.labels.method == SUBJECT]
+    references = [_reference_for(cell, study, options) for cell in tested]
+    with study.running(), Driver(LocalEngine(1)) as driver:
+        test = _Test(name, study, driver, options, sum(len(cell.terms) for cell in tested))
+        seen = [test.run(cell, reference) for cell, reference in zip(tested, references, strict=True)]
+    return seen[0]
 
 
-def _test(name: str, source: Source, pair: list[Series], options: _Options, cells: int) -> Outcome:
-    __tracebackhide__ = True
-    series, parts, done = pair[0], list[list[Piece]](), 0
-    while True:
-        batch = range(done, done + max(FIRST_BATCH, done // 256 * 32))
-        with one_blas_thread():
-            pieces = {piece.key: piece for piece in run_task(source, list({s.key for s in pair}), batch)[0]}
-        parts, done = [*parts, [pieces[one.key] for one in pair]], batch.stop
-        scores = [Scores(Piece.join(own), one) for own, one in zip(zip(*parts, strict=True), pair, strict=True)]
-        hits = [one.covered.astype(float).T for one in scores]
-        expected: Any = hits[1] if len(pair) > 1 else [options.expected or series.labels["level"]] * len(hits[0])
-        rule = (options.tolerance, options.detect, options.at_least, cells)
-        decisions = [sequential.decide(own, due, *rule) for own, due in zip(hits[0], expected, strict=True)]
-        for k, decision in enumerate(decisions):
-            if decision and not decision[0]:
-                raise AssertionError(_message(name, scores[0], k, float(np.mean(expected[k])), options))
-        if all(decisions):
-            return _outcome(scores[0], 0)
+def _reference_for(cell: PlannedCell, study: Study, options: _Options) -> PlannedCell | None:
+    """Of those in its setting, the nearest in scheme and B."""
+    if not options.like:
+        return None
+    labels = cell.labels
+    others = [one for one in study.cells if one.labels.method == REFERENCE and one.labels.setting == labels.setting]
+    if not others:
+        where = phrase(labels.pick("population", "statistic", "n", "level"))
+        raise InputError(f"like={entry_of(options.like)[0]} does not apply to {where}.")
+    return min(others, key=lambda one: (one.labels.scheme != labels.scheme, one.labels.B != labels.B))
 
 
-def _outcome(scores: Scores, k: int) -> Outcome:
+class _Test:
+    """Asks the runner for more experiments until each term is decided. `claims` share the false-alarm rate."""
+
+    def __init__(self, name: str, study: Study, driver: Driver, options: _Options, claims: int) -> None:
+        self.name = name
+        self.options = options
+        self.claims = claims
+        self.store = Store()
+        self.runner = Runner(study, self.store, driver)
+
+    def run(self, cell: PlannedCell, reference: PlannedCell | None) -> Seen:
+        options, count = self.options, 0
+        while True:
+            count += max(FIRST_BATCH, count // 256 * 32)
+            self.runner.ensure({cell: count, reference or cell: count})
+            scores = self._scores(cell, count)
+            theirs = self._scores(reference, count).covered.astype(float) if reference else None
+            decisions = []
+            for k, hits in enumerate(scores.covered.T.astype(float)):
+                expected = (options.expected or cell.labels.level) if theirs is None else theirs[:, k]
+                decision = sequential.decide(
+                    hits, expected, options.tolerance, options.detect, options.at_least, self.claims
+                )
+                if decision and not decision.passes:
+                    raise AssertionError(self._message(scores, k, float(np.mean(expected))))
+                decisions.append(decision)
+            if all(decisions):
+                return _seen(scores, 0)
+
+    def _scores(self, cell: PlannedCell, count: int) -> Scores:
+        return Scores(Piece.join(list(self.store.blocks(cell.key, count))), cell)
+
+    def _message(self, scores: Scores, k: int, expected: float) -> str:
+        seen, labels, terms, like = _seen(scores, k), scores.cell.labels, scores.cell.terms, self.options.like
+        error = np.sqrt(seen.coverage * (1 - seen.coverage) / seen.experiments)
+        wanted = f"expected {expected:.1%}"
+        if like:
+            wanted = f"covsim's {entry_of(like)[0]} covers {expected:.1%} of the same samples"
+        statistic = f"{labels.statistic} {terms[k]}" if len(terms) > 1 else labels.statistic
+        lines = [
+            f"{self.name}: coverage {with_error(seen.coverage, error, 100)}% in {seen.experiments:,} experiments; "
+            f"{wanted}, give or take {100 * self.options.tolerance:g} points.",
+            f"{labels.population}, {statistic}, n={labels.n}, level {labels.level:g}",
+            f"too low {seen.too_low:.1%}, too high {seen.too_high:.1%}, failed {seen.failed:,}",
+        ]
+        if seen.failed:
+            lines.append(f"first failure: {next(filter(None, scores['failure'][:, k]))}")
+        return "\n  ".join([*lines, *simulation_notes([scores.cell])])
+
+
+def _seen(scores: Scores, k: int) -> Seen:
     covered, too_low, too_high = (float(x[:, k].mean()) for x in (scores.covered, scores.too_low, scores.too_high))
     failed = int(scores.failed[:, k].sum())
-    return Outcome(len(scores.covered), covered, too_low, too_high, failed, scores.series.has_simulated_truth)
-
-
-def _message(name: str, scores: Scores, k: int, expected: float, options: _Options) -> str:
-    seen, labels, terms = _outcome(scores, k), scores.series.labels, scores.series.terms
-    error = np.sqrt(seen.coverage * (1 - seen.coverage) / seen.experiments)
-    wanted = (
-        f"covsim's {entry_of(options.like)[0]} covers {expected:.1%} of the same samples"
-        if options.like
-        else f"expected {expected:.1%}"
-    )
-    term = f" {terms[k]}" * (len(terms) > 1)
-    lines = [
-        f"{name}: coverage {with_error(seen.coverage, error, 100)}% in {seen.experiments:,} experiments; "
-        f"{wanted}, give or take {100 * options.tolerance:g} points.",
-        f"  {labels['population']}, {labels['statistic']}{term}, n={labels['n']}, level {labels['level']:g}",
-        f"  too low {seen.too_low:.1%}, too high {seen.too_high:.1%}, failed {seen.failed:,}",
-    ]
-    if seen.failed and scores.piece.failure is not None:
-        lines.append(f"  first failure: {next(filter(None, scores.piece.failure[:, k]))}")
-    return "\n".join([*lines, *(f"  {note}" for note in simulation_notes([scores.series]))])
+    return Seen(len(scores.covered), covered, too_low, too_high, failed, scores.cell.has_simulated_truth)

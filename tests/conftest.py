@@ -51,9 +51,9 @@ def computed(monkeypatch):
 
     counts, real = [], driver.run_task
 
-    def counting(source, keys, experiments):
-        counts.append(len(keys) * len(experiments))
-        return real(source, keys, experiments)
+    def counting(cells, experiments):
+        counts.append(len(cells) * len(experiments))
+        return real(cells, experiments)
 
     def since():
         total, counts[:] = sum(counts), []

@@ -133,13 +133,13 @@ ITERATED = {"logistic", "poisson_regression", "nonlinear", "population_pk", "log
 
 
 def compute(name):
-    """For each series: its stored key, then its truths, estimates and limits."""
+    """For each cell: its stored key, then its truths, estimates and limits."""
     result, found = covsim.run(USUAL | STUDIES[name], workers=1), {}
-    for series in result.manifest.series:
-        (piece,) = result.store.blocks(series.key, series.experiments)
-        numbers = np.concatenate([series.truth, piece.estimate.ravel(), piece.low.ravel(), piece.high.ravel()])
-        label = " | ".join(str(value) for value in series.labels.values() if value is not None)
-        found[label] = [series.key, *(f"{number:.10g}" for number in numbers)]
+    for cell in result.manifest.cells:
+        (piece,) = result.store.blocks(cell.key, cell.experiments)
+        numbers = np.concatenate([cell.truth, *(piece[name].ravel() for name in ("estimate", "low", "high"))])
+        label = " | ".join(str(value) for value in cell.labels if value is not None)
+        found[label] = [cell.key, *(f"{number:.10g}" for number in numbers)]
     return found, result.summary
 
 

@@ -9,8 +9,8 @@ from scipy import stats
 
 import covsim
 from covsim import schemes
-from covsim.bootstrap.evidence import Evidence
-from covsim.bootstrap.loop import Bootstrap, Request
+from covsim.bootstrap.evidence import LazyEvidence
+from covsim.bootstrap.loop import Request
 from covsim.bootstrap.rules import judge
 from covsim.contracts import Design, Samples
 from covsim.populations import Normal
@@ -35,20 +35,21 @@ def fit_of(statistic, samples):
 
 def evidence_of(statistic, data, B=999, scheme=None, replicates=None, **options):
     fit = fit_of(statistic, data if isinstance(data, Samples) else samples_of(data, **options))
-    cache = {}
-    if replicates is not None:
-        B, cache = len(replicates), {Request("replicates"): np.array(replicates, dtype=float)[None, None]}
-    return Evidence(fit, Bootstrap(fit, scheme or schemes.Case()), B, cache=cache)
+    if replicates is None:
+        return LazyEvidence(fit, scheme or schemes.Case(), B)
+    evidence = LazyEvidence(fit, scheme or schemes.Case(), len(replicates))
+    evidence._computed[Request("replicates")] = np.array(replicates, dtype=float)[None, None]
+    return evidence
 
 
-def verdict_of(method, evidence, level=0.95):
+def outcomes_of(method, evidence, level=0.95):
     with np.errstate(all="ignore"):
         return judge(method, evidence, np.array([level]))
 
 
 def limits_of(method, evidence, level=0.95):
-    verdict = verdict_of(method, evidence, level)
-    return verdict.low[0, 0, 0], verdict.high[0, 0, 0]
+    outcomes = outcomes_of(method, evidence, level)
+    return outcomes["low"][0, 0, 0], outcomes["high"][0, 0, 0]
 
 
 def run(study=None, **keys):

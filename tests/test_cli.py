@@ -96,4 +96,5 @@ def test_what_needs_no_work_imports_no_heavy_library(here, words, unwanted):
 def test_the_pytest_plugin_imports_next_to_nothing():
     code = "import sys, covsim.pytest_plugin; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {name for name in imported if name.startswith(("covsim", "numpy"))} == {"covsim", "covsim.pytest_plugin"}
+    ours = {name for name in imported if name.startswith(("covsim", "numpy"))}
+    assert ours == {"covsim", "covsim.pytest_plugin", "covsim.version"}

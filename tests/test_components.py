@@ -12,9 +12,8 @@ from scipy import stats
 import covsim
 from covsim import populations, schemes, statistics
 from covsim.bootstrap.loop import Bootstrap
-from covsim.contracts import Tile
+from covsim.contracts import Fit, Tile
 from covsim.resamples import LeaveOneOut
-from covsim.statistics import Fit
 from covsim.study.catalogue import GROUPS, built_in, built_in_names
 from covsim.study.importing import resolve
 

@@ -61,7 +61,7 @@ def study(here):
 
 
 def cells(study=None, *overrides):
-    return pd.DataFrame([series.labels for series in build(configure(study, overrides)).series])
+    return pd.DataFrame([cell.labels for cell in build(configure(study, overrides)).cells])
 
 
 def test_a_study_file_finds_its_module_and_data_beside_it(study):

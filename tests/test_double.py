@@ -7,8 +7,7 @@ from test_draws import every_resample
 
 from covsim import kernels, methods, schemes, statistics
 from covsim.bootstrap.loop import Bootstrap, Request
-from covsim.contracts import Tile
-from covsim.contracts.fit import Inner
+from covsim.contracts import Inner, Tile
 from covsim.statistics.rank_law import RankLaw
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_share, evidence_of, limits_of, run, verdict_of
+from helpers import assert_share, evidence_of, limits_of, outcomes_of, run
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
@@ -29,7 +29,7 @@ CITY = {"x": [143, 104, 69, 260, 75, 63, 50, 48, 111, 50], "u": [138, 93, 61, 17
 
 def hours():
     evidence = evidence_of(MEAN, HOURS, replicates=RESAMPLES.mean(axis=1))
-    evidence._cache[Request("se", errors="hc3")] = stats.sem(RESAMPLES, axis=1)[None, None]
+    evidence._computed[Request("se", errors="hc3")] = stats.sem(RESAMPLES, axis=1)[None, None]
     return evidence
 
 
@@ -273,7 +273,7 @@ def test_no_deaths():
     evidence = evidence_of(statistics.OeRatio(), {"died": np.zeros(30), "risk": np.full(30, 0.1)})
     assert limits_of(methods.Bca(), evidence) == (0, 0)
     assert limits_of(methods.OeNormal(), evidence)[0] < 0
-    assert verdict_of(methods.OeLog(), evidence).failure.item() == "the estimate is not positive"
+    assert outcomes_of(methods.OeLog(), evidence)["failure"].item() == "the estimate is not positive"
 
 
 def test_undefined_replicates_are_left_out_until_half_are_gone():
@@ -281,9 +281,9 @@ def test_undefined_replicates_are_left_out_until_half_are_gone():
     assert limits_of(methods.Percentile(), evidence_of(MEAN, HOURS, replicates=[*values, *[np.nan] * 39])) == (1, 39)
     assert (
         "fewer than half"
-        in verdict_of(
-            methods.Percentile(), evidence_of(MEAN, HOURS, replicates=[*values, *[np.nan] * 40])
-        ).failure.item()
+        in outcomes_of(methods.Percentile(), evidence_of(MEAN, HOURS, replicates=[*values, *[np.nan] * 40]))[
+            "failure"
+        ].item()
     )
 
 
@@ -294,7 +294,9 @@ def test_infinite_replicates_keep_their_place():
 
 
 def test_an_estimate_outside_its_replicates_fails_bca():
-    assert "z0 is infinite" in verdict_of(methods.Bca(), evidence_of(MEAN, HOURS, replicates=[1, 2, 3])).failure.item()
+    assert (
+        "z0 is infinite" in outcomes_of(methods.Bca(), evidence_of(MEAN, HOURS, replicates=[1, 2, 3]))["failure"].item()
+    )
 
 
 def test_bca_past_its_pole_takes_the_extreme_replicate():

@@ -11,6 +11,7 @@ from test_models import FIXTURES, fit_to
 
 import covsim
 from covsim import methods, populations, schemes, statistics
+from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.loop import Bootstrap
 from covsim.contracts import Tile
 from covsim.models.league import league_terms
@@ -120,7 +121,7 @@ def test_the_grouped_jackknife_gives_about_the_full_ones_acceleration():
             statistics.LogisticMixed(formula="y ~ age + severity", group="hospital", jackknife_groups=groups),
             audit_data(),
         )
-        evidence = methods.Evidence(fit, Bootstrap(fit, schemes.Stratified(by="hospital")), 9)
+        evidence = LazyEvidence(fit, schemes.Stratified(by="hospital"), 9)
         found.append(methods.Bca().acceleration(evidence)[0, :3])
         assert evidence.jackknife.shape[-1] == (groups or len(audit_data()))
     np.testing.assert_allclose(*found, atol=Z * np.sqrt(6) / (6 * 100))  # the error of a skewness of 100 values

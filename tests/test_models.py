@@ -13,12 +13,13 @@ from test_components import frames
 
 import covsim
 from covsim import kernels, methods, populations, schemes, statistics
+from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.loop import Bootstrap
 from covsim.contracts import Tile
 from covsim.models import dosing
 from covsim.models.curves import CURVES
 from covsim.own_data.screening import screen
-from covsim.statistics.regression import RESPONSE
+from covsim.resamples import RESPONSE
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FORMULA = "y ~ C(arm) + x + I(x**2)"
@@ -169,7 +170,7 @@ def test_residual_and_wild_have_the_variance_that_theory_gives(scheme, rng):
         if scheme.kind == "residual"
         else theirs.HC2_se["x"] ** 2
     )
-    squares = (covsim.methods.Evidence(fit, Bootstrap(fit, scheme), 40_000).replicates[0, 1] - theirs.params["x"]) ** 2
+    squares = (LazyEvidence(fit, scheme, 40_000).replicates[0, 1] - theirs.params["x"]) ** 2
     assert abs(squares.mean() - expected) < Z * stats.sem(squares)
 
 
@@ -242,7 +243,7 @@ def test_pk_recovers_a_large_trial(made, fitted, rng):
     fit = fit_to(statistics.PopulationPk(**fitted), data, cluster="subject")
     truth, se = (
         population.known(fit.statistic).values,
-        methods.Evidence(fit, Bootstrap(fit, schemes.Cluster()), 12).bootstrap_se[0],
+        LazyEvidence(fit, schemes.Cluster(), 12).bootstrap_se[0],
     )
     # The conditional method is an approximation, with a bias of a few percent that more subjects do not remove.
     assert (np.abs(fit.estimate[0] - truth) < stats.t.isf(RARE, 11) * se + 0.03 * truth).all()

@@ -92,7 +92,7 @@ def test_a_study_in_format_1_is_extended(computed):
     assert computed() == 2 * 50
     kept = "method in ['ideal', 'bca']"
     assert_same_summary(after.summary.query(kept), before.summary.query(kept))
-    assert [series.is_yardstick for series in before.manifest.series] == [True, False, False]
+    assert [series.is_yardstick for series in before.manifest.cells] == [True, False, False]
 
 
 def test_other_intervals_in_the_same_folder_are_set_aside(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from covsim.results.disk import claim
 from covsim.runner import stopping as precision
 from covsim.runner.evaluation import Cost
 from covsim.runner.schedule import Schedule, segments
-from covsim.study import building as grid
+from covsim.study import expanding
 from covsim.study.building import build
 from covsim.study.config import configure
 from covsim.study.study import ALGORITHM
@@ -61,7 +61,7 @@ def test_a_change_never_reuses_old_numbers_and_never_deletes_them(computed, monk
     assert computed() == 0
     Path("data.csv").write_text("x\n1\n2\n6\n")
     assert run(**keys).summary.truth[0] == 3
-    monkeypatch.setattr(grid, "ALGORITHM", ALGORITHM + 1)
+    monkeypatch.setattr(expanding, "ALGORITHM", ALGORITHM + 1)
     run(**keys)
     assert computed() == 200
 
@@ -238,7 +238,7 @@ def test_a_long_study_says_so_before_it_starts(monkeypatch, capsys):
 
 def test_neither_compiling_nor_one_stalled_task_passes_for_a_long_study():
     study = build(configure(None, ["population=normal", "statistic=mean", "method=bca", "n=10"]))
-    schedule = Schedule(segments(study.sources, {series.key: [range(10_000)] for series in study.series}))
+    schedule = Schedule(segments({cell: [range(10_000)] for cell in study.cells}))
     for _ in range(3):
         schedule.finish(schedule.next(3), Cost(5.0, is_cold=True))
     while schedule.untimed:

@@ -235,15 +235,10 @@ def simulated_cell(rng, samples):
     """Very skewed widths, with ties and infinities, from samples that the two runs may share."""
     noisy = samples + 0.2 * rng.normal(size=len(samples))
     widths = np.sort(np.where(noisy > 2.5, np.inf, np.exp(2 * noisy).round(2)))
-    values = {
-        "experiments": len(widths),
-        "too_low": np.mean(noisy < -1.5),
-        "too_high": np.mean(noisy > 2),
-        "failed": 0.0,
-        "widths": widths,
-    }
+    shares = {"too_low": np.mean(noisy < -1.5), "too_high": np.mean(noisy > 2), "failed": 0.0}
+    shares["coverage"] = 1 - shares["too_low"] - shares["too_high"]
     quantiles = {name: np.quantile(widths, p, method="inverted_cdf") for name, p in baseline.WIDTHS.items()}
-    return {("cell",) * 9: values | quantiles | {"coverage": 1 - values["too_low"] - values["too_high"]}}
+    return {("cell",) * 9: baseline.Line(len(widths), shares | quantiles, widths)}
 
 
 @pytest.mark.parametrize("count", [100, pytest.param(8000, marks=slow)])

@@ -2,39 +2,44 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from covsim import usercode
+from covsim.contracts import Column, Floats
 from covsim.report.formats import as_csv
 from covsim.report.output import write
-from covsim.report.view import phrase
 from covsim.results.disk import claim
-from covsim.results.measures import Scores
-from covsim.runner.evaluation import run_jobs
-from covsim.study.study import Series, Source, simulation_notes
+from covsim.results.scores import Scores
+from covsim.runner.evaluation import evaluate
+from covsim.runner.piece import Piece
+from covsim.study.cell import PlannedCell, simulation_notes
+from covsim.study.labels import phrase
 from covsim.wording import printable
+
+ByTerm: TypeAlias = float | pd.Series
 
 
 @dataclass(frozen=True)
 class Replay:
     """With one term, the numbers are floats and `replicates` is an array; with more, Series and a DataFrame."""
 
-    cell: dict[str, Any]
+    cell: dict[str, object]
     experiment: int
-    sample: Any
-    replicates: Any
-    estimate: Any
-    low: Any
-    high: Any
-    truth: Any
-    covered: Any
+    sample: Column | pd.DataFrame
+    replicates: Floats | pd.DataFrame | None
+    estimate: ByTerm
+    low: ByTerm
+    high: ByTerm
+    truth: ByTerm
+    covered: bool | pd.Series
     failure: str | None
     warning: str | None
     traceback: str
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    piece: Piece  # all its outcomes
 
     def __str__(self) -> str:
         numbers = {name: np.ravel(getattr(self, name)) for name in ("estimate", "low", "high", "truth", "covered")}
@@ -45,7 +50,8 @@ class Replay:
         ]
         with np.printoptions(threshold=250, edgeitems=10, linewidth=110, precision=8):
             parts.append(f"Sample:\n{self.sample}")
-            parts += [f"Replicates:\n{self.replicates}"] * (self.replicates is not None)
+            if self.replicates is not None:
+                parts.append(f"Replicates:\n{self.replicates}")
         parts += [f"{name.title()}: {text}" for name in ("failure", "warning") if (text := getattr(self, name))]
         return printable("\n\n".join(filter(None, [*parts, *self.notes, self.traceback.rstrip()])))
 
@@ -53,35 +59,38 @@ class Replay:
         """Write `sample.csv` and `replicates.csv`, with every digit."""
         with claim(Path(out), "replay"):
             for name, values in (("sample", self.sample), ("replicates", self.replicates)):
-                frame = (
-                    values
-                    if isinstance(values, pd.DataFrame)
-                    else pd.DataFrame({"x": [] if values is None else values})
-                )
-                write(Path(out, f"{name}.csv"), as_csv(frame))
+                if not isinstance(values, pd.DataFrame):
+                    values = pd.DataFrame({"x": [] if values is None else values})
+                write(Path(out, f"{name}.csv"), as_csv(values))
 
 
-def rebuild(source: Source, series: Series, experiment: int) -> Replay:
-    job, samples = source.jobs[series.key], source.samples(range(experiment, experiment + 1))
-    ((piece, evidence, verdict),) = run_jobs([job], samples, experiment)
-    single = len(series.terms) == 1
+def rebuild(cell: PlannedCell, experiment: int) -> Replay:
+    """Draw that experiment's sample again, and apply the cell's method to it."""
+    samples = cell.source.samples(range(experiment, experiment + 1))
+    (done,) = evaluate([cell], samples, experiment)
+    piece, is_single = done.piece, len(cell.terms) == 1
+    scores = Scores(piece, cell)
 
-    def by_term(values: Any) -> Any:
-        return np.ravel(values)[0].item() if single else pd.Series(np.ravel(values), series.terms)
-
-    def first(notes: Any) -> str | None:
-        return None if notes is None else next(filter(None, notes[0]), None)
+    def by_term(values: Column) -> ByTerm:
+        return values.item() if is_single else pd.Series(values[0], cell.terms)
 
     replicates = None
-    if job.method.uses_replicates:
-        replicates = (
-            evidence.replicates[0, 0] if single else pd.DataFrame(evidence.replicates[0].T, columns=series.terms)
-        )
-    scores = Scores(piece, series)
-    numbers = (piece.estimate, piece.low, piece.high, scores.truth, scores.covered)
-    cell = {name: value for name, value in series.labels.items() if value is not None}
-    sample = usercode.as_user_samples(samples.for_user())(0)
-    estimate, low, high, truth, covered = map(by_term, numbers)
-    remarks = tuple(simulation_notes([series]))
-    notes = (first(piece.failure), first(piece.warning), verdict.traceback)
-    return Replay(cell, experiment, sample, replicates, estimate, low, high, truth, covered, *notes, remarks)
+    if cell.method.uses_replicates:
+        (drawn,) = done.evidence.replicates
+        replicates = drawn[0] if is_single else pd.DataFrame(drawn.T, columns=cell.terms)
+    return Replay(
+        cell={name: value for name, value in cell.labels._asdict().items() if value is not None},
+        experiment=experiment,
+        sample=usercode.as_user_samples(samples.for_user())(0),
+        replicates=replicates,
+        estimate=by_term(piece["estimate"]),
+        low=by_term(piece.numbers("low")),
+        high=by_term(piece.numbers("high")),
+        truth=by_term(scores.truth),
+        covered=by_term(scores.covered),
+        failure=next(filter(None, piece.messages("failure")[0]), None),
+        warning=next(filter(None, piece.messages("warning")[0]), None),
+        traceback=done.traceback,
+        notes=tuple(simulation_notes([cell])),
+        piece=piece,
+    )

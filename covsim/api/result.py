@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from covsim.api import histograms as portraits
+from covsim.api.histograms import histograms_of
 from covsim.api.replay import Replay, rebuild
 from covsim.errors import InputError, unknown
 from covsim.report import formats, output, tables
 from covsim.report import study as study_report
-from covsim.report.blocks import Block, Bullets, Page, Paragraph
+from covsim.report.blocks import Block, Bullets, Page, Paragraph, Picture
 from covsim.report.findings import Findings
 from covsim.report.view import View
 from covsim.results.disk import MANIFEST, claim
@@ -24,8 +26,11 @@ from covsim.results.folder import Folder
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
 from covsim.results.stored import Stored
+from covsim.runner.engines import LocalEngine
 from covsim.streams import digest
-from covsim.study.study import Series, Study
+from covsim.study.cell import Cell
+from covsim.study.labels import Labels
+from covsim.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,86 +39,95 @@ if TYPE_CHECKING:
 class Result(Stored):
     """A study's results. See `summary`, `experiments`, `compare`, `replay` and `report`."""
 
-    def __init__(self, manifest: Manifest, store: Store, study: Study | None = None) -> None:
-        super().__init__(manifest, store)
+    def __init__(self, manifest: Manifest, store: Store, study: Study | None = None, is_earlier: bool = False) -> None:
+        super().__init__(manifest, store, is_earlier)
         self._study = study
 
-    def replay(self, experiment: int = 0, cell: int | None = None, **labels: Any) -> Replay:
-        """Rebuild one experiment of a cell, given as its row in `summary` or by enough of its labels.
+    def replay(self, experiment: int = 0, cell: int | None = None, **labels: str | float) -> Replay:
+        """Rebuild one experiment. For a loaded result this imports and runs the study's code, as running it did.
 
-        For a loaded result this imports and runs the study's code, as running it did.
+        Parameters
+        ----------
+        experiment
+            Its number, from 0.
+        cell
+            A row of `summary`.
+        **labels
+            Or enough of that row's labels to tell it from the others, as in `method="bca", n=25`.
         """
-        if cell is not None and not (isinstance(cell, int | np.integer) and 0 <= cell < len(self.cell_series)):
-            raise InputError(
-                f"cell={cell} is not a row of the summary, which has rows 0 to {len(self.cell_series) - 1}."
-            )
-        matches = self.manifest.series if cell is None else [self.cell_series[cell][0]]
-        for name, value in labels.items():
-            if name not in matches[0].labels:
-                raise unknown("key", name, [*matches[0].labels, "cell", "experiment"])
-            choices = {str(series.labels[name]) for series in matches}
-            if not (matches := [s for s in matches if value == s.labels[name] or str(value) == str(s.labels[name])]):
-                raise unknown(name, str(value), choices)
-        if len({series.key for series in matches}) > 1:
-            open_ones = [name for name in matches[0].labels if len({s.labels[name] for s in matches}) > 1]
-            example = " ".join(f"{name}={matches[0].labels[name]}" for name in open_ones)
-            raise InputError(f"{len(matches)} cells match. Say which, as in {example}.")
-        if not (isinstance(experiment, int | np.integer) and 0 <= experiment < matches[0].experiments):
-            raise InputError(f"experiment={experiment} is not valid: they run from 0 to {matches[0].experiments - 1}.")
-        return self.replay_series(matches[0], int(experiment))
-
-    def replay_series(self, series: Series, experiment: int) -> Replay:
-        source = self.study.sources_by_key().get(series.key)
-        if source is None:
+        chosen = self._cell(cell, labels)
+        if not _is_within(experiment, chosen.experiments):
+            raise InputError(f"experiment={experiment} is not valid: they run from 0 to {chosen.experiments - 1}.")
+        planned = next((one for one in self.study.cells if one.key == chosen.key), None)
+        if planned is None:
             raise InputError("This cell cannot be rebuilt: its data, its code or covsim's algorithm has changed.")
+        # The labels and the truth are the stored ones: a loaded study is built without its truths.
+        planned = replace(planned, **{part.name: getattr(chosen, part.name) for part in fields(Cell)})
         with self.study.running():
-            replay = rebuild(source, series, experiment)
-        for block in self.store.blocks(series.key, experiment + 1):
+            replay = rebuild(planned, int(experiment))
+        for block in self.store.blocks(chosen.key, experiment + 1):
             if block.stop == experiment + 1:
-                then, now = np.array([block.low[-1], block.high[-1]]).ravel(), np.ravel([replay.low, replay.high])
-                if not np.allclose(now, then, rtol=1e-6, atol=1e3 * block.rounding[-1].max(), equal_nan=True):
-                    warnings.warn(f"The stored limits were {then}: the code has changed since.", stacklevel=3)
+                then = block.cut(experiment, experiment + 1)
+                if not replay.piece.agrees_with(then, rtol=1e-6, atol=1e3 * then["rounding"].max()):
+                    limits = np.ravel([then.numbers("low"), then.numbers("high")])
+                    warnings.warn(f"The stored limits were {limits}: the code has changed since.", stacklevel=2)
         return replay
+
+    def _cell(self, row: int | None, labels: Mapping[str, object]) -> Cell:
+        if row is not None and not _is_within(row, len(self.rows)):
+            raise InputError(f"cell={row} is not a row of the summary, which has rows 0 to {len(self.rows) - 1}.")
+        matches = list(self.manifest.cells) if row is None else [self.rows[row][0]]
+        for name, wanted in labels.items():
+            if name not in Labels._fields:
+                raise unknown("key", name, [*Labels._fields, "cell", "experiment"])
+            values = [getattr(cell.labels, name) for cell in matches]
+            matches = [cell for cell, x in zip(matches, values, strict=True) if wanted == x or str(wanted) == str(x)]
+            if not matches:
+                raise unknown(name, str(wanted), set(map(str, values)))
+        if len({cell.key for cell in matches}) > 1:
+            open_ones = [name for name in Labels._fields if len({getattr(cell.labels, name) for cell in matches}) > 1]
+            example = " ".join(f"{name}={value}" for name, value in matches[0].labels.pick(*open_ones).items())
+            raise InputError(f"{len(matches)} cells match. Say which, as in {example}.")
+        return matches[0]
 
     @property
     def study(self) -> Study:
+        """With its components, which a loaded result builds again from its config."""
         if "scored" in self.config:
             raise InputError("These limits were computed elsewhere, so covsim cannot rebuild them.")
         if self._study is None:
-            from covsim.api.resuming import rename
             from covsim.study.building import build
             from covsim.study.config import configure
             from covsim.study.truth import NoTruths
 
-            self._study = build(configure(self.config), NoTruths(None))
-            rename(self._study, self.manifest.editions)
+            self._study = build(configure(self.config), NoTruths())
         return self._study
 
     @cached_property
     def _view(self) -> View:
         return View(self)
 
-    def _portrayed(self, **only: Any) -> View:
-        if self._study and not self.manifest.portraits:
+    def _view_for_figures(self, only: Mapping[str, object]) -> View:
+        if self._study and not self.manifest.histograms:
             with self._study.running():
-                self.manifest.portraits = portraits.take(self._study)
-        return View(self, **only) if only else self._view
+                self.manifest = replace(self.manifest, histograms=histograms_of(self._study))
+        return View(self, only) if only else self._view
 
-    def figures(self, **only: Any) -> dict[str, Figure]:
+    def figures(self, **only: object) -> dict[str, Figure]:
         """The report's figures by name. Keywords, such as `population="normal"`, pick the cells to show."""
-        return {name: draw() for name, draw in self._drawings(only).items()}
+        return {name: picture.draw() for name, picture in self._pictures(only).items()}
 
-    def figure(self, name: str, **only: Any) -> Figure:
+    def figure(self, name: str, **only: object) -> Figure:
         """One of `figures`."""
-        drawings = self._drawings(only)
-        if name not in drawings:
-            raise unknown("figure for this study:", name, drawings)
-        return drawings[name]()
+        pictures = self._pictures(only)
+        if name not in pictures:
+            raise unknown("figure for this study:", name, pictures)
+        return pictures[name].draw()
 
-    def _drawings(self, only: dict[str, Any]) -> dict[str, Any]:
+    def _pictures(self, only: Mapping[str, object]) -> dict[str, Picture]:
         from covsim.report.figures.gallery import pictures
 
-        return {picture.name: picture.draw for picture in pictures(self._portrayed(**only))}
+        return {picture.name: picture for picture in pictures(self._view_for_figures(only))}
 
     def report(self, out: str | os.PathLike[str] | None = None, markdown: str | os.PathLike[str] | None = None) -> Path:
         """Write the report to `out`, by default the result's own folder; or as Markdown, to `markdown`."""
@@ -125,21 +139,20 @@ class Result(Stored):
         with nullcontext() if is_own else claim(folder, "report"):
             output.write(folder / "summary.csv", formats.as_csv(self.summary))
             write = output.write_markdown if markdown else output.write_page
-            write(
-                study_report.page(self._portrayed(), is_own),
-                folder,
-                self._study.settings.workers if self._study else None,
-            )
+            page = study_report.page(self._view_for_figures({}), is_own)
+            LocalEngine.dismiss_idle()  # their threads would keep the figures from being drawn side by side
+            write(page, folder, self._study.settings.workers if self._study else None)
         return folder / ("README.md" if markdown else "report.html")
 
     def bring_up_to_date(self) -> None:
         """Write the report, unless the one in the folder was made from just these results."""
-        assert self.out and isinstance(self.store, Folder)
-        stamp, made = self.out / ".reported", [self.out / name for name in ("report.html", "summary.csv", "figures")]
+        folder = cast(Folder, self.store)
+        stamp = folder.path / ".reported"
+        made = [folder.path / name for name in ("report.html", "summary.csv", "figures")]
 
         def state() -> str:
             times = [path.stat().st_mtime_ns if path.exists() else None for path in made]
-            return digest(self.manifest.to_json(stamp.parent), sorted(self.store.files), times)  # type: ignore[attr-defined]
+            return digest(self.manifest.to_json(folder.path), sorted(folder.files), times)
 
         if not stamp.exists() or stamp.read_text() != state():
             self.report()
@@ -159,17 +172,38 @@ class Result(Stored):
         return output.as_html(Page(self.config.get("title") or self.name, {"": blocks}), {}, "notebook.html")
 
 
+def _is_within(number: object, count: int) -> bool:
+    return isinstance(number, int | np.integer) and 0 <= int(number) < count
+
+
 def load(out: str | os.PathLike[str]) -> Result:
-    """The `Result` that a run stored in the folder `out`, or that a file in its `earlier/` describes."""
+    """Open stored results. None of the study's code is run.
+
+    Parameters
+    ----------
+    out
+        The folder of a run; or a file in its `earlier/`, for a run that a later one replaced.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import covsim
+    >>> _ = covsim.run(population="normal", statistic="mean", method="t", n=5, experiments=100, out="results")
+    >>> covsim.load("results").summary.experiments.tolist()
+    [100]
+    """
     path = Path(out).expanduser()
-    path, described = (
-        (path.parents[1], path) if path.is_file() and path.parent.name == "earlier" else (path, path / MANIFEST)
-    )
+    is_earlier = path.is_file() and path.parent.name == "earlier"
+    described = path if is_earlier else path / MANIFEST
+    if is_earlier:
+        path = path.parents[1]
     if not described.is_file():
         raise InputError(f"{path} holds no covsim results: it has no {MANIFEST}.")
     manifest, folder = Manifest.read(described), Folder(path)
-    result = Result(manifest, folder)
-    result.is_earlier = described.parent != path
+    result = Result(manifest, folder, is_earlier=is_earlier)
     if not result.finished:
         lost = "".join(f" {problem}." for problem in folder.problems)
         warnings.warn(f"The run in {path} is unfinished: {result.progress:.1%} is stored.{lost}", stacklevel=2)

@@ -2,26 +2,135 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
-from covsim.study.config import configure
+from covsim.api.keywords import (
+    Axis,
+    Components,
+    Engine,
+    GivenTruth,
+    PathLike,
+    Populations,
+    Scenarios,
+    StudyLike,
+    keywords_as_overrides,
+)
+from covsim.api.preparing import checked_study
 
 if TYPE_CHECKING:
     from covsim.api.result import Result
 
 
-def run(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -> Result:
-    """Run a study and return its `Result`.
+@keywords_as_overrides
+def run(
+    study: StudyLike | None = None,
+    *,
+    population: Populations | None = None,
+    statistic: Components | None = None,
+    method: Components | None = None,
+    scheme: Components | None = None,
+    n: Axis | None = None,
+    B: Axis | None = None,
+    level: Axis | None = None,
+    experiments: float | None = None,
+    seed: int | None = None,
+    truth: GivenTruth | None = None,
+    null_value: float | None = None,
+    exact: bool | None = None,
+    scenarios: Scenarios | None = None,
+    precision: float | None = None,
+    out: PathLike | None = None,
+    resume: bool | None = None,
+    workers: int | None = None,
+    engine: Engine | None = None,
+    timeout: float | None = None,
+    progress: bool | None = None,
+    name: str | None = None,
+    title: str | None = None,
+    aims: str | None = None,
+    reference: Mapping[str, object] | None = None,
+    overrides: Iterable[str] = (),
+) -> Result:
+    """Run a study.
 
-    `study` is a shipped study's name, a YAML file, a mapping or a DictConfig. Keywords are the config's
-    keys, and `overrides` are command-line words. Nothing is written unless there is an `out`.
+    A keyword that is left out keeps the value that `study` gives it, or else its default.
+
+    Parameters
+    ----------
+    study
+        A shipped study's name, a YAML file, a mapping or a DictConfig.
+    population
+        What samples are drawn from: a name, a `covsim.populations` object, a SciPy distribution, an array or DataFrame,
+        or a function `f(n, rng)`. Like the next three, it may be a list, or a mapping from labels.
+    statistic
+        What is estimated: a name, a `covsim.statistics` object, or a function of the sample.
+    method
+        What gives the interval: a name, a `covsim.methods` object, or a function that returns `(low, high)`.
+    scheme
+        How samples are resampled. The default is "case".
+    n
+        The sample size. Like the next two, it may be a list.
+    B
+        The number of resamples. The default is 1999.
+    level
+        The two-sided confidence level. The default is 0.95.
+    experiments
+        How many for each cell. The default is 10,000.
+    seed
+        The default is 1.
+    truth
+        What the intervals should cover, where covsim does not know: a number, a mapping by label or by term,
+        a function of the population's parameters, or "simulate".
+    null_value
+        Adds `rejection`, the share of intervals that exclude it.
+    exact
+        For a proportion, enumerate the samples instead of drawing them.
+    scenarios
+        A mapping from labels to partial grids, of which the study is the union; or the labels to keep.
+    precision
+        Stop once coverage has this Monte Carlo error. `experiments` is then a cap.
+    out
+        The folder for the results and the report. Without it, nothing is written.
+    resume
+        Go on from the stored cells that run your own code, which otherwise start afresh.
+    workers
+        The most processes to use. The default is one for each core.
+    engine
+        "local", "dask", `{"address": ...}` or a Dask Client.
+    timeout
+        The seconds that one call of your own code may take.
+    progress
+        Whether to show a progress bar. By default there is one on a terminal and in a notebook.
+    name, title, aims
+        For the folder and the report.
+    reference
+        Published figures, to be shown beside the study's.
+    overrides
+        Words as on the command line, such as "method.bca.ties=strict". They win over keywords.
+
+    Returns
+    -------
+    Result
+        Its `summary` has a row for each cell.
+
+    Raises
+    ------
+    InputError
+        If the study is not valid. It is checked before any work.
+    RunError
+        If the run cannot go on.
+
+    Examples
+    --------
+    >>> import covsim
+    >>> result = covsim.run(population="normal", statistic="mean", method=["t", "z"], n=5, experiments=20_000)
+    >>> result.summary[["method", "coverage"]].round(2)
+      method  coverage
+    0      t      0.95
+    1      z      0.88
     """
-    config = configure(keys.pop("study", study), overrides, keys)
-    # Imported only now, so that a mistake in the config is reported at once.
-    from covsim.study.building import build
-
-    built = build(config)
+    checked = checked_study(study, overrides)
     from covsim.api.execution import execute
 
-    return execute(built)
+    return execute(checked)

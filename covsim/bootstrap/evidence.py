@@ -1,71 +1,96 @@
-"""What a method may know about a batch of experiments. Each part is computed on first use."""
+"""The evidence that methods are given."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from covsim import kernels
 from covsim.bootstrap import ranks
-from covsim.bootstrap.loop import Bootstrap, Request
-from covsim.contracts import Floats, Samples
-from covsim.contracts.fit import Fit, Inner
+from covsim.bootstrap.loop import Bootstrap, Request, Sharing, in_turn
+from covsim.contracts import Evidence, Fit, Floats, Inner, Mask, Numbers, QuantileRule, Real, Scheme
 
 
-class Evidence:
-    """About the samples alone, or also their first `B` resamples under one scheme.
+class LazyEvidence(Evidence):
+    """About a fit's samples alone, or also about their first `B` resamples under `scheme`.
 
-    Evidence for several B shares one `cache`; ask for the largest first, and the rest are prefixes.
+    `sharing` may hand the resamples to workers.
     """
 
     def __init__(
         self,
         fit: Fit,
-        bootstrap: Bootstrap | None = None,
+        scheme: Scheme | None = None,
         B: int | None = None,
         true_se: float | None = None,
-        cache: dict[Request, Floats] | None = None,
+        sharing: Sharing = in_turn,
     ) -> None:
-        self.fit, self._bootstrap, self._B, self.true_se = fit, bootstrap, B, true_se
-        self._cache = {} if cache is None else cache
-        self._shares: dict[Request, Floats] = {}
+        self.fit = fit
+        self.samples = fit.samples
+        self.true_se = true_se
         self.estimate = np.ascontiguousarray(fit.estimate)
         self.rounding = np.ascontiguousarray(np.where(np.isfinite(fit.rounding), fit.rounding, 0))
+        self._bootstrap = Bootstrap(fit, scheme, sharing) if scheme else None
+        self._B = B
+        self._computed: dict[Request, Floats] = {}
+        self._shares: dict[Inner, Floats] = {}  # apart from the rest, since only the tails for this B are exact
 
-    @property
-    def samples(self) -> Samples:
-        return self.fit.samples
+    def of_first(self, B: int | None) -> "LazyEvidence":
+        """For the first B resamples. What either computes, both have; so ask for the largest B first."""
+        return self if B == self._B else self._variant(B, self._computed)
+
+    def of_resamples(self, picked: Numbers) -> "LazyEvidence":
+        """What is known so far, had only the `picked` resamples been drawn."""
+        computed = {
+            request: values if request.what == "jackknife" else values[..., picked]
+            for request, values in self._computed.items()
+        }
+        variant = self._variant(len(picked), computed)
+        variant._shares = {inner: shares[..., picked] for inner, shares in self._shares.items()}
+        return variant
+
+    def _variant(self, B: int | None, computed: dict[Request, Floats]) -> "LazyEvidence":
+        variant = LazyEvidence(self.fit, B=B, true_se=self.true_se)
+        variant._bootstrap = self._bootstrap
+        variant._computed = computed
+        return variant
 
     @property
     def bootstrap(self) -> Bootstrap:
+        """The loop over its resamples."""
         assert self._bootstrap, "this method must declare that it uses a scheme"
         return self._bootstrap
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.bootstrap.scheme
 
     @property
     def B(self) -> int:
         assert self._B, "this method must declare that it uses B"
         return self._B
 
-    def _computed(self, request: Request, count: int) -> Floats:
-        if request not in self._cache or self._cache[request].shape[-1] < count:
-            self._cache[request] = self._finished(request, self.bootstrap.compute(request, count))
-        return np.ascontiguousarray(self._cache[request][..., :count])
+    def _values(self, request: Request, count: int) -> Floats:
+        if request not in self._computed or self._computed[request].shape[-1] < count:
+            self._computed[request] = self._tidied(request, self.bootstrap.compute(request, count))
+        return np.ascontiguousarray(self._computed[request][..., :count])
 
-    def _finished(self, request: Request, values: Floats) -> Floats:
+    def _tidied(self, request: Request, values: Floats) -> Floats:
+        """With rounding errors taken out, and replicates on the scale of the estimate's error."""
         if request.what in ("se", "inner_se"):
             return np.where(values <= self.rounding[..., None], 0, values)
         if request.what == "replicates":
-            kernels.reductions.snap_ties(*self._rows(values))
-            if (factor := self.bootstrap.scheme.rescale(self.samples.n)) != 1:
+            kernels.reductions.snap_ties(*self._for_kernels(values))
+            factor = self.scheme.rescale(self.samples.n)
+            if factor != 1:
                 return self.estimate[..., None] + factor * (values - self.estimate[..., None])
         return values
 
-    def _rows(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+    def _for_kernels(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """The values, the estimate and its rounding, with one row for each experiment and term."""
         return values.reshape(-1, values.shape[-1]), self.estimate.ravel(), self.rounding.ravel()
 
     @cached_property
     def se(self) -> Floats:
-        """[E, K] the analytic standard error."""
         return self.se_of(None)
 
     def se_of(self, errors: str | None) -> Floats:
@@ -74,78 +99,58 @@ class Evidence:
 
     @cached_property
     def replicates(self) -> Floats:
-        """[E, K, B] in drawn order. A tie with the estimate equals it exactly; NaN is undefined."""
-        return self._computed(Request("replicates"), self.B)
+        return self._values(Request("replicates"), self.B)
 
     @cached_property
     def truths(self) -> Floats:
-        """[E, K, B] what each resample was drawn from, under a scheme that draws a model's effects anew."""
-        return self._computed(Request("truths"), self.B)
+        return self._values(Request("truths"), self.B)
 
     @cached_property
     def ordered(self) -> Floats:
-        """[E, K, B] sorted, with the undefined ones last."""
+        """[E, K, B] the replicates sorted, with the undefined ones last."""
         return np.sort(self.replicates, axis=-1)
 
     @cached_property
     def tally(self) -> Floats:
-        """[3, E, K] how many replicates lie below, at and above the estimate."""
-        return kernels.reductions.tally(*self._rows(self.ordered)).reshape(3, *self.estimate.shape)
+        return kernels.reductions.tally(*self._for_kernels(self.ordered)).reshape(3, *self.estimate.shape)
 
     @cached_property
     def defined(self) -> Floats:
         return self.tally.sum(axis=0)
 
+    def quantile(self, p: Real, rule: QuantileRule) -> Floats:
+        return ranks.quantile(self.ordered, self.defined, p, rule)
+
     @cached_property
-    def _moments(self) -> Floats:
-        ordered, estimate, _ = self._rows(self.ordered)
+    def constant(self) -> Mask:
+        least, most = self.quantile(np.array([0.0, 1.0])[:, None, None], "linear")
+        return (least == most) | (most - least <= self.rounding)
+
+    @cached_property
+    def _bias_and_variance(self) -> Floats:
+        ordered, estimate, _ = self._for_kernels(self.ordered)
         moments = kernels.reductions.bias_and_variance(ordered, self.defined.ravel(), estimate)
         return moments.reshape(2, *self.estimate.shape)
 
     @property
     def bootstrap_bias(self) -> Floats:
-        return self._moments[0]
+        return self._bias_and_variance[0]
 
     @cached_property
     def bootstrap_se(self) -> Floats:
-        return np.sqrt(self._moments[1])
-
-    @cached_property
-    def constant(self) -> Any:
-        """[E, K] whether all defined replicates are equal."""
-        least, most = self.quantile(np.array([0.0, 1.0])[:, None, None], "linear")
-        return (least == most) | (most - least <= self.rounding)
-
-    def quantile(self, p: Any, rule: ranks.QuantileRule) -> Floats:
-        return ranks.quantile(self.ordered, self.defined, p, rule)
-
-    @property
-    def has_analytic_se(self) -> bool:
-        """Whether the statistic's own standard error suits the scheme."""
-        return self.fit.statistic.has_se and self.fit.statistic.se_suits(self.bootstrap.scheme, self.samples)
-
-    def standard_errors(self, inner: int | None, errors: str | None = None) -> tuple[Floats, Floats]:
-        """The estimate's [E, K] and each replicate's [E, K, B]: analytic, or from `inner` resamples."""
-        if inner is None:
-            errors = errors or self.bootstrap.scheme.usual_errors(self.samples)
-            return self.se_of(errors), self._computed(Request("se", errors=errors), self.B)
-        return self.bootstrap_se, self._computed(Request("inner_se", Inner(inner, 0.0, 0)), self.B)
-
-    def inner_shares(self, inner: Inner) -> Floats:
-        """[E, K, B] the share of each resample's inner replicates below the estimate."""
-        request = Request("inner_shares", inner)
-        if request not in self._shares:  # not in the shared cache: only the tails for this B are exact
-            self._shares[request] = self.bootstrap.compute(request, self.B)
-        return self._shares[request].copy()
-
-    def of_resamples(self, picked: Any) -> "Evidence":
-        """What is known so far, had only the `picked` resamples been drawn."""
-        cache = {request: x if request.what == "jackknife" else x[..., picked] for request, x in self._cache.items()}
-        other = Evidence(self.fit, self._bootstrap, len(picked), self.true_se, cache)
-        other._shares = {request: shares[..., picked] for request, shares in self._shares.items()}
-        return other
+        return np.sqrt(self._bias_and_variance[1])
 
     @cached_property
     def jackknife(self) -> Floats:
-        """[E, K, units] the statistic without each of the things that the scheme resamples."""
-        return self._computed(Request("jackknife"), self.bootstrap.jackknife_units)
+        return self._values(Request("jackknife"), self.bootstrap.jackknife_units)
+
+    def standard_errors(self, inner: int | None, errors: str | None = None) -> tuple[Floats, Floats]:
+        if inner is None:
+            errors = errors or self.scheme.usual_errors(self.samples)
+            return self.se_of(errors), self._values(Request("se", errors=errors), self.B)
+        return self.bootstrap_se, self._values(Request("inner_se", Inner(inner, 0.0, 0)), self.B)
+
+    def inner_shares(self, inner: Inner) -> Floats:
+        if inner not in self._shares:
+            self._shares[inner] = self.bootstrap.compute(Request("inner_shares", inner), self.B)
+        return self._shares[inner].copy()

@@ -1,26 +1,10 @@
 """Where a quantile lies among sorted values, by each of NumPy's rules (Hyndman and Fan 1996)."""
 
-from typing import Any, Literal
+from collections.abc import Callable
 
 import numpy as np
 
-from covsim.contracts import Floats
-
-QuantileRule = Literal[
-    "weibull",
-    "linear",
-    "median_unbiased",
-    "normal_unbiased",
-    "hazen",
-    "interpolated_inverted_cdf",
-    "inverted_cdf",
-    "averaged_inverted_cdf",
-    "closest_observation",
-    "lower",
-    "higher",
-    "midpoint",
-    "nearest",
-]
+from covsim.contracts import Floats, Numbers, QuantileRule, Real
 
 # The rule's position is p (count + 1 - alpha - beta) + alpha - 1, counting from 0.
 _PLOTTING_POSITIONS = {
@@ -33,7 +17,7 @@ _PLOTTING_POSITIONS = {
     "averaged_inverted_cdf": (0, 1),
     "closest_observation": (0, 1),
 }
-_STEPS: dict[str, Any] = {
+_STEPS: dict[str, Callable[[Floats], Floats]] = {
     "inverted_cdf": np.ceil,
     "averaged_inverted_cdf": lambda at: (np.ceil(at) + np.floor(at + 1)) / 2,
     "closest_observation": lambda at: np.round(at + 1) - 1,
@@ -44,10 +28,10 @@ _STEPS: dict[str, Any] = {
 }
 
 
-def position(p: Any, count: Any, rule: QuantileRule) -> Floats:
+def position(p: Real, count: Real | Numbers, rule: QuantileRule) -> Floats:
     """The fractional index of the p-quantile among `count` sorted values."""
     alpha, beta = _PLOTTING_POSITIONS.get(rule, (1, 1))
-    at = p * (count + 1 - alpha - beta) + alpha - 1
+    at = np.asarray(p * (count + 1 - alpha - beta) + alpha - 1)
     # 2000 x (1 - 0.95)/2 is 50.00000000000004: a rank that is whole but for rounding must not
     # reach for its neighbour, which may be infinite.
     halves = np.round(2 * at) / 2
@@ -57,7 +41,7 @@ def position(p: Any, count: Any, rule: QuantileRule) -> Floats:
     return np.clip(at, 0, np.maximum(count - 1, 0))
 
 
-def quantile(ordered: Floats, defined: Any, p: Any, rule: QuantileRule) -> Floats:
+def quantile(ordered: Floats, defined: Real | Numbers, p: Real, rule: QuantileRule) -> Floats:
     """Quantiles of the first `defined[E, K]` of `ordered[E, K, B]`; p broadcasts against [E, K]."""
     at = position(p, defined, rule)
     safe = np.nan_to_num(at)
@@ -71,3 +55,9 @@ def quantile(ordered: Floats, defined: Any, p: Any, rule: QuantileRule) -> Float
     between = np.where(np.isinf(high), high, between)
     between = np.where(np.isinf(low) & (np.isfinite(high) | (weight < 0.5)), low, between)
     return np.where(np.isnan(at), np.nan, between)
+
+
+def quantile_of_defined(values: Floats, p: Real, rule: QuantileRule) -> Floats:
+    """Quantiles of those `values[E, K, B]` that are not NaN."""
+    defined = values.shape[-1] - np.isnan(values).sum(axis=-1)
+    return quantile(np.sort(values, axis=-1), defined, p, rule)

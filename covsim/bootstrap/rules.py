@@ -1,92 +1,106 @@
-"""The rules that hold for every method: what fails, and what shrinks to a point."""
+"""The rules that hold for every method: what fails, what shrinks to a point, and what is stored beside it."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covsim.bootstrap.evidence import Evidence
-from covsim.contracts import Floats, Incidents, Method
+from covsim.contracts import Columns, Evidence, Floats, Incidents, Mask, Messages, Method, Outcomes
+from covsim.errors import RunError
 
-
-class Verdict(NamedTuple):
-    """[L, E, K] limits, NaN where the experiment failed, with the reason and any warning beside them."""
-
-    low: Floats
-    high: Floats
-    failure: NDArray[np.object_] | None
-    warning: NDArray[np.object_] | None
-    traceback: str
-    outermost: Floats | None = None  # see `Limits`
-
-    def at_level(self, place: int) -> "Verdict":
-        """Its [E, K] part for one level."""
-        failure, warning, tails = (
-            None if x is None else x[place] for x in (self.failure, self.warning, self.outermost)
-        )
-        return Verdict(self.low[place], self.high[place], failure, warning, self.traceback, tails)
+Faults = list[tuple[str, Mask]]  # reasons for failing, in their order of precedence
+MESSAGES = ("failure", "warning")  # the outcomes that are text
+RESERVED = frozenset({*MESSAGES, "rounding", "truth", "undefined", "experiment"})
 
 
-def tail(levels: Floats) -> Floats:
-    """The area a outside each limit."""
-    return (1 - levels) / 2
-
-
-def both_tails(levels: Floats) -> Floats:
-    """[2, L, 1, 1] a and 1 - a."""
-    return np.array([tail(levels), 1 - tail(levels)])
-
-
-def outermost(p: Floats) -> Floats:
-    """The smaller tail area that lies beyond the quantiles `p[2, ...]`."""
-    return np.minimum(p, 1 - p).min(axis=0)
-
-
-def judge(method: Method, evidence: Evidence, levels: Floats) -> Verdict:
-    """Run a method, then apply the rules in their order of precedence."""
-    limits = method.limits(evidence, levels[:, None, None])
+def judge(method: Method, evidence: Evidence, levels: Floats) -> Outcomes:
+    """A method's [L, E, K] outcomes: NaN where an experiment failed, with its `failure` and any `warning`."""
+    given = method.outcomes(evidence, levels[:, None, None])
+    if taken := RESERVED & given.arrays.keys():
+        raise RunError(f"The method {method.kind} has an outcome called {min(taken)!r}, which covsim needs. Rename it.")
     shape = (len(levels), *evidence.estimate.shape)
-    low, high = (np.broadcast_to(limit, shape).astype(float) for limit in (limits.low, limits.high))
-    point: Any = np.False_
-    before = []
+    arrays: Columns = {name: np.broadcast_to(values, shape).astype(float) for name, values in given.arrays.items()}
+    outermost = None if given.outermost is None else np.broadcast_to(given.outermost, shape)
+
+    own_faults = list(given.reasons.items())
+    if "low" in arrays:
+        own_faults += limit_faults(arrays["low"], arrays["high"], evidence.rounding)
+        if method.uses_replicates and method.constant_is_point and evidence.constant.any():
+            is_point, point = evidence.constant, evidence.quantile(0.0, "lower")
+            arrays["low"], arrays["high"] = (np.where(is_point, point, arrays[side]) for side in ("low", "high"))
+            own_faults = [(reason, mask & ~is_point) for reason, mask in own_faults]
+            outermost = None if outermost is None else np.where(is_point, 0.5, outermost)
+
     of_statistic = evidence.fit.incidents if method.uses_statistic else Incidents()
-    if method.uses_statistic:
-        why = evidence.fit.statistic.undefined_when
-        before.append((~np.isfinite(evidence.estimate), f"the estimate is undefined{why and ': '}{why}"))
-    for experiment, reason in of_statistic.unfinished.items() if method.uses_scheme else ():
-        before.append((np.arange(shape[1])[:, None] == experiment, f"the statistic {reason} on a resample"))
-    if method.uses_replicates:
-        before += [(mask, reason) for reason, mask in evidence.fit.beyond(evidence.bootstrap.scheme).items()]
-        before.append((2 * evidence.defined < evidence.B, "fewer than half of the replicates are defined"))
-        point = evidence.constant & method.constant_is_point
-        low, high = (np.where(point, evidence.ordered[..., 0], limit) for limit in (low, high))
-    own = [(mask, reason) for reason, mask in limits.reasons.items()]
-    own.append((np.isnan(low) | np.isnan(high), "a limit is NaN"))
-    own.append((low - high > evidence.rounding, "the limits are reversed"))
-    checks = [*before, *((mask & ~point, reason) for mask, reason in own)]
-    failed = np.zeros(shape, dtype=bool)
-    for mask, _ in checks:
-        failed |= mask
-
-    failure = warning = None
-    if failed.any():
-        failure = np.full(shape, None)
-        for mask, reason in reversed(checks):
-            failure[np.broadcast_to(mask, shape)] = reason
-        _write(failure, [*limits.incidents], of_statistic, "failures")
+    failure = first_reasons([*_evidence_faults(method, evidence, of_statistic), *own_faults], shape)
+    if failure is not None:
+        failed = failure.astype(bool)
+        for values in arrays.values():
+            values[failed] = np.nan
+        # An exception says more than the NaN that it left behind.
+        raised = {experiment: f"the statistic {text}" for experiment, text in of_statistic.failures.items()}
+        _write(failure, [noted.failures for noted in given.incidents], raised)
         failure[~failed] = None
-        low[failed] = high[failed] = np.nan
-    if any(incidents.warnings for incidents in [of_statistic, *limits.incidents]):
-        warning = np.full(shape, None)
-        _write(warning, limits.incidents, of_statistic, "warnings")
-    tails = None if limits.outermost is None else np.where(point, 0.5, np.broadcast_to(limits.outermost, shape))
-    tracebacks = [incidents.traceback for incidents in [of_statistic, *limits.incidents]]
-    return Verdict(low, high, failure, warning, next(filter(None, tracebacks), ""), tails)
+        arrays["failure"] = failure
+
+    incidents = [of_statistic, *given.incidents]
+    if any(noted.warnings for noted in incidents):
+        arrays["warning"] = np.full(shape, None)
+        _write(arrays["warning"], [noted.warnings for noted in given.incidents], of_statistic.warnings)
+    return Outcomes(reasons=None, incidents=incidents, outermost=outermost, **arrays)
 
 
-def _write(notes: NDArray[np.object_], by_level: list[Incidents], of_statistic: Incidents, kind: str) -> None:
-    for level, incidents in enumerate(by_level):
-        for experiment, message in getattr(incidents, kind).items():
-            notes[level, experiment] = message
-    for experiment, message in getattr(of_statistic, kind).items():
-        notes[:, experiment] = f"the statistic {message}" if kind == "failures" else message
+def limit_faults(low: Floats, high: Floats, rounding: Floats) -> Faults:
+    """The ways in which two numbers can fail to be an interval."""
+    return [("a limit is NaN", np.isnan(low) | np.isnan(high)), ("the limits are reversed", low - high > rounding)]
+
+
+def first_reasons(faults: Faults, shape: tuple[int, ...]) -> Messages | None:
+    """For each place, the first of the faults that it has; None if no place has any."""
+    present = [(reason, mask) for reason, mask in faults if np.any(mask)]
+    if not present:
+        return None
+    reasons = np.full(shape, None)
+    for reason, mask in reversed(present):
+        reasons[np.broadcast_to(mask, shape)] = reason
+    return reasons
+
+
+def _evidence_faults(method: Method, evidence: Evidence, of_statistic: Incidents) -> Faults:
+    """What leaves the method nothing sound to work on."""
+    faults: Faults = []
+    if method.uses_statistic:
+        causes = evidence.fit.statistic.undefined_when
+        reason = f"the estimate is undefined: {causes}" if causes else "the estimate is undefined"
+        faults.append((reason, ~np.isfinite(evidence.estimate)))
+    if method.uses_scheme:
+        for experiment, reason in of_statistic.unfinished.items():
+            is_that_one = np.arange(len(evidence.estimate))[:, None] == experiment
+            faults.append((f"the statistic {reason} on a resample", is_that_one))
+    if method.uses_replicates:
+        faults += evidence.fit.beyond(evidence.scheme).items()
+        faults.append(("fewer than half of the replicates are defined", 2 * evidence.defined < evidence.B))
+    return faults
+
+
+def _write(messages: Messages, by_level: Sequence[dict[int, str]], at_all_levels: dict[int, str]) -> None:
+    for level, by_experiment in enumerate(by_level):
+        for experiment, message in by_experiment.items():
+            messages[level, experiment] = message
+    for experiment, message in at_all_levels.items():
+        messages[:, experiment] = message
+
+
+def background(method: Method, evidence: Evidence) -> Columns:
+    """The [E, K] arrays that are stored with a method's outcomes, unless it gives its own under the same name."""
+    estimate = evidence.estimate if method.uses_statistic else np.full(evidence.estimate.shape, np.nan)
+    arrays = {"estimate": estimate, "rounding": evidence.rounding}
+    terms, drawn = evidence.fit.statistic.terms, evidence.samples.truth
+    if drawn and not set(drawn.terms).isdisjoint(terms):
+        arrays["truth"] = drawn.of(terms)
+    if method.uses_replicates:
+        arrays["bootstrap_bias"] = evidence.bootstrap_bias
+        arrays["bootstrap_se"] = evidence.bootstrap_se
+        undefined = evidence.B - evidence.defined
+        if undefined.any():
+            arrays["undefined"] = undefined
+    return arrays

@@ -4,14 +4,14 @@ import shlex
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import typer
 
-import covsim
 from covsim.cli.entry import Interrupted
 from covsim.errors import InputError, unknown
-from covsim.wording import printable
+from covsim.version import __version__
+from covsim.wording import printable, relative
 
 app = typer.Typer(
     help="Measure whether confidence intervals cover as often as they claim.",
@@ -28,7 +28,7 @@ Multirun = Annotated[bool, typer.Option("-m", "--multirun", help="Changes nothin
 
 def _version(asked: bool) -> None:
     if asked:
-        print(f"covsim {covsim.__version__}")
+        print(f"covsim {__version__}")
         raise typer.Exit
 
 
@@ -39,12 +39,17 @@ def _options(version: Annotated[bool, typer.Option("--version", callback=_versio
 
 def _split(words: list[str] | None) -> tuple[str | None, list[str]]:
     """The study, if the first word is one, and the overrides."""
-    first, *rest = words or ["="]
-    is_study = Path(first).is_file() if len(first) < 1000 and "=" in first else "=" not in first and first[:1] != "~"
-    return (first, rest) if is_study or first.startswith("~/") else (None, words or [])
+    if not words:
+        return None, []
+    first, *rest = words
+    if "=" in first:  # which a file's name may hold
+        is_study = first.startswith("~/") or (len(first) < 1000 and Path(first).is_file())
+    else:
+        is_study = first.startswith("~/") or not first.startswith("~")
+    return (first, rest) if is_study else (None, words)
 
 
-def _keywords(words: list[str] | None) -> dict[str, Any]:
+def _keywords(words: list[str] | None) -> dict[str, str]:
     """For commands whose values are all plain text."""
     for word in words or []:
         if "=" not in word:
@@ -52,9 +57,12 @@ def _keywords(words: list[str] | None) -> dict[str, Any]:
     return dict(word.split("=", 1) for word in words or [])
 
 
-def _show(result: Any) -> None:
-    from covsim.report.study import relative
+class _Output(Protocol):
+    @property
+    def out(self) -> Path | None: ...
 
+
+def _show(result: _Output) -> None:
     print(result)
     if result.out:
         print(f"\nReport: {printable(relative(result.out / 'report.html'))}")
@@ -67,7 +75,8 @@ def _or_exit(passed: bool) -> None:
 
 def _again(resume: bool) -> str:
     words = ["covsim", *sys.argv[1:]]
-    words = [*(word for word in words if not word.startswith("resume=")), "resume=true"] if resume else words
+    if resume:
+        words = [*(word for word in words if not word.startswith("resume=")), "resume=true"]
     return f"What was done is stored. To continue:\n  {shlex.join(words)}"
 
 
@@ -79,29 +88,27 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
     covsim run expenditure
     covsim run population=normal,lognormal statistic=mean method=t,bca n=25,200
     """
-    from covsim.study.config import configure
+    from covsim.api.preparing import checked_study
 
-    config = configure(*_split(words))
-    from covsim.study.building import build
+    study = checked_study(*_split(words))
+    from covsim.api.execution import execute_as_command
 
-    study = build(config)
-    from covsim.api.execution import execute
-    from covsim.api.resuming import default_folder
-
-    out, progress = study.settings.out or str(default_folder(study)), study.settings.progress is not False
-    study.settings = study.settings.model_copy(update={"out": out, "progress": progress})
-    again = _again(resume=study.has_user_code)
     try:
-        _show(execute(study, isolate=True))
+        _show(execute_as_command(study))
     except KeyboardInterrupt:
-        raise Interrupted(again) from None
+        raise Interrupted(_again(resume=study.has_user_code)) from None
 
 
 @app.command()
 def plan(words: StudyWords = None, multirun: Multirun = False) -> None:
     """Show a study's resolved config, cells and skips, and what it will cost."""
     study, overrides = _split(words)
-    print(covsim.plan(study, overrides=overrides))
+    from covsim.api.preparing import checked_study
+
+    checked = checked_study(study, overrides)
+    from covsim.api.cost import plan_of
+
+    print(plan_of(checked))
 
 
 @app.command("list")
@@ -118,7 +125,9 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words 
     keys = _keywords(words)
     for key in keys.keys() - {"markdown", "out"}:
         raise unknown("key", key, ["markdown", "out"])
-    result = covsim.load(folder)
+    from covsim.api.result import load
+
+    result = load(folder)
     written = result.report(**keys)
     print(f"{result}\n\nReport: {printable(written)}")
 
@@ -133,11 +142,13 @@ def replay(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words 
     """
     keys = _keywords(words)
     out = keys.pop("out", None)
-    for key in keys.keys() & {"cell", "experiment"}:
-        keys[key] = int(keys[key]) if keys[key].isdecimal() else keys[key]
+    numbers = {key: int(keys[key]) for key in ("cell", "experiment") if keys.get(key, "").isdecimal()}
+    chosen: dict[str, Any] = keys | numbers
+    from covsim.api.result import load
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The run .* is unfinished")
-        rebuilt = covsim.load(folder).replay(**keys)
+        rebuilt = load(folder).replay(**chosen)
     print(rebuilt)
     if out:
         rebuilt.save(out)
@@ -151,9 +162,9 @@ def interval(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words
     covsim interval costs.csv column=cost statistic=median
     covsim interval trial.csv column=cost group=arm statistic=mean_difference calibrate=true out=DIR
     """
-    from covsim.own_data.intervals import analyse
+    from covsim.own_data.intervals import analysis_of
 
-    _show(analyse(file, overrides=words or []))
+    _show(analysis_of(file, words or []))
 
 
 @app.command()
@@ -163,7 +174,9 @@ def audit(function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION")], w
     \b
     covsim audit my_module:my_bca like=bca statistic=mean
     """
-    verdict = covsim.audit(function, overrides=words or [])
+    from covsim.validate.audit import auditing
+
+    verdict = auditing.audit(function, overrides=words or [])
     _show(verdict)
     _or_exit(verdict.passed)
 
@@ -172,7 +185,9 @@ def audit(function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION")], w
 def check(words: StudyWords = None) -> None:
     """Compare a study's coverage with the one stored in baseline=FILE; update=true writes it."""
     study, overrides = _split(words)
-    verdict = covsim.check(study, overrides=overrides)
+    from covsim.validate import baseline
+
+    verdict = baseline.check(study, overrides=overrides)
     print(verdict)
     _or_exit(verdict.passed)
 
@@ -183,7 +198,7 @@ def export(words: StudyWords = None) -> None:
     study, overrides = _split(words)
     from covsim.validate.exporting import write_samples
 
-    path, notes = write_samples(study, overrides, {})
+    path, notes = write_samples(study, overrides)
     print(printable("\n".join([*notes, f"Samples: {path}"])))
 
 
@@ -192,4 +207,4 @@ def score(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words = 
     """Score limits computed elsewhere: for the exported samples=DIR, or against a column of truths."""
     from covsim.validate.scoring import score_into
 
-    _show(score_into(Path("outputs", "scored"), file, words or [], {}))
+    _show(score_into(Path("outputs", "scored"), file, words or []))

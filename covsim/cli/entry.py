@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import sys
-from typing import Any
 
 from covsim.errors import InputError, RunError
 from covsim.wording import printable
@@ -15,7 +14,7 @@ class Interrupted(Exception):
     """Ctrl-C, with what to tell the user."""
 
 
-def _interrupt(*_: Any) -> None:
+def _interrupt(*_: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not cut short the saving
     raise KeyboardInterrupt
 
@@ -26,6 +25,7 @@ def _leave(message: object, status: int) -> None:
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names."""
     # Imports make a million objects that all stay; sweeping them, now and at exit, would cost half a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

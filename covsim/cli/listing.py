@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Iterator
-from typing import Any, Literal, get_args, get_origin
+from typing import Literal, get_args, get_origin
 
 import yaml
+from pydantic.fields import FieldInfo
 
 from covsim.errors import unknown
 from covsim.study import catalogue
@@ -17,7 +18,7 @@ ALSO = {
 }
 
 
-def _parameter(name: str, field: Any) -> str:
+def _parameter(name: str, field: FieldInfo) -> str:
     default = "..." if field.is_required() else field.get_default(call_default_factory=True)
     options = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
     if 1 < len(options) <= 6:
@@ -31,7 +32,8 @@ def _components(group: str) -> Iterator[str]:
         yield f"  {name:<20}{(inspect.getdoc(kind) or '').splitlines()[0].replace('`', '')}"
         if kind.model_fields:
             yield " " * 24 + " ".join(_parameter(*item) for item in kind.model_fields.items())
-    yield from [f"  {ALSO[group]}"] if group in ALSO else []
+    if group in ALSO:
+        yield f"  {ALSO[group]}"
 
 
 def _studies() -> Iterator[str]:
@@ -40,8 +42,10 @@ def _studies() -> Iterator[str]:
 
 
 def listing(only: str | None) -> str:
+    """Of one group, or of all."""
     groups = [*catalogue.GROUPS, "study"]
-    wanted = [group for group in groups if only in (None, group, f"{group}s", group.replace("dy", "dies"))]
+    plural = {group: f"{group}s" for group in groups} | {"study": "studies"}
+    wanted = [group for group in groups if only in (None, group, plural[group])]
     if not wanted:
         raise unknown("group", only, groups)
     return "\n\n".join(

@@ -1,25 +1,32 @@
 """The four kinds of component, and the records that pass between them.
 
 Everything works on a batch of E experiments, each a sample of n rows, with K terms, B resamples and L levels.
+A docstring that begins with `[E, K]` or the like gives the shape of the result.
 """
 
-from covsim.contracts.components import Component, Method, Population, Scheme, Setting, Statistic, require
-from covsim.contracts.fit import Fit
-from covsim.contracts.records import (
+from covsim.contracts.arrays import (
     EPSILON,
     ROUNDING,
     UNBOUNDED,
     Bounds,
+    Column,
     Columns,
-    Design,
     Floats,
-    Header,
-    Incidents,
     Indices,
-    Limits,
+    Mask,
+    Messages,
+    Numbers,
+    Real,
     Reasons,
-    Resamples,
-    Samples,
-    Tile,
-    Truth,
 )
+from covsim.contracts.component import Component, Setting, UserFunction, require
+from covsim.contracts.estimands import Estimand, Truth
+from covsim.contracts.evidence import Evidence, QuantileRule
+from covsim.contracts.fit import Fit, Inner
+from covsim.contracts.law import Law
+from covsim.contracts.method import Method
+from covsim.contracts.outcomes import Incidents, Limits, Outcomes
+from covsim.contracts.population import Population
+from covsim.contracts.samples import Design, DrawnTruth, Resamples, Samples, Tile
+from covsim.contracts.scheme import Scheme, Yields
+from covsim.contracts.statistic import Header, Needs, Statistic, TermBounds, Traits

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covsim.contracts.records import ROUNDING, Floats, Incidents, Reasons, Resamples, Samples, Tile
+from covsim.contracts.arrays import ROUNDING, Floats, Numbers, Real, Reasons
+from covsim.contracts.outcomes import Incidents
+from covsim.contracts.samples import Resamples, Samples, Tile
 from covsim.streams import Streams
 
 if TYPE_CHECKING:
-    from covsim.contracts.components import Scheme, Statistic
+    from covsim.contracts.scheme import Scheme
+    from covsim.contracts.statistic import Statistic
 
 T = TypeVar("T")
 S = TypeVar("S", bound=np.generic)
@@ -35,17 +38,17 @@ class Fit:
         self.statistic = statistic
         self.samples = samples
         self.incidents = Incidents()
-        self._remembered: dict[Any, Any] = {}
+        self._remembered: dict[Hashable, object] = {}
 
-    def remember(self, key: Any, compute: Callable[[], T]) -> T:
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Lets a scheme work something out about these samples once, not for every tile."""
         if key not in self._remembered:
             self._remembered[key] = compute()
-        return self._remembered[key]
+        return cast(T, self._remembered[key])
 
     @cached_property
     def estimate(self) -> Floats:
-        """[E, K]"""
+        """[E, K] the statistic on the samples themselves."""
         return self.statistic.compute(self.samples)
 
     @cached_property
@@ -89,7 +92,8 @@ class Fit:
         return self
 
     @property
-    def degrees_of_freedom(self) -> Any:
+    def degrees_of_freedom(self) -> Real | Numbers:
+        """Of the analytic standard error: a number, or [E, 1]."""
         return self.samples.n - 1
 
     def route(self, resamples: Resamples) -> Resamples:
@@ -112,11 +116,7 @@ class Fit:
         """[E, K, B] the double bootstrap's u by a quick route, or None for the plain one."""
         return None
 
-    def predictive_check(self) -> Any:
-        """For a fitted model: how the first sample compares with data simulated from the fit."""
-        return None
-
-    def _on_each(self, resamples: Resamples, compute: Any) -> Floats:
+    def _on_each(self, resamples: Resamples, compute: Callable[[Samples], Floats]) -> Floats:
         values = np.empty((resamples.shape[0] * resamples.shape[1], len(self.statistic.terms)))
         for places, samples in resamples.batches():
             values[places] = compute(samples)
@@ -126,8 +126,3 @@ class Fit:
 def by_term(values: NDArray[S], resamples: Resamples) -> NDArray[S]:
     """[E x B, K] as [E, K, B]."""
     return values.reshape(*resamples.shape, -1).transpose(0, 2, 1)
-
-
-def data_rounding(x: Floats) -> Floats:
-    """The rounding error of values along the last axis, which is kept with length 1."""
-    return ROUNDING * np.abs(x).max(axis=-1, keepdims=True)

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from covsim.contracts import Mask
 from covsim.files.sheet import Cells
 
 Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "."]
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}

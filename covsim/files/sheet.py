@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from covsim.contracts import Mask
 from covsim.errors import InputError
 from covsim.files.header import HEAD
 
@@ -26,7 +27,7 @@ class Cells(NamedTuple):
     """A column as text. `is_number` marks the cells that a workbook stores as numbers, which have a decimal point."""
 
     text: pa.ChunkedArray
-    is_number: NDArray[np.bool_] | None = None
+    is_number: Mask | None = None
 
 
 @dataclass

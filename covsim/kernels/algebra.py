@@ -1,9 +1,8 @@
 """The small symmetric systems behind every Newton and least-squares step."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Mask, Numbers
 from covsim.kernels.compiler import kernel, summing_kernel
 
 SINGULAR = 1e-10  # a pivot this small, against its diagonal entry, leaves too few digits to trust
@@ -65,7 +64,7 @@ def solve(triangles: Floats, vectors: Floats, least: float) -> Floats:
 
 
 @kernel
-def pin(triangles: Floats, back: Floats, owners: NDArray[np.intp]) -> tuple[Floats, NDArray[np.bool_]]:
+def pin(triangles: Floats, back: Floats, owners: Numbers) -> tuple[Floats, Mask]:
     """For singular matrices: [R, P] what to add to each diagonal to make it regular, and which terms are estimable.
 
     Cholesky's method passes over each column that the earlier ones explain. That column less its explanation is a
@@ -131,7 +130,7 @@ def _product_sum(slopes: Floats, i: int, j: int, weights: Floats, count: int) ->
 
 
 @summing_kernel
-def cross_products(slopes: Floats, places: NDArray[np.intp], weights: Floats) -> Floats:
+def cross_products(slopes: Floats, places: Numbers, weights: Floats) -> Floats:
     """[R, P, P] J'WJ, for each `slopes[places[r]]`, shaped [P, n], and `weights[r]`."""
     _, size, n = slopes.shape
     out = np.empty((len(places), size, size))
@@ -144,7 +143,7 @@ def cross_products(slopes: Floats, places: NDArray[np.intp], weights: Floats) ->
 
 
 @kernel
-def quadratic_forms(slopes: Floats, places: NDArray[np.intp], matrices: Floats) -> Floats:
+def quadratic_forms(slopes: Floats, places: Numbers, matrices: Floats) -> Floats:
     """[R, n] the diagonal of JMJ', for each `slopes[places[r]]` and symmetric `matrices[r]`."""
     _, size, n = slopes.shape
     out = np.zeros((len(places), n))

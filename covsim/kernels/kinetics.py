@@ -6,13 +6,10 @@ A curve takes the logarithms of k, V, ka and, as far as the model has them, lag,
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Numbers
 from covsim.kernels.algebra import factor, substitute
 from covsim.kernels.compiler import kernel, step
-
-Numbers = NDArray[np.intp]
 
 STAGES = 12  # of the transit chain: 11 compartments after the dose's own
 _FACTORIAL = float(math.factorial(STAGES))

@@ -1,13 +1,10 @@
 """Negative log-likelihoods of generalised linear models, with what Newton's method needs of them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Numbers
 from covsim.kernels.algebra import accumulate
 from covsim.kernels.compiler import kernel, step, summing_kernel
-
-Numbers = NDArray[np.intp]
 
 
 @step

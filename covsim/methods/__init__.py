@@ -1,7 +1,7 @@
 """Methods turn an estimate and its replicates, or the sample alone, into limits."""
 
-from covsim.bootstrap.evidence import Evidence
-from covsim.methods.bca import Abc, Bc, Bca
+from covsim.methods.abc import Abc
+from covsim.methods.bca import Bc, Bca
 from covsim.methods.classical import ChiSquare, FisherZ, LogZ, Oracle, OrderStatistic, T, Z
 from covsim.methods.counts import (
     AgrestiCoull,

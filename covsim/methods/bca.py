@@ -1,20 +1,21 @@
-"""The bias-corrected and accelerated interval (Efron 1987), and its relatives BC and ABC."""
+"""The bias-corrected and accelerated interval (Efron 1987), and its relative BC.
 
-from dataclasses import replace
-from typing import Any, Literal
+Equations are those of Efron and Tibshirani (1993).
+"""
+
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from covsim.bootstrap.evidence import Evidence
-from covsim.bootstrap.rules import both_tails, outermost
-from covsim.contracts import Floats, Limits, Method, Setting, require
+from covsim.contracts import Evidence, Floats, Limits, Numbers, Setting, require
 from covsim.methods.percentile import FromQuantiles, scheme_of
-from covsim.statistics.smooth import Smooth, SmoothFit
+from covsim.methods.tails import both_tails, outermost
 
 
 class CountsTies(FromQuantiles):
+    """A method that counts the replicates below the estimate."""
+
     ties: Literal["half", "strict", "below"] = "half"
 
     @property
@@ -29,90 +30,66 @@ class Bc(CountsTies):
     def check(self, setting: Setting) -> None:
         require(scheme_of(setting).nests, "the bias correction needs resamples that stand for samples of size n")
 
-    def acceleration(self, evidence: Evidence) -> Floats:
-        return np.zeros_like(evidence.estimate)
-
     def bias_correction(self, evidence: Evidence) -> Floats:
+        """[E, K] z0, the normal quantile of the share of replicates below the estimate: equation (14.14)."""
         below, tied, _ = evidence.tally
         return special.ndtri((below + self.tie_weight * tied) / evidence.defined)
 
+    def acceleration(self, evidence: Evidence) -> Floats:
+        """[E, K] BC has none."""
+        return np.zeros_like(evidence.estimate)
+
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        z0, c = self.bias_correction(evidence), self.acceleration(evidence)
-        z = z0 + special.ndtri(both_tails(levels))
+        """Percentile at the areas Phi(z0 + (z0 + z) / (1 - acceleration (z0 + z))): equation (14.10)."""
+        z0 = self.bias_correction(evidence)
+        acceleration = self.acceleration(evidence)
+        shifted = z0 + special.ndtri(both_tails(levels))
+        denominator = 1 - acceleration * shifted
         # Past the pole the formula turns back on itself; its limit there is the extreme replicate.
-        p = np.where(1 - c * z > 0, special.ndtr(z0 + z / (1 - c * z)), z > 0)
+        areas = np.where(denominator > 0, special.ndtr(z0 + shifted / denominator), shifted > 0)
+        low, high = evidence.quantile(areas, self.quantile_rule)
         reasons = {
             "z0 is infinite: the estimate is not among its replicates": np.isinf(z0),
-            "the jackknife is undefined": np.isnan(c),
+            "the jackknife is undefined": np.isnan(acceleration),
         }
-        low, high = evidence.quantile(p, self.quantile_rule)
-        return Limits(low, high, reasons, outermost=outermost(p))
+        return Limits(low, high, reasons, outermost=outermost(areas))
 
 
 class Bca(Bc):
     """BC, also corrected for skewness by the jackknife's acceleration."""
 
     def check(self, setting: Setting) -> None:
-        valid = scheme_of(setting).has_jackknife
-        require(valid, "the jackknife's acceleration holds only for case, stratified and cluster resampling")
+        has_jackknife = scheme_of(setting).has_jackknife
+        require(has_jackknife, "the jackknife's acceleration holds only for case, stratified and cluster resampling")
 
     def acceleration(self, evidence: Evidence) -> Floats:
-        return evidence.fit.remember(("acceleration", evidence.bootstrap.scheme), lambda: self._skewness(evidence))
-
-    def _skewness(self, evidence: Evidence) -> Floats:
-        strata = evidence.bootstrap.scheme.strata(evidence.samples)
-        jackknife = evidence.jackknife - evidence.estimate[..., None]
-        if strata is None or jackknife.shape[-1] < strata.shape[-1]:  # groups of rows are already balanced
-            d = jackknife.mean(axis=-1, keepdims=True) - jackknife
-        else:
-            d = _centred_within(jackknife, strata)
-        largest = np.abs(d).max(axis=-1)
-        d /= largest[..., None]  # cubes of very large or small numbers would leave the range of a float
-        square = d * d
-        c = np.einsum("eku,eku->ek", square, d) / (6 * square.sum(axis=-1) ** 1.5)
-        return np.where(largest <= evidence.rounding, 0, c)
+        """[E, K] from the jackknife; it is the same for every B and level."""
+        return evidence.fit.remember(("acceleration", evidence.scheme), lambda: jackknife_acceleration(evidence))
 
 
-def _centred_within(jackknife: Floats, strata: NDArray[Any]) -> Floats:
-    """Each stratum's jackknife about its own mean, scaled by (m - 1)/m for its size m."""
-    rows = np.arange(jackknife[..., 0].size).reshape(*jackknife.shape[:2], 1)
-    _, cells, sizes = np.unique(rows * (strata.max() + 1) + strata[:, None], return_inverse=True, return_counts=True)
-    m = sizes[cells]
-    means = np.bincount(cells.ravel(), jackknife.ravel())[cells] / m
+def jackknife_acceleration(evidence: Evidence) -> Floats:
+    """sum(d^3) / (6 sum(d^2)^1.5), where d is the jackknife's mean less each of its values: equation (14.15)."""
+    strata = evidence.scheme.strata(evidence.samples)
+    jackknife = evidence.jackknife - evidence.estimate[..., None]
+    # A jackknife over groups of rows has them balanced over the strata already.
+    if strata is None or jackknife.shape[-1] < strata.shape[-1]:
+        d = jackknife.mean(axis=-1, keepdims=True) - jackknife
+    else:
+        d = _differences_within(jackknife, strata)
+    largest = np.abs(d).max(axis=-1)
+    d /= largest[..., None]  # cubes of very large or small numbers would leave the range of a float
+    squares = d * d
+    sum_of_cubes = np.einsum("eku,eku->ek", squares, d)
+    acceleration = sum_of_cubes / (6 * squares.sum(axis=-1) ** 1.5)
+    return np.where(largest <= evidence.rounding, 0, acceleration)
+
+
+def _differences_within(jackknife: Floats, strata: Numbers) -> Floats:
+    """Each stratum's mean less its values, times (m - 1)/m for its size m (Efron and Tibshirani, equation 15.36)."""
+    experiments, terms = jackknife.shape[:2]
+    rows = np.arange(experiments * terms).reshape(experiments, terms, 1)
+    _, pools, sizes = np.unique(rows * (strata.max() + 1) + strata[:, None], return_inverse=True, return_counts=True)
+    m = sizes[pools]
+    means = np.bincount(pools.ravel(), jackknife.ravel())[pools] / m
     # A stratum of one is never really resampled, so it does not matter what its absence does.
     return np.where(m > 1, (means - jackknife) * (m - 1) / m, 0)
-
-
-class Abc(Method):
-    """The analytic approximation to BCa (DiCiccio and Efron 1992); it resamples nothing."""
-
-    def check(self, setting: Setting) -> None:
-        smooth = isinstance(setting.statistic, Smooth) and not setting.statistic.uses_groups
-        require(smooth, "abc needs a smooth function of the means of one sample")
-
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        fit = evidence.fit
-        assert isinstance(fit, SmoothFit)
-        n, statistic, influence = fit.samples.n, fit.statistic, fit.influence
-        centred = [feature - mean for feature, mean in zip(fit.features, fit.means, strict=True)]
-
-        def moved(direction: list[Floats], by: Any) -> list[Floats]:
-            return [mean + by * step for mean, step in zip(fit.means, direction, strict=True)]
-
-        def curvature(direction: list[Floats], h: float) -> Any:
-            # The gradient is exact, so one difference of it gives the second derivative.
-            ahead, behind = (statistic.gradient(moved(direction, by), fit.frame) for by in (h, -h))
-            return sum((a - b) * step for a, b, step in zip(ahead, behind, direction, strict=True)) / (2 * h)
-
-        sigma = np.sqrt(np.vecdot(influence, influence))[:, None] / n
-        scaled = influence / (n * sigma)
-        acceleration = np.vecdot(scaled * scaled, scaled)[:, None] / 6
-        bias = curvature(centred, 1e-4 / n).sum(axis=-1, keepdims=True) / (2 * n**2)
-        # The least favourable direction, along which one unit moves the estimate by one standard error.
-        direction = [np.vecdot(feature, scaled)[:, None] / n for feature in centred]
-        z0 = acceleration - bias / sigma + curvature(direction, 1e-4) / (2 * sigma)
-        z = z0 + special.ndtri(both_tails(levels))
-        # No resample lies out there, so a variance may turn negative; the limit is then NaN, and fails.
-        limits = fit.at(moved(direction, z / (1 - acceleration * z) ** 2), replace(fit.frame, strict=True))
-        low, high = np.where(sigma <= evidence.rounding, evidence.estimate, limits)
-        return Limits(low, high)

@@ -1,33 +1,35 @@
-"""Intervals for a proportion (Brown, Cai and DasGupta 2001) and for observed over expected deaths."""
+"""Intervals for a proportion, as in Brown, Cai and DasGupta (2001), and for observed over expected deaths."""
 
 from abc import abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from covsim.bootstrap.evidence import Evidence
-from covsim.bootstrap.rules import both_tails, tail
-from covsim.contracts import Floats, Limits, Method, Setting, require
+from covsim.contracts import Evidence, Floats, Limits, Method, Real, Setting, require
+from covsim.contracts.estimands import ObservedOverExpected, Probability
 from covsim.methods.classical import on_log_scale
-from covsim.statistics import OeRatio, Proportion
+from covsim.methods.tails import both_tails, tail
 
 
 class _ForProportion(Method):
     def check(self, setting: Setting) -> None:
-        require(isinstance(setting.statistic, Proportion), f"{self.kind} is for a proportion")
+        require(isinstance(setting.statistic.estimand, Probability), f"{self.kind} is for a proportion")
 
     @abstractmethod
-    def lower(self, ones: Floats, n: int, a: Floats) -> Floats: ...
+    def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
+        """The lower limit for so many ones out of n, with the area a beyond it."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        n = evidence.samples.n
-        ones, where = np.unique(np.rint(evidence.estimate * n), return_inverse=True)
-        a = tail(levels)[..., 0]
-        # Each is symmetric: the upper limit for the ones is one less the lower limit for the zeros.
-        return Limits(self.lower(ones, n, a)[:, where], 1 - self.lower(n - ones, n, a)[:, where])
+        """Each is symmetric: the upper limit for the ones is one less the lower limit for the zeros."""
+        n, a = evidence.samples.n, tail(levels)[..., 0]
+        ones, places = np.unique(np.rint(evidence.estimate * n), return_inverse=True)
+        low = self.lower(ones, n, a)
+        high = 1 - self.lower(n - ones, n, a)
+        return Limits(low[:, places], high[:, places])
 
 
-def _wald(ones: Floats, n: Floats | int, a: Floats) -> Floats:
+def _wald_limit(ones: Floats, n: Real, a: Floats) -> Floats:
     p = ones / n
     return p + special.ndtri(a) * np.sqrt(p * (1 - p) / n)
 
@@ -36,12 +38,17 @@ class Wald(_ForProportion):
     """p plus and minus z sqrt(p (1 - p) / n)."""
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
-        return _wald(ones, n, a)
+        return _wald_limit(ones, n, a)
 
 
-def score_limit(ones: Floats, n: Floats | int, z: Floats | float) -> Floats:
-    """Wilson's lower limit: the smaller root, written as product over larger root so that no ones give exactly 0."""
-    return ones**2 / n / (ones + z**2 / 2 + z * np.sqrt(ones * (n - ones) / n + z**2 / 4))
+def score_limit(ones: Real, n: Real, z: Real) -> Floats:
+    """Wilson's lower limit, the smaller root p of (ones - n p)^2 = z^2 n p (1 - p).
+
+    It is taken as the roots' product over the larger root, so that no ones give exactly 0.
+    """
+    larger_root = (ones + z**2 / 2 + z * np.sqrt(ones * (n - ones) / n + z**2 / 4)) / (n + z**2)
+    product = ones**2 / (n * (n + z**2))
+    return product / larger_root
 
 
 class Wilson(_ForProportion):
@@ -56,7 +63,7 @@ class AgrestiCoull(_ForProportion):
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
         added = special.ndtri(a) ** 2
-        return _wald(ones + added / 2, n + added, a)
+        return _wald_limit(ones + added / 2, n + added, a)
 
 
 class Jeffreys(_ForProportion):
@@ -64,6 +71,7 @@ class Jeffreys(_ForProportion):
 
     @property
     def revision(self) -> int:
+        """Cells in format 1 stop short of 0 and 1."""
         return 1
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
@@ -77,37 +85,47 @@ class ClopperPearson(_ForProportion):
         return np.where(ones == 0, 0, special.betaincinv(ones, n - ones + 1, a))
 
 
+class _Deaths(NamedTuple):
+    """[E, 1] totals."""
+
+    observed: Floats
+    expected: Floats
+    variance: Floats  # of the observed, if the risks are right
+
+
+def _deaths(evidence: Evidence) -> _Deaths:
+    died, risk = (evidence.samples.columns[name] for name in evidence.fit.statistic.estimand.columns)
+    return _Deaths(*(x.sum(axis=-1, keepdims=True) for x in (died, risk, risk * (1 - risk))))
+
+
 class _ForOeRatio(Method):
     def check(self, setting: Setting) -> None:
-        require(isinstance(setting.statistic, OeRatio), f"{self.kind} is for oe_ratio")
-
-    def totals(self, evidence: Evidence) -> list[Floats]:
-        """Observed deaths O, expected deaths E, and the variance V of O if the risks are right."""
-        assert isinstance(evidence.fit.statistic, OeRatio)
-        died, risk = evidence.fit.statistic.inputs(evidence.samples.columns)
-        return [x.sum(axis=-1, keepdims=True) for x in (died, risk, risk * (1 - risk))]
+        require(isinstance(setting.statistic.estimand, ObservedOverExpected), f"{self.kind} is for oe_ratio")
 
 
 class OeNormal(_ForOeRatio):
     """O/E plus and minus z sqrt(V) / E."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        _, expected, variance = self.totals(evidence)
-        return Limits(*(evidence.estimate + special.ndtri(both_tails(levels)) * np.sqrt(variance) / expected))
+        deaths = _deaths(evidence)
+        low, high = evidence.estimate + special.ndtri(both_tails(levels)) * np.sqrt(deaths.variance) / deaths.expected
+        return Limits(low, high)
 
 
 class OeLog(_ForOeRatio):
     """O/E times exp(plus and minus z sqrt(V) / O)."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        _, expected, variance = self.totals(evidence)
-        return on_log_scale(evidence, np.sqrt(variance) / expected, levels)
+        deaths = _deaths(evidence)
+        return on_log_scale(evidence, np.sqrt(deaths.variance) / deaths.expected, levels)
 
 
 class PoissonExact(_ForOeRatio):
     """Garwood's exact limits for a Poisson count O, over E."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        observed, expected, _ = self.totals(evidence)
-        low = np.where(observed == 0, 0, special.gammaincinv(observed, tail(levels)))
-        return Limits(low / expected, special.gammainccinv(observed + 1, tail(levels)) / expected)
+        """The a-quantile of gamma(O), and the (1 - a)-quantile of gamma(O + 1) (Garwood 1936)."""
+        deaths = _deaths(evidence)
+        low = np.where(deaths.observed == 0, 0, special.gammaincinv(deaths.observed, tail(levels)))
+        high = special.gammainccinv(deaths.observed + 1, tail(levels))
+        return Limits(low / deaths.expected, high / deaths.expected)

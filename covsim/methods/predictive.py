@@ -1,17 +1,14 @@
 """Limits for a mixed model, whose groups' effects are predicted rather than estimated."""
 
-from typing import ClassVar
-
-import numpy as np
+from typing import ClassVar, cast
 
 from covsim.bootstrap import ranks
-from covsim.bootstrap.evidence import Evidence
-from covsim.bootstrap.rules import both_tails, tail
-from covsim.contracts import Floats, Limits, Scheme, Setting, require
+from covsim.contracts import Evidence, Floats, Limits, Scheme, Setting, require
+from covsim.contracts.estimands import GroupEffects
 from covsim.methods.percentile import FromQuantiles, scheme_of
-from covsim.schemes import Parametric
-from covsim.schemes.fitted import WithDrawnSd
-from covsim.statistics.mixed import MixedFit, RandomIntercept
+from covsim.methods.tails import both_tails, tail
+from covsim.schemes.fitted import Parametric, WithDrawnSd
+from covsim.statistics.mixed import MixedFit
 
 _WITH_DRAWN_SD = WithDrawnSd()
 
@@ -27,14 +24,13 @@ class Predictive(FromQuantiles):
     knows_ranks: ClassVar[bool] = True
 
     def check(self, setting: Setting) -> None:
-        require(isinstance(setting.statistic, RandomIntercept), "predictive is for a mixed model")
+        require(isinstance(setting.statistic.estimand, GroupEffects), "predictive is for a mixed model")
         require(isinstance(scheme_of(setting), Parametric), "predictive needs the parametric scheme")
 
     def resampling(self, scheme: Scheme) -> Scheme:
         return _WITH_DRAWN_SD
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        assert isinstance(evidence.fit, MixedFit)
-        values = np.sort(evidence.fit.plausible_truths(evidence.replicates, evidence.truths))
-        low, high = ranks.quantile(values, (~np.isnan(values)).sum(axis=2), both_tails(levels), self.quantile_rule)
+        values = cast(MixedFit, evidence.fit).plausible_truths(evidence.replicates, evidence.truths)
+        low, high = ranks.quantile_of_defined(values, both_tails(levels), self.quantile_rule)
         return Limits(low, high, outermost=tail(levels))

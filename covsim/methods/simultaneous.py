@@ -1,29 +1,14 @@
 """Intervals that hold for many terms at once, and the confidence sets for ranks that follow from them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from covsim import kernels
 from covsim.bootstrap import ranks
-from covsim.bootstrap.evidence import Evidence
-from covsim.contracts import Floats, Limits, Setting, require
+from covsim.contracts import Evidence, Floats, Limits, Setting, require
+from covsim.contracts.terms import families, member_of
 from covsim.methods.percentile import FromQuantiles
-
-
-def is_of_family(term: str) -> bool:
-    """As `effect[7]` is, but not a contrast such as `arm[T.b]`."""
-    return term.endswith("]") and "[T." not in term
-
-
-def _families(terms: Sequence[str]) -> dict[str, list[int]]:
-    """Terms such as `score[3]` by their name; those without a bracket together."""
-    families = defaultdict(list)
-    for k, term in enumerate(terms):
-        families[term.partition("[")[0] if is_of_family(term) else ""].append(k)
-    return families
 
 
 class Simultaneous(FromQuantiles):
@@ -39,41 +24,53 @@ class Simultaneous(FromQuantiles):
     def check(self, setting: Setting) -> None:
         require(len(setting.statistic.terms) > 1, "simultaneous needs a statistic with several terms")
 
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        terms = evidence.fit.statistic.terms
+        by_family = families(terms)
+        scores, ranked = by_family.get("score", []), by_family.get("rank", [])
+        ranks_follow_scores = [member_of(terms[k]) for k in ranked] == [member_of(terms[k]) for k in scores]
+        limits = np.full((2, len(levels), *evidence.estimate.shape), np.nan)
+        for e, (estimate, replicates) in enumerate(zip(evidence.estimate, evidence.replicates, strict=True)):
+            for family, members in by_family.items():
+                are_ranks = family == "rank" and ranks_follow_scores
+                errors = _complete_errors(estimate, replicates, scores if are_ranks else members)
+                if len(errors) < max(2, evidence.B / 2):
+                    continue
+                if are_ranks:
+                    # Rank 1 may be the highest score or the lowest.
+                    sign = 1 if np.cov(estimate[scores], estimate[members])[0, 1] <= 0 else -1
+                    limits[:, :, e, members] = self._rank_sets(sign * estimate[scores], errors, levels)
+                else:
+                    limits[:, :, e, members] = self._bands(estimate[members], errors, levels)
+        return Limits(limits[0], limits[1], outermost=1 - levels)
+
     def _critical(self, largest: Floats, levels: Floats) -> Floats:
         """[L, H] quantiles of `largest[B, H]`."""
         ordered = np.sort(largest.T)[None]
-        return ranks.quantile(ordered, np.full(ordered.shape[:2], len(largest)), levels, self.quantile_rule)[:, 0]
+        return ranks.quantile(ordered, len(largest), levels, self.quantile_rule)[:, 0]
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        terms = evidence.fit.statistic.terms
-        families = _families(terms)
-        units = {name: [terms[k].partition("[")[2] for k in families.get(name, [])] for name in ("score", "rank")}
-        is_ranked = bool(units["rank"]) and units["rank"] == units["score"]
-        low, high = np.full((2, len(levels), *evidence.estimate.shape), np.nan)
-        for e, (estimate, replicates) in enumerate(zip(evidence.estimate, evidence.replicates, strict=True)):
-            for name, members in families.items():
-                read = families["score"] if name == "rank" and is_ranked else members
-                errors = (replicates[read] - estimate[read, None]).T
-                errors = np.ascontiguousarray(errors[np.isfinite(errors).all(axis=1)])
-                if len(errors) < max(2, evidence.B / 2):
-                    continue
-                if read is members:
-                    se = errors.std(axis=0, ddof=1)
-                    margin = se * self._critical(
-                        np.where(se > 0, np.abs(errors) / se, 0).max(axis=1, keepdims=True), levels
-                    )
-                    low[:, e, members], high[:, e, members] = estimate[members] - margin, estimate[members] + margin
-                else:
-                    # Rank 1 may be the highest score or the lowest.
-                    sign = 1 if np.cov(estimate[read], estimate[members])[0, 1] <= 0 else -1
-                    low[:, e, members], high[:, e, members] = self._rank_sets(sign * estimate[read], errors, levels)
-        return Limits(low, high, outermost=1 - levels)
+    def _bands(self, estimate: Floats, errors: Floats, levels: Floats) -> tuple[Floats, Floats]:
+        """t -+ q sd(t*), where q is the level's quantile of the largest standardised error."""
+        se = errors.std(axis=0, ddof=1)
+        largest = np.where(se > 0, np.abs(errors) / se, 0).max(axis=1, keepdims=True)
+        margin = se * self._critical(largest, levels)
+        return estimate - margin, estimate + margin
 
     def _rank_sets(self, scores: Floats, errors: Floats, levels: Floats) -> tuple[Floats, Floats]:
+        """A unit ranks behind all that are surely better, and ahead of all that are surely worse."""
         covariance = np.cov(errors.T)
-        se = np.sqrt(np.maximum(np.add.outer(*2 * [np.diag(covariance)]) - 2 * covariance, 0))
-        largest = kernels.reductions.largest_differences(errors, np.where(se > 0, 1 / se, 0))
-        critical = self._critical(largest.max(axis=1, keepdims=True) if self.joint else largest, levels)
-        lead, margin = np.subtract.outer(scores, scores), critical[..., None] * se
-        # A unit ranks behind all that are surely better, and ahead of all that are surely worse.
-        return 1 + (lead < -margin).sum(axis=2), len(scores) - (lead > margin).sum(axis=2)
+        variances = np.diag(covariance)
+        se_of_differences = np.sqrt(np.maximum(np.add.outer(variances, variances) - 2 * covariance, 0))
+        scales = np.where(se_of_differences > 0, 1 / se_of_differences, 0)
+        largest = kernels.reductions.largest_differences(errors, scales)
+        if self.joint:
+            largest = largest.max(axis=1, keepdims=True)
+        margins = self._critical(largest, levels)[..., None] * se_of_differences
+        leads = np.subtract.outer(scores, scores)
+        return 1 + (leads < -margins).sum(axis=2), len(scores) - (leads > margins).sum(axis=2)
+
+
+def _complete_errors(estimate: Floats, replicates: Floats, members: list[int]) -> Floats:
+    """[B, members] t* - t, for the resamples in which all of these terms are finite."""
+    errors = (replicates[members] - estimate[members, None]).T
+    return np.ascontiguousarray(errors[np.isfinite(errors).all(axis=1)])

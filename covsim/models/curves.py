@@ -1,11 +1,11 @@
 """The built-in curves, each with its derivatives. Parameters broadcast against x."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Real
 
 CurveName = Literal["emax", "sigmoid_emax", "exponential_decay"]
 
@@ -15,9 +15,9 @@ class Curve(NamedTuple):
 
     terms: tuple[str, ...]
     shape: Callable[..., list[Floats]]  # of x and those parameters: its value, then its derivatives
-    guesses: Callable[[Floats], list[tuple[Any, ...]]]  # from a typical x, places to look for a start
+    guesses: Callable[[Floats], list[tuple[Floats, ...]]]  # from a typical x, places to look for a start
 
-    def __call__(self, x: Floats, level: Any, height: Any, *rest: Any) -> Floats:
+    def __call__(self, x: Floats, level: Real, height: Real, *rest: Real) -> Floats:
         return level + height * self.shape(x, *rest)[0]
 
 

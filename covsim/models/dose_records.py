@@ -6,11 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covsim.contracts import Floats, Samples, require
-from covsim.populations.finite import label_text
-
-Numbers = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+from covsim.contracts import Floats, Mask, Numbers, Samples, require
+from covsim.wording import label_text
 
 ROLES = {"subject": "ID", "time": "TIME", "dose": "AMT", "concentration": "DV"}
 CENSORING = ("CENS", "BLQ", "BQL", "BLOQ")

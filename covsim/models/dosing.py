@@ -17,9 +17,11 @@ SUMATRIPTAN_CV = {"cl": 0.185, "v": 0.709, "ka2": 0.246, "mtt": 0.356, "f": 0.14
 
 
 def parameters_of(model: ModelName, lag: bool) -> tuple[str, ...]:
+    """The names of a model's parameters, in the order that the kernels take them."""
     if model == "transit":
         return tuple(SUMATRIPTAN)
-    return ("cl", "ke" if model == "one_compartment_ke" else "v", "ka", "lag")[: 3 + lag]
+    names = ("cl", "ke" if model == "one_compartment_ke" else "v", "ka")
+    return (*names, "lag") if lag else names
 
 
 def to_curve(names: Sequence[str]) -> Floats:

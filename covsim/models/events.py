@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Mask
 
 
-def are_events(events: Floats, trials: Floats) -> NDArray[np.bool_]:
+def are_events(events: Floats, trials: Floats) -> Mask:
     """Whether each is a whole number from 0 to its whole number of trials."""
     return (events == np.rint(events)) & (trials == np.rint(trials)) & (events >= 0) & (events <= trials)
 

@@ -1,4 +1,4 @@
-"""ModelMatrix matrices from a formula, through formulaic: built once for a batch of samples, never per resample."""
+"""Design matrices from a formula, through formulaic: built once for a batch of samples, never per resample."""
 
 import ast
 import re
@@ -8,12 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covsim.contracts import Columns, Floats, Population, Samples
+from covsim.contracts import Columns, Floats
 from covsim.errors import Unsuitable, describe, own_warning_filters
-from covsim.populations.finite import Finite
-from covsim.streams import Streams, digest
 
-SPECIMEN_ROWS = 2000
 MOST_COEFFICIENTS = 200
 
 
@@ -99,14 +96,6 @@ def factors_of(formula: str) -> list[str]:
     return [name for name in variables(formula) if (name, False) not in uses]
 
 
-def specimen(population: Population) -> Columns:
-    """Rows that fix the factors' levels and any centring. They depend on neither seed nor n, so nor does the truth."""
-    if isinstance(population, Finite):
-        return population.rows.columns
-    streams = Streams.named(digest("specimen"), range(1))
-    return Samples.of(population.draw(next(streams.generators()), 1, SPECIMEN_ROWS), streams, population.design).columns
-
-
 def _frame(columns: Columns, names: list[str]) -> Any:
     import pandas as pd
 
@@ -131,7 +120,7 @@ class ModelMatrix:
         self.variables = variables(formula)
         for name in self.variables:
             if name not in columns:
-                raise Unsuitable(f"the formula names {name!r}, but the population has {', '.join(columns)}")
+                raise Unsuitable(f"the formula names {name!r}, but the columns are {', '.join(columns)}")
         try:
             with np.errstate(all="ignore"):
                 built: Any = model_matrix(

@@ -4,16 +4,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from covsim import kernels
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Mask, Numbers
 from covsim.models.events import are_events
 from covsim.models.formula import as_design, orthogonalised
 from covsim.models.newton import Objective, curvature_by_differences, minimise, square
-
-Numbers = NDArray[np.intp]
 
 NODES = 31  # of the quadrature for posterior means
 WIDEST_SD = 15.0  # past this the groups are separated, and the likelihood has no maximum
@@ -144,7 +141,7 @@ class InterceptModel:
         """`events[R, n]` are new responses for the sample's rows."""
         return self._refit(self._with_events(events.take(self.order, axis=1)))
 
-    def lacks_a_level(self, weights: Floats) -> NDArray[np.bool_]:
+    def lacks_a_level(self, weights: Floats) -> Mask:
         """[R] whether the rows that `weights[R, n]` keeps leave some coefficient unsettled."""
         drawn = (weights.take(self.order, axis=1) > 0).astype(float)
         places = np.zeros(len(drawn), dtype=np.intp)

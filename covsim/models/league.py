@@ -9,6 +9,7 @@ from covsim.contracts import Floats
 
 
 def term_names(indicators: Sequence[str], groups: Sequence[str]) -> tuple[str, ...]:
+    """In the order of `league_terms`."""
     by_group = (f"{family}[{group}]" for family in ("score", "rank") for group in groups)
     return (*(f"loading[{name}]" for name in indicators), "variance_share", *by_group)
 

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Numbers
 
 # For points [R, P] of the listed problems: value, gradient, and the curvature's lower triangle or None.
-Objective = Callable[[Floats, NDArray[np.intp]], tuple[Floats, Floats, Floats | None]]
+Objective = Callable[[Floats, Numbers], tuple[Floats, Floats, Floats | None]]
 
 
 def _updated(triangle: Floats, moved: Floats, turned: Floats) -> Floats:
@@ -30,7 +29,7 @@ def square(triangle: Floats) -> Floats:
     return triangle[:, larger * (larger + 1) // 2 + np.minimum.outer(index, index)]
 
 
-def curvature_by_differences(objective: Objective, at: Floats, problems: NDArray[np.intp], least: float) -> Floats:
+def curvature_by_differences(objective: Objective, at: Floats, problems: Numbers, least: float) -> Floats:
     """From differences of the gradient, with every eigenvalue made `least` or more so that it leads downhill."""
     count, size = at.shape
     points = (at[:, None] + 1e-4 * np.eye(size + 1, size, -1)).reshape(-1, size)
@@ -44,7 +43,7 @@ def curvature_by_differences(objective: Objective, at: Floats, problems: NDArray
 def minimise(
     objective: Objective,
     start: Floats,
-    tolerance: Callable[[Floats, NDArray[np.intp]], Any] | float,
+    tolerance: Callable[[Floats, Numbers], Any] | float,
     iterations: int,
     curvature: Floats | None = None,
     settled: float = np.inf,

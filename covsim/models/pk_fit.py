@@ -3,15 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Numbers
 from covsim.models import dosing
 from covsim.models.dose_records import Records
 from covsim.models.newton import Objective, curvature_by_differences, minimise
-
-Numbers = NDArray[np.intp]
 
 VAGUE = 2.0  # a typical value whose logarithm has a larger standard error was not estimated
 
@@ -110,7 +107,7 @@ class Trial:
     def _objective(self, weights: Floats, modes: Floats, known: Floats) -> Objective:
         """As a side effect it keeps each problem's `modes`, and what is `known` about its typical values."""
 
-        def objective(at: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, None]:
+        def objective(at: Floats, which: Numbers) -> tuple[Floats, Floats, None]:
             whole = np.zeros((len(at), len(self.free)))
             whole[:, self.free] = at
             value, gradient, known[which] = kernels.kinetics.conditional(whole, weights, modes, which, *self.data)

@@ -1,22 +1,19 @@
 """The page and the terminal table for intervals on the user's own data."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from covsim.own_data.results import Intervals
 from covsim.report import formats, tables
 from covsim.report.blocks import Block, Bullets, Page, Paragraph, Picture, Table
-from covsim.report.findings import listed
-from covsim.report.view import CONSERVATIVE, HOLDS, RULE, UNCLEAR, View, phrase
-from covsim.wording import number, with_error
-
-if TYPE_CHECKING:
-    from covsim.own_data.intervals import Analysis
+from covsim.report.verdicts import CONSERVATIVE, HOLDS, RULE, UNCLEAR
+from covsim.report.view import View
+from covsim.results.measures import MEASURES
+from covsim.study.labels import phrase
+from covsim.wording import listed, number, with_error
 
 LABELS = ("statistic", "term", "scheme", "B", "level")
 CROWD = 5
@@ -37,6 +34,7 @@ def _varying(rows: pd.DataFrame) -> list[str]:
 
 
 def table_of(rows: pd.DataFrame, n: int) -> Table:
+    """Term by term, with only the labels that differ."""
     numbers = {"estimate": _precise(rows.estimate, rows)}
     for side in ("low", "high"):
         triples = zip(rows[side].tolist(), rows[f"{side}_mcse"].tolist(), _precise(rows[side], rows), strict=True)
@@ -49,11 +47,10 @@ def table_of(rows: pd.DataFrame, n: int) -> Table:
         numbers["defined %"] = [number(100 * share) for share in rows.defined.tolist()]
     for name in ("low_mean", "low_sd", "high_mean", "high_sd", "low_screened", "high_screened"):
         if name in rows:
-            numbers[name.replace("_", " ")] = (
-                [number(x, 2) for x in rows[name].tolist()] if "sd" in name else _precise(rows[name], rows)
-            )
+            texts = [number(x, 2) for x in rows[name].tolist()] if name.endswith("_sd") else _precise(rows[name], rows)
+            numbers[name.replace("_", " ")] = texts
     if "coverage" in rows:
-        numbers["coverage %"] = tables.measured(rows, "coverage")
+        numbers |= tables.measured(rows, [MEASURES["coverage"]])
     words = [name for name in ("verdict", "failure") if name in rows and rows[name].notna().any()]
     varying = _varying(rows)
     fixed = phrase({name: rows[name].dropna().iloc[0] for name in LABELS if rows[name].nunique() == 1} | {"n": n})
@@ -61,35 +58,40 @@ def table_of(rows: pd.DataFrame, n: int) -> Table:
     rows = rows.assign(place=rows.groupby(["statistic", "term"], sort=False).ngroup())
     order = np.argsort(rows.place.to_numpy(), kind="stable")
     columns = tables.labels(rows, [*varying, "method"]) | numbers | tables.labels(rows, words)
-    return Table(
-        "intervals", caption, {k: [v[at] for at in order] for k, v in columns.items()}, frozenset([*numbers, "B"])
-    )
+    by_term = {name: [texts[at] for at in order] for name, texts in columns.items()}
+    return Table("intervals", caption, by_term, frozenset([*numbers, "B"]))
 
 
-def advice(analysis: Analysis) -> list[str]:
+def advice(intervals: Intervals) -> list[str]:
     """Which methods to trust, from the calibration."""
-    rows = analysis.table[~analysis.table.method.isin(analysis.yardsticks)]
+    yardsticks = {cell.labels.method for cell in intervals.study.cells if cell.is_yardstick}
+    rows = intervals.table[~intervals.table.method.isin(yardsticks)]
     if "verdict" not in rows:
         return []
-    lines, keys = [], [name for name in _varying(rows) if name not in ("scheme", "B")]
-    for _, some in list(rows.groupby(keys, sort=False) if keys else [(None, rows)])[:12]:
-        names = pd.Series(
-            [phrase(row) for row in some[["method", *(set(_varying(rows)) - set(keys))]].to_dict("records")], some.index
-        )
-        is_finite = np.isfinite(some.low) & np.isfinite(some.high)
-        holds = is_finite & (some.verdict == HOLDS)
-        parts = [f"Trust {listed(names[holds].tolist())}." if holds.any() else "No method is shown to hold its level."]
-        for words, which in (
-            ("Wider than need be:", is_finite & (some.verdict == CONSERVATIVE)),
-            ("Too close to call:", is_finite & (some.verdict == UNCLEAR)),
-            ("Do not trust", is_finite & some.verdict.notna() & ~some.verdict.isin([HOLDS, CONSERVATIVE, UNCLEAR])),
-            ("No finite limits from", ~is_finite),
-        ):
-            if which.any():
-                parts.append(f"{words} {listed(names[which].tolist())}.")
-        about = phrase({name: some[name].iloc[0] for name in keys})
-        lines.append(f"{about}: " * bool(about) + " ".join(parts))
+    varying = _varying(rows)
+    procedure = ["method", *(name for name in varying if name in ("scheme", "B"))]
+    keys = [name for name in varying if name not in procedure]
+    settings = [some for _, some in rows.groupby(keys, sort=False)] if keys else [rows]
+    lines = []
+    for some in settings[:12]:
+        about, text = phrase({name: some[name].iloc[0] for name in keys}), _advice_for(some, procedure)
+        lines.append(f"{about}: {text}" if about else text)
     return lines
+
+
+def _advice_for(rows: pd.DataFrame, procedure: list[str]) -> str:
+    names = pd.Series([phrase(row) for row in rows[procedure].to_dict("records")], rows.index)
+    is_finite = np.isfinite(rows.low) & np.isfinite(rows.high)
+    holds = is_finite & (rows.verdict == HOLDS)
+    parts = [f"Trust {listed(names[holds].tolist())}." if holds.any() else "No method is shown to hold its level."]
+    others = {
+        "Wider than need be:": is_finite & (rows.verdict == CONSERVATIVE),
+        "Too close to call:": is_finite & (rows.verdict == UNCLEAR),
+        "Do not trust": is_finite & rows.verdict.notna() & ~rows.verdict.isin([HOLDS, CONSERVATIVE, UNCLEAR]),
+        "No finite limits from": ~is_finite,
+    }
+    parts += [f"{words} {listed(names[which].tolist())}." for words, which in others.items() if which.any()]
+    return " ".join(parts)
 
 
 def _without_crowds(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -104,37 +106,37 @@ def _without_crowds(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return rows[kept], lines
 
 
-def terminal(analysis: Analysis) -> str:
-    rows, left_out = _without_crowds(analysis.table)
-    table = table_of(rows, analysis.study.sources[0].n).head(120, "intervals.csv, under out=,")
-    lines = [formats.wrapped(line) for line in [*left_out, *advice(analysis), *analysis.notes]]
+def terminal(intervals: Intervals) -> str:
+    """The table, then the advice and the notes."""
+    rows, left_out = _without_crowds(intervals.table)
+    table = table_of(rows, intervals.n).head(120, "intervals.csv, under out=,")
+    lines = [formats.wrapped(line) for line in [*left_out, *advice(intervals), *intervals.notes]]
     return "\n\n".join([formats.as_text(table), *lines])
 
 
-def page(analysis: Analysis, origin: str, paths: pd.DataFrame, reruns: pd.DataFrame | None) -> Page:
-    from covsim.own_data import figures as own_data
+def page(intervals: Intervals, origin: str, paths: pd.DataFrame, reruns: pd.DataFrame | None) -> Page:
+    """`paths` are the limits as B grows, and `reruns` the experiments of `reruns=`."""
+    from covsim.own_data import figures
     from covsim.report.figures import gallery
 
-    (rows, left_out), study = _without_crowds(analysis.table), analysis.study
+    (rows, left_out), study = _without_crowds(intervals.table), intervals.study
     methods = list(dict.fromkeys(rows.method))
-    answer: list[Block] = [
-        *[Bullets(advice(analysis))] * ("verdict" in rows),
-        *(Paragraph(note, True) for note in [*left_out, *analysis.notes]),
-    ]
-    figures: list[Block] = list(own_data.pictures(analysis, methods))
+    answer: list[Block] = [Bullets(advice(intervals))] if "verdict" in rows else []
+    answer += [Paragraph(note, warning=True) for note in [*left_out, *intervals.notes]]
+    pictures: list[Block] = list(figures.pictures(intervals, methods))
     if len(paths):
         about = phrase({name: paths[name].iloc[0] for name in ("statistic", "term", "level")})
         caption = f"How the limits settle as B grows, in five independent reruns ({about})."
-        figures.append(Picture("settling", caption, partial(own_data.settling, paths, methods)))
+        pictures.append(Picture("settling", caption, partial(figures.settling, paths, methods)))
     if reruns is not None:
         caption = (
             f"The limits over {reruns.experiment.nunique():,} reruns on the same "
             "data: for each value, the share of reruns under it."
         )
-        figures.append(Picture("reruns", caption, partial(own_data.reruns, reruns, methods)))
-    sections = {"Intervals": [*answer, table_of(rows, study.sources[0].n)], "Figures": figures}
-    if analysis.calibration:
-        view = View(analysis.calibration)
+        pictures.append(Picture("reruns", caption, partial(figures.reruns, reruns, methods)))
+    sections = {"Intervals": [*answer, table_of(rows, intervals.n)], "Figures": pictures}
+    if intervals.calibration:
+        view = View(intervals.calibration)
         wanted = [picture for picture in gallery.pictures(view) if picture.name in ("coverage", "tails")]
         sections["Calibration"] = [tables.main(view), Paragraph(RULE), *wanted]
     described = [

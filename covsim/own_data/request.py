@@ -1,144 +1,92 @@
-"""Turning a call of `interval` into a study whose one sample is the user's data."""
+"""From a call of `interval` to the objects of a study whose one sample is the user's data."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import NamedTuple
 
-from pydantic import Field
-
-from covsim.errors import InputError
+from covsim.contracts import Samples, Scheme, Statistic
+from covsim.own_data.reading import Options, table_for
 from covsim.own_data.tails import usual_B
-from covsim.populations import Data, File
 from covsim.populations.tables import OwnTable
-from covsim.schemes import Stratified
-from covsim.study import entries
+from covsim.study.choices import Choice, Grid
 from covsim.study.config import Config, changes_of, refuse, take, with_changes
-from covsim.study.settings import Checked, Number, checked
-from covsim.study.sweeps import Family
+from covsim.study.overrides import Override, Words
+from covsim.study.settings import Settings
+from covsim.study.sweeps import grids_of
 
 # Every method that is cheap for any statistic; those that do not suit are left out.
 FOR_ONE_POOL = ["t", "wilson", "clopper_pearson", "order_statistic", "fisher_z"]
 FORMULAS = [*FOR_ONE_POOL, "oe_normal", "oe_log", "poisson_exact"]
 USUAL_METHODS = [*FORMULAS, "normal", "basic", "percentile", "expanded", "bc", "bca", "studentized"]
 FOR_SOME = ["simultaneous", "predictive"]  # only where a statistic has them among its `usual_methods`
+DEFAULTS = {"name": "interval", "statistic": "mean", "method": USUAL_METHODS + FOR_SOME, "experiments": 2000}
 
 
-class Options(Checked):
-    """The keys of `interval` that a study does not have."""
+class Call(NamedTuple):
+    """A call of `interval`, with its defaults filled in."""
 
-    column: str | list[str] | dict[str, str | list[str]] | None = None
-    group: str | None = None
-    cluster: str | None = None
-    strata: str | None = None
-    trials: str | None = None
-    missing: Any = None
-    encoding: str | None = None
-    decimal: Any = None
-    sheet: str | None = None
-    totals: Any = None
-    low: float | None = None
-    high: float | None = None
-    calibrate: bool = False
-    screen: bool = False
-    reruns: Annotated[int, Number, Field(ge=2, le=10**6)] | None = None
-    out: str | None = None
-
-
-class OwnData(NamedTuple):
-    """A call of `interval`, as a study."""
-
-    config: Config
+    grid: Grid
+    settings: Settings
     options: Options
     table: OwnTable
-    given: set[str]  # the keys that the caller set
+    asked: dict[str, set[object]]
+    given: set[str]  # the keys that the caller set, or set a parameter of
 
 
-def configure(data: Any, overrides: Iterable[str], keys: Mapping[str, Any], scheme: str = "case") -> OwnData:
-    options, changes = take(changes_of(overrides, keys), Options)
+def call_of(data: object, words: Words) -> Call:
+    """The data are read only now, since the statistics say which columns they need."""
+    options, changes = take(changes_of(words), Options)
     refuse(changes, ("population", "n", "truth", "null_value", "exact", "precision", "resume", "scenarios"), "interval")
     if not options.calibrate:
         refuse(changes, ["experiments"], "interval without calibrate=true")
-    defaults = {
-        "population": "normal",
-        "statistic": "mean",
-        "method": USUAL_METHODS + FOR_SOME,
-        "n": 2,
-        "experiments": 2000,
-    }
-    config = with_changes(defaults | {"scheme": scheme}, changes)
-    grid = config.grids[None]
-    for entry in grid.components["statistic"].values() if options.trials else ():
-        entry["trials"] = options.trials
-    statistics, schemes = (
-        [choice.component for name, entry in grid.components[group].items() for choice in Family(group, name, entry)]
-        for group in ("statistic", "scheme")
-    )
-    if not any(change.path[:1] == ("scheme",) and len(change.path) == 1 for change in changes):
-        # Naming the clusters or strata and then resampling across them is never what was meant.
-        usual_scheme = min(statistic.usual_scheme for statistic in statistics)
-        implied = "cluster" if options.cluster else "stratified" if options.strata else usual_scheme
-        if implied != scheme:
-            return configure(data, overrides, keys, implied)
-    if not any(change.path == ("level",) for change in changes):
-        grid.axes = grid.axes.model_copy(update={"level": [statistics[0].usual_level]})
-    if not any(change.path == ("B",) for change in changes):
-        grid.axes = grid.axes.model_copy(update={"B": [usual_B(grid.axes.level)]})
-    table = _table(data, options, statistics, schemes)
-    grid.components["population"] = {"data": {"_target_": type(table), "_built_": table}}
-    grid.axes = grid.axes.model_copy(update={"n": [table.rows.n]})
-    usual = {name for s in statistics for one in schemes for name in s.usual_methods(one, table.rows) or USUAL_METHODS}
-    unasked = [name for name in USUAL_METHODS + FOR_SOME if name not in usual]
-    if not all(s.has_se and s.se_suits(one, table.rows) for s in statistics for one in schemes):
-        unasked.append("studentized")  # it would take a hundred bootstraps
-    named = config.asked.get("method", set()) | {c.path[1] for c in changes if c.path[0] == "method" and c.path[1:]}
-    if not all(s.error_kinds for s in statistics):  # a formula would ignore the design that the scheme keeps
-        unasked += FORMULAS * any(one.for_dependent_rows for one in schemes)
-        unasked += FOR_ONE_POOL * any(isinstance(one, Stratified) for one in schemes)
-    for name in set(unasked) - named:
-        grid.components["method"].pop(name, None)
-    config = replace(config, settings=config.settings.model_copy(update={"name": "interval"}))
-    return OwnData(config, options, table, {change.path[0] for change in changes})
+    chosen = {change.path[0] for change in changes if len(change.path) == 1}
+    config, grid = _configured(changes, options, "case")
+    statistics = [choice.component for choice in grid.statistic]
+    if "scheme" not in chosen and (scheme := _implied_scheme(options, statistics)) != "case":
+        config, grid = _configured(changes, options, scheme)
+    if "level" not in chosen:
+        grid = grid.with_axes(level=[statistics[0].usual_level])
+    if "B" not in chosen:
+        grid = grid.with_axes(B=[usual_B(grid.axes.level)])
+
+    schemes = [choice.component for choice in grid.scheme]
+    table = table_for(data, options, statistics, schemes)
+    with_parameters = {change.path[1] for change in changes if change.path[0] == "method" and len(change.path) > 1}
+    unasked = _unsuited_methods(statistics, schemes, table.rows) - config.asked.get("method", set()) - with_parameters
+    methods = [choice for choice in grid.method if choice.name not in unasked]
+    grid = replace(grid, population=[Choice("data", table)], method=methods).with_axes(n=[table.rows.n])
+    return Call(grid, config.settings, options, table, config.asked, {change.path[0] for change in changes})
 
 
-def _header(data: Any, options: Options, wanted: list[str]) -> list[str]:
-    """The table's names, with those in `column` as the statistic will see them."""
-    if isinstance(data, str | os.PathLike):
-        from covsim.files import Reading, column_names
-
-        names = column_names(Path(data), wanted, Reading(options.encoding, options.decimal, options.sheet))
-    else:
-        names = [str(name) for name in (data.keys() if hasattr(data, "keys") else ())]
-    if isinstance(options.column, dict):
-        return [*options.column, *(name for name in names if name not in options.column.values())]
-    return [name for name in names if name not in options.column] if isinstance(options.column, list) else names
+def _configured(changes: list[Override], options: Options, scheme: str) -> tuple[Config, Grid]:
+    defaults, supplied = DEFAULTS | {"scheme": scheme}, ("population", "n")
+    config = with_changes(defaults, changes, supplied)
+    if options.trials:
+        labels = config.scenarios[None].components["statistic"]
+        trials = [Override("", ("statistic", label, "trials"), options.trials) for label in labels]
+        config = with_changes(defaults, [*changes, *trials], supplied)
+    return config, grids_of(config)[None]
 
 
-def _table(data: Any, options: Options, statistics: list[Any], schemes: list[Any]) -> OwnTable:
-    values = options.model_dump(exclude={"trials", "calibrate", "screen", "reruns", "out"}, exclude_none=True)
-    if isinstance(options.column, dict) and entries.is_sweep(options.column):
-        values["column"] = options.column["sweep"]
-    needed: dict[str, Any] = {}
-    for statistic in statistics:
-        for kind, names in statistic.for_table(partial(_header, data, options)).columns_needed().items():
-            needed[kind] = names if isinstance(names, str) else list(dict.fromkeys([*needed.get(kind, []), *names]))
-    chosen, roles = values.get("column"), needed.get("column") or needed.get("covariates", [])
-    if isinstance(chosen, list) and len(chosen) == len(roles) and not set(chosen) & set(roles):
-        chosen = dict(zip(roles, chosen, strict=True))
-    if isinstance(chosen, Mapping):  # roles that were not mapped keep their own names
-        values["column"] = {role: role for role in needed.get("column", [])} | dict(chosen)
-        needed["gaps"] = [chosen.get(name, name) for name in needed.get("gaps", [])]
-        needed |= {
-            kind: [name for name in needed.get(kind, []) if name not in chosen] for kind in ("covariates", "factors")
-        }
-    values = {kind: names for kind, names in needed.items() if names} | values
-    for scheme in schemes:
-        if by := getattr(scheme, "by", None):
-            values.setdefault("cluster" if scheme.for_dependent_rows else "strata", by)
-    if isinstance(data, str | os.PathLike):
-        return checked(File, {"path": os.fspath(data), **values})
-    if not hasattr(data, "__len__"):
-        raise InputError(f"The data must be an array, a DataFrame or a file's path, not {type(data).__name__}.")
-    return checked(Data, {"data": data, **values})
+def _implied_scheme(options: Options, statistics: Sequence[Statistic]) -> str:
+    """Naming the clusters or strata and then resampling across them is never what was meant."""
+    if options.cluster:
+        return "cluster"
+    if options.strata:
+        return "stratified"
+    return min(statistic.usual_scheme for statistic in statistics)
+
+
+def _unsuited_methods(statistics: Sequence[Statistic], schemes: Sequence[Scheme], rows: Samples) -> set[str]:
+    """Of the default ones: those that would run here, but should not unless they are asked for."""
+    pairs = [(statistic, scheme) for statistic in statistics for scheme in schemes]
+    usual = {name for statistic, scheme in pairs for name in statistic.usual_methods(scheme, rows) or USUAL_METHODS}
+    unsuited = {*USUAL_METHODS, *FOR_SOME} - usual
+    if not all(statistic.has_se and statistic.se_suits(scheme, rows) for statistic, scheme in pairs):
+        unsuited.add("studentized")  # it would take a hundred bootstraps
+    if not all(statistic.error_kinds for statistic in statistics):  # a formula would ignore the scheme's design
+        if any(scheme.for_dependent_rows for scheme in schemes):
+            unsuited.update(FORMULAS)
+        if any(scheme.keeps_strata for scheme in schemes):
+            unsuited.update(FOR_ONE_POOL)
+    return unsuited

@@ -1,21 +1,18 @@
 """Finding replicates that lie far from the rest, as those of a diverged fit do. Nothing is dropped for it."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
-from covsim.contracts import Floats
+from covsim.bootstrap.evidence import LazyEvidence
+from covsim.contracts import Floats, Mask
 from covsim.errors import InputError
-from covsim.own_data.limit_errors import Done, limits_from
-from covsim.report.view import phrase
-
-if TYPE_CHECKING:
-    from covsim.own_data.intervals import Analysis
+from covsim.own_data.limit_errors import limits_from
+from covsim.runner.evaluation import Evaluated
+from covsim.study.labels import phrase
+from covsim.wording import first_few
 
 FOLDS = 5
 CUT = 5.0  # robust standard deviations, on the scale where a chi-square is nearly normal
@@ -31,8 +28,17 @@ class Screening:
     cuts: tuple[float, float]
 
     @property
-    def flagged(self) -> NDArray[np.bool_]:
+    def flagged(self) -> Mask:
+        """Whether each replicate is beyond either cut."""
         return (self.distance > self.cuts[0]) | (self.minor > self.cuts[1])
+
+    @property
+    def note(self) -> str:
+        """Which replicates were flagged."""
+        numbers = np.flatnonzero(self.flagged).tolist()
+        which = f": {first_few(numbers, 20)}" if numbers else ""
+        count = f"{len(numbers)} of {len(self.flagged):,} replicates"
+        return f"Screening flagged {count} of {self.title}{which}. None was dropped."
 
 
 def _cut(distances: Floats) -> float:
@@ -67,29 +73,22 @@ def screen(replicates: Floats, title: str = "") -> Screening:
     return Screening(title, distances[0], distances[1], (_cut(found[0]), _cut(found[1])))
 
 
-def add_screening(analysis: Analysis, done: Done) -> None:
-    """Adds the limits without the flagged replicates, beside those with them."""
-    (source,), by_bootstrap = analysis.study.sources, {}
-    for (statistic, scheme), evidence in analysis.evidence.items():
+def screen_all(
+    widest: Mapping[tuple[str, str | None], LazyEvidence], done: Sequence[Evaluated]
+) -> tuple[list[Screening], Floats]:
+    """A screening of each statistic and scheme; and [2, rows] every limit without the flagged replicates."""
+    screenings = {}
+    for (statistic, scheme), evidence in widest.items():
         if len(evidence.fit.statistic.terms) > 1:
-            found = by_bootstrap[evidence.bootstrap] = screen(
-                evidence.replicates[0].T, phrase({"statistic": statistic, "scheme": scheme})
-            )
-            numbers = np.flatnonzero(found.flagged).tolist()
-            which = f": {', '.join(map(str, numbers[:20]))}{', ...' * (len(numbers) > 20)}" * bool(numbers)
-            analysis.screenings.append(found)
-            analysis.notes.append(
-                f"Screening flagged {len(numbers)} of {evidence.B:,} replicates "
-                f"of {found.title}{which}. None was dropped."
-            )
-    if not by_bootstrap:
+            title = phrase({"statistic": statistic, "scheme": scheme})
+            screenings[evidence.bootstrap] = screen(evidence.replicates[0].T, title)
+    if not screenings:
         raise InputError("screen=true needs a statistic with several terms, and a method that resamples.")
     limits = []
-    for series in analysis.study.series:
-        job, evidence = source.jobs[series.key], done[series.key][1]
-        if job.method.uses_replicates and evidence.bootstrap in by_bootstrap:
-            kept = np.flatnonzero(~by_bootstrap[evidence.bootstrap].flagged[: evidence.B])
-            limits.append(limits_from(job, evidence.of_resamples(kept)))
+    for one in done:
+        if one.cell.method.uses_replicates and one.evidence.bootstrap in screenings:
+            kept = np.flatnonzero(~screenings[one.evidence.bootstrap].flagged[: one.evidence.B])
+            limits.append(limits_from(one.cell, one.evidence.of_resamples(kept)))
         else:
-            limits.append(np.full((2, len(series.terms)), np.nan))
-    analysis.table["low_screened"], analysis.table["high_screened"] = np.hstack(limits)
+            limits.append(np.full((2, len(one.cell.terms)), np.nan))
+    return list(screenings.values()), np.hstack(limits)

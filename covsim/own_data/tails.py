@@ -5,12 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 
-from covsim.bootstrap.evidence import Evidence
 from covsim.contracts import Floats, Samples, Scheme
 from covsim.errors import InputError
-from covsim.runner.piece import Piece
+from covsim.runner.evaluation import Evaluated
 from covsim.study.settings import MOST_B
-from covsim.study.study import Job
 
 USUAL_B = 1999
 IN_EACH_TAIL = 10  # replicates, at least, when B is left to covsim
@@ -35,32 +33,24 @@ def usual_B(levels: list[float]) -> int:
     return min(max(USUAL_B, _rounded_up(_enough_for((1 - max(levels)) / 2, IN_EACH_TAIL))), MOST_B - 1)
 
 
-def resamples_needed(piece: Piece, evidence: Evidence, outermost: Floats | None) -> Floats:
+def resamples_needed(done: Evaluated) -> Floats:
     """[K] the B that each term's limits need: 0 if they have enough, and infinite if none would do."""
-    if outermost is None:
-        return np.zeros(piece.low.shape[1])
-    needed = np.ceil((1 - 1e-9) / outermost[0] - 1)
-    is_short = (needed > evidence.defined[0]) & ~np.isnan(piece.low[0])
-    return np.where(is_short, np.ceil(needed * evidence.B / evidence.defined[0]), 0)
+    if done.outermost is None:
+        return np.zeros(len(done.cell.terms))
+    (defined,), B = done.evidence.defined, done.evidence.B
+    needed = np.ceil((1 - 1e-9) / done.outermost[0] - 1)
+    is_short = (needed > defined) & ~np.isnan(done.piece["low"][0])
+    return np.where(is_short, np.ceil(needed * B / defined), 0)
 
 
-def larger_B(needed: Floats, job: Job, n: int) -> int:
-    """With room to spare, since an adjusted tail is itself estimated; 0 if enough would cost too much."""
+def larger_B(done: Evaluated) -> int:
+    """With room to spare, since an adjusted tail is itself estimated; 0 if none is needed or affordable."""
+    needed = resamples_needed(done)
     most = MOST_UNASKED // len(needed)
-    if len(needed) == 1 and not job.statistic.is_user_code:
-        most = max(most, min(MOST_IF_CHEAP, MOST_ROWS_IF_CHEAP // n))
+    if len(needed) == 1 and not done.cell.statistic.is_user_code:
+        most = max(most, min(MOST_IF_CHEAP, MOST_ROWS_IF_CHEAP // done.cell.source.n))
     wanted = needed[1.5 * needed <= most].max(initial=0)
     return _rounded_up(int(min(3 * wanted, most - 1))) if wanted else 0
-
-
-def withhold(piece: Piece, needed: Floats, B: int | None) -> None:
-    """The extreme replicate is no limit at the level that was asked for."""
-    for k in np.flatnonzero(needed):
-        if piece.failure is None:
-            piece.failure = np.full(piece.low.shape, None)
-        fix = f"it needs B={needed[k]:.0f} or more" if needed[k] <= MOST_B else "no B that covsim allows would"
-        piece.failure[0, k] = f"B={B} cannot reach the tail; {fix}"
-        piece.low[0, k] = piece.high[0, k] = np.nan
 
 
 def require_variation(scheme: Scheme, sample: Samples) -> None:

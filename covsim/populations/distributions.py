@@ -2,31 +2,36 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 import scipy
 from pydantic import Field, PositiveFloat, model_validator
 
-from covsim.contracts import Columns, Population
-from covsim.populations.laws import Law, Mixture, ScipyLaw, WithZeros
+from covsim.contracts import Columns, Law, Population
+from covsim.populations.laws import Mixture, ScipyLaw, WithZeros
 
-Probability = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class OneColumn(Population):
+    """Independent values from one `distribution`."""
+
     @abstractmethod
-    def distribution(self) -> Law: ...
+    def distribution(self) -> Law:
+        """The law of x."""
 
     @cached_property
-    def marginal(self) -> Any:
+    def marginal(self) -> Law:
+        """The `distribution`, made once."""
         return self.distribution()
 
     def law(self, column: str) -> Law | None:
         return self.marginal
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-        return {"x": self.marginal.draw(rng, (experiments, n))}
+        """For a SciPy law; a subclass with any other draws in its own way."""
+        return {"x": cast(ScipyLaw, self.marginal).draw(rng, (experiments, n))}
 
 
 def _normal(mean: float, sd: float) -> ScipyLaw:
@@ -129,7 +134,7 @@ class Poisson(OneColumn):
 class Bernoulli(OneColumn):
     """1 with probability `p`, else 0."""
 
-    p: Probability = 0.5
+    p: Share = 0.5
 
     def distribution(self) -> Law:
         return ScipyLaw(scipy.stats.bernoulli, {"p": self.p})
@@ -141,7 +146,7 @@ class Bernoulli(OneColumn):
 class Contaminated(OneColumn):
     """Normal(0, 1), but a `share` of the values come from normal(`mean`, `sd`)."""
 
-    share: Probability = 0.1
+    share: Share = 0.1
     mean: float = 0
     sd: PositiveFloat = 5
 

@@ -4,18 +4,17 @@ import dataclasses
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 from pydantic import PrivateAttr
 
 from covsim import kernels
-from covsim.contracts import Bounds, Columns, Samples, Setting, require
-from covsim.populations.laws import Atoms, Law
+from covsim.contracts import Bounds, Columns, Floats, Law, Numbers, Samples, Setting, require
+from covsim.populations.laws import Atoms
 from covsim.populations.structured import Grouped
 from covsim.streams import Streams, digest
+from covsim.wording import label_text
 
 
 class Finite(Grouped):
@@ -25,7 +24,8 @@ class Finite(Grouped):
     _laws: dict[str, Law] = PrivateAttr(default_factory=dict)
 
     @abstractmethod
-    def table(self) -> Columns: ...
+    def table(self) -> Columns:
+        """Its 1-D columns."""
 
     @cached_property
     def rows(self) -> Samples:
@@ -35,7 +35,7 @@ class Finite(Grouped):
         return dataclasses.replace(rows, row_numbers=self.row_numbers)
 
     @property
-    def row_numbers(self) -> NDArray[np.integer] | None:
+    def row_numbers(self) -> Numbers | None:
         """How the table's owner counts its rows; None for from 0."""
         return None
 
@@ -45,7 +45,7 @@ class Finite(Grouped):
         return self.rows.columns
 
     @cached_property
-    def members(self) -> dict[str, NDArray[np.intp]]:
+    def members(self) -> dict[str, Numbers]:
         """The rows of each group."""
         if self.design.group is None:
             return {"": np.arange(self.rows.n)}
@@ -53,29 +53,29 @@ class Finite(Grouped):
         return {label_text(label): np.flatnonzero(labels == label) for label in np.unique(labels)}
 
     @cached_property
-    def pools(self) -> list[NDArray[np.intp]]:
+    def pools(self) -> list[Numbers]:
         """The rows that are drawn among themselves: each group, or each stratum of each group."""
         if self.design.strata is None:
             return list(self.members.values())
         strata = self.rows.columns[self.design.strata][0]
         return [rows[strata[rows] == label] for rows in self.members.values() for label in np.unique(strata[rows])]
 
-    def sizes(self, n: int) -> NDArray[np.intp]:
+    def sizes(self, n: int) -> Numbers:
         """Each pool's part of n, by largest remainder."""
         sizes, remainders = np.divmod([n * len(rows) for rows in self.pools], self.rows.n)
         sizes[np.argsort(-remainders, kind="stable")[: n - sizes.sum()]] += 1
         return sizes
 
-    def check_size(self, n: int) -> None:
-        enough = self.replace or n <= self.rows.n
-        require(enough, f"n is more than the {self.rows.n} rows, which are drawn without replacement")
-
     def check(self, setting: Setting) -> None:
-        least, what = (1, "stratum needs a row") if self.design.strata else (2, "group needs at least 2 rows")
-        require(min(self.sizes(setting.example.n)) >= least, f"each {what}")
+        smallest = min(self.sizes(setting.example.n))
+        if self.design.strata:
+            require(smallest >= 1, "each stratum needs a row")
+        else:
+            require(smallest >= 2, "each group needs at least 2 rows")
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-        self.check_size(n)
+        is_enough = self.replace or n <= self.rows.n
+        require(is_enough, f"n is more than the {self.rows.n} rows, which are drawn without replacement")
         picked = []
         for rows, size in zip(self.pools, self.sizes(n), strict=True):
             if self.replace:
@@ -99,23 +99,18 @@ class Finite(Grouped):
         values, described = self.rows.columns[column][0], {}
         for name, rows in self.members.items():
             pools = [(pool, size) for pool, size in zip(self.pools, self.sizes(n), strict=True) if pool[0] in rows]
-            of_sum = sum(
-                size * values[pool].var() * (1 if self.replace else (len(pool) - size) / max(len(pool) - 1, 1))
-                for pool, size in pools
-            )
+            of_sum = sum(self._variance_of_sum(values[pool], size) for pool, size in pools)
             law = Atoms(values[rows]) if self.design.group else self.law(column)
             described[name] = (law, float(of_sum / max(sum(size for _, size in pools), 1) ** 2))
         return described
 
+    def _variance_of_sum(self, pool: Floats, size: int) -> float:
+        """Of that many values drawn from the pool."""
+        finite_population_factor = 1 if self.replace else (len(pool) - size) / max(len(pool) - 1, 1)
+        return size * pool.var() * finite_population_factor
+
     def variance_of_mean(self, column: str, n: int) -> float | None:
         return None if self.design.group else self.groups(column, n)[""][1]
-
-
-def label_text(label: Any) -> str:
-    """A group's label as people write it: 1, not 1.0."""
-    if not isinstance(label, float):
-        return str(label)
-    return f"{label:.15g}" if float(f"{label:.15g}") == label else repr(float(label))
 
 
 class Expenditure(Finite):

@@ -1,18 +1,19 @@
 """SciPy's distributions as populations. What SciPy says of one is checked before it serves as a truth."""
 
 import warnings
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import scipy
 from pydantic import ConfigDict, model_validator
 from scipy import special
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Law
 from covsim.errors import own_warning_filters, unknown
 from covsim.populations.distributions import OneColumn
-from covsim.populations.laws import Law, ScipyLaw
+from covsim.populations.laws import ScipyLaw
 
 DRAWS = 50_000  # that are compared with the stated distribution
 UNLIKELY = 1e-12  # the chance of a false alarm in each comparison
@@ -26,19 +27,21 @@ class UncheckedScipyLaw(ScipyLaw):
         return not is_family or any(name in vars(type(self.family)) for name in methods)
 
     def has_moment(self, order: int) -> bool:
+        """A tail that falls as x^-a has the moments of order under a."""
+        if not self._defines("_ppf", "_isf"):
+            return True
+        tails = zip(self.support, (self.family.ppf, self.family.isf), strict=True)
         with own_warning_filters(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            for end, tail in zip(self.support, (self.family.ppf, self.family.isf), strict=True):
-                # A tail that falls as x^-a has the moments of order under a. Look as far out as floats allow.
-                for chances in (
-                    ((1e-60, 1e-120), (1e-8, 1e-14)) if self._defines("_ppf", "_isf") and np.isinf(end) else ()
-                ):
-                    near, far = np.abs(tail(chances, **self.parameters) - self.quantile(0.5))
-                    if 0 < near < far < np.inf:
-                        if np.log(chances[0] / chances[1]) / np.log(far / near) <= order * 1.001:
-                            return False
-                        break
-        return True
+            return all(self._tail_exponent(tail) > order * 1.001 for end, tail in tails if np.isinf(end))
+
+    def _tail_exponent(self, quantiles: Callable[..., Floats]) -> float:
+        """The a of x^-a, from as far out as floats allow; infinite where it cannot be seen."""
+        for chances in ((1e-60, 1e-120), (1e-8, 1e-14)):
+            near, far = np.abs(quantiles(chances, **self.parameters) - self.quantile(0.5))
+            if 0 < near < far < np.inf:
+                return np.log(chances[0] / chances[1]) / np.log(far / near)
+        return np.inf
 
     @cached_property
     def describes_its_draws(self) -> bool:
@@ -74,7 +77,7 @@ class UncheckedScipyLaw(ScipyLaw):
 class _FromScipy(OneColumn):
     def law(self, column: str) -> Law | None:
         """None where SciPy describes something else than it draws; the truth is then simulated from the draws."""
-        return self.marginal if self.marginal.describes_its_draws else None
+        return self.marginal if cast(UncheckedScipyLaw, self.marginal).describes_its_draws else None
 
 
 class _AsFamily:
@@ -82,7 +85,10 @@ class _AsFamily:
 
     def __init__(self, variable: Any) -> None:
         self.variable = variable
-        self.support, self.cdf, self.ppf, self.isf = variable.support, variable.cdf, variable.icdf, variable.iccdf
+        self.support = variable.support
+        self.cdf = variable.cdf
+        self.ppf = variable.icdf
+        self.isf = variable.iccdf
 
     def rvs(self, size: tuple[int, ...], random_state: np.random.Generator) -> Floats:
         return self.variable.sample(size, rng=random_state)
@@ -119,6 +125,7 @@ class RandomVariable(_FromScipy):
 
 
 def scipy_families() -> list[str]:
+    """The names of SciPy's distributions of one variable."""
     kinds = (scipy.stats.rv_continuous, scipy.stats.rv_discrete)
     return [name for name, value in vars(scipy.stats).items() if isinstance(value, kinds)]
 
@@ -162,7 +169,7 @@ class Scipy(_FromScipy):
     def _family(self) -> Any:
         return self.name if self.is_user_code else getattr(scipy.stats, self.name)
 
-    def stream_name(self) -> Any:
+    def stream_name(self) -> object:
         return ["scipy", self._family().name, {k: float(v) for k, v in (self.model_extra or {}).items()}]
 
     def distribution(self) -> Law:
@@ -171,4 +178,4 @@ class Scipy(_FromScipy):
 
 def _parameter_names(family: Any) -> list[str]:
     shapes = family.shapes.replace(",", " ").split() if family.shapes else []
-    return [*shapes, "loc", *(["scale"] if isinstance(family, scipy.stats.rv_continuous) else [])]
+    return [*shapes, "loc", "scale"] if isinstance(family, scipy.stats.rv_continuous) else [*shapes, "loc"]

@@ -1,31 +1,44 @@
 """A user's function as the population."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import ConfigDict, model_validator
 
 from covsim import usercode
-from covsim.contracts import Bounds, Columns, Design, Population
+from covsim.contracts import Bounds, Columns, Design, Population, UserFunction
 from covsim.errors import RunError
 from covsim.usercode import watch
 
 
 class Function(Population):
-    """`call(n, rng, **parameters)` returns one sample, as an array or a DataFrame."""
+    """Your function as the population: `call(n, rng, **parameters)` returns one sample, an array or a DataFrame.
+
+    Parameters
+    ----------
+    call
+        The function.
+    truth
+        The truth for this population, in any form that a study's `truth` takes.
+    group, cluster, strata
+        The columns of labels that say how a sample's rows belong together.
+    low, high
+        The values' range, outside which a limit is illegal.
+    **parameters
+        Further keywords for `call`.
+    """
 
     model_config = ConfigDict(extra="allow")
-    call: Callable[..., Any]
-    truth: Any = None
+    call: UserFunction
+    truth: object = None
     group: str | None = None
     cluster: str | None = None
     strata: str | None = None
-    low: float | None = None  # the values' range, outside which a limit is illegal
+    low: float | None = None
     high: float | None = None
 
-    def __init__(self, call: Callable[..., Any] | None = None, **parameters: Any) -> None:
+    def __init__(self, call: UserFunction | None = None, **parameters: object) -> None:
         super().__init__(call=call, **parameters)  # type: ignore[call-arg]
 
     @model_validator(mode="after")
@@ -34,7 +47,7 @@ class Function(Population):
         return self
 
     @cached_property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, object]:
         """What `call` is given, beside n and rng."""
         # A function may have a `low` or `group` of its own, which then means both things.
         own = self.model_fields_set & usercode.parameters_of(self.call).keys() - {"call", "truth"}
@@ -55,7 +68,7 @@ class Function(Population):
     def block(self, n: int) -> int:
         return max(1, min(32, 2**12 // n))
 
-    def stream_name(self) -> Any:
+    def stream_name(self) -> object:
         # Not the function's name: renaming or moving it must not change a number.
         numbers = {k: float(v) for k, v in self.parameters.items() if isinstance(v, int | float)}
         return ["function", numbers]

@@ -1,14 +1,15 @@
 """A national audit: hospitals whose true effects are fixed, and patients who are drawn anew."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 from scipy import special
 
-from covsim.contracts import Columns, Design, Floats, Population, Statistic, Truth, require
+from covsim.contracts import Columns, Design, Floats, Numbers, Population, Statistic, Truth, require
+from covsim.contracts.estimands import GroupEffects, LeagueTerms, MixedTerms
 from covsim.models.league import league_terms
 
 COVARIATES = ("age", "severity")
@@ -35,6 +36,7 @@ class Hospitals(Population):
 
     @cached_property
     def truths(self) -> _Truths:
+        """The hospitals, which are the same in every experiment."""
         rng, shape = np.random.default_rng(self.structure), (self.hospitals, self.indicators)
         shares = rng.lognormal(0, 0.5, self.hospitals)
         effects = np.sqrt(self.correlation) * rng.standard_normal((self.hospitals, 1))
@@ -47,7 +49,7 @@ class Hospitals(Population):
     def design(self) -> Design:
         return Design(strata="hospital")
 
-    def group_sizes(self, n: int) -> NDArray[np.intp]:
+    def group_sizes(self, n: int) -> Numbers:
         """One patient each, and the rest by the hospitals' shares."""
         require(n >= self.hospitals, "there must be at least one patient for each hospital")
         return 1 + np.diff(np.rint((n - self.hospitals) * np.cumsum(self.truths.shares)), prepend=0).astype(np.intp)
@@ -69,23 +71,27 @@ class Hospitals(Population):
         return columns
 
     def known(self, statistic: Statistic) -> Truth | None:
-        model: Any = statistic
-        if statistic.built_in_kind not in ("league_table", "logistic_mixed"):
-            return None
-        names = model.indicators if statistic.built_in_kind == "league_table" else [model.design.response]
-        numbers = {f"y{j + 1}": j for j in range(self.indicators)}
-        require(
-            model.group == "hospital" and set(names) <= set(numbers),
-            "the truth is known for the indicators by hospital",
-        )
-        require(
-            model.is_plain and set(model.design.variables) <= {*COVARIATES, model.design.response},
-            "the truth is known for the covariates alone",
-        )
-        effects = self.truths.effects[:, [numbers[name] for name in names]]
-        if statistic.built_in_kind == "league_table":
+        estimand = statistic.estimand
+        if isinstance(estimand, LeagueTerms):
+            effects = self._effects_on(estimand.indicators, estimand, set(estimand.columns))
             require(self.sd > 0, "with no differences between hospitals there is no true league table")
             return Truth(league_terms(effects[None])[0])
-        values = dict(zip(("Intercept", *COVARIATES), self.truths.coefficients[numbers[names[0]]], strict=True))
-        require(set(model.design.terms) == set(values), "the truth is known for the covariates age + severity")
-        return Truth(np.array([*(values[term] for term in model.design.terms), effects.std(), *effects[:, 0]]))
+        if isinstance(estimand, MixedTerms):
+            (effects,) = self._effects_on([estimand.response], estimand, {*estimand.columns} - {estimand.response}).T
+            coefficients = self.truths.coefficients[self._indicator_names.index(estimand.response)]
+            values = dict(zip(("Intercept", *COVARIATES), coefficients, strict=True))
+            require(set(estimand.coefficients) == set(values), "the truth is known for the covariates age + severity")
+            return Truth(np.array([*(values[term] for term in estimand.coefficients), effects.std(), *effects]))
+        return None
+
+    @property
+    def _indicator_names(self) -> list[str]:
+        return [f"y{j + 1}" for j in range(self.indicators)]
+
+    def _effects_on(self, indicators: Sequence[str], estimand: GroupEffects, covariates: set[str]) -> Floats:
+        """[hospitals, indicators], provided that the estimand's models are this population's."""
+        names = self._indicator_names
+        is_by_hospital = estimand.group == "hospital" and set(indicators) <= set(names)
+        require(is_by_hospital, "the truth is known for the indicators by hospital")
+        require(estimand.is_plain and covariates <= set(COVARIATES), "the truth is known for the covariates alone")
+        return self.truths.effects[:, [names.index(name) for name in indicators]]

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from covsim.contracts import Column
+from covsim.wording import first_few
 
-def numbered(labels: NDArray[np.str_]) -> NDArray[Any]:
+
+def numbered(labels: NDArray[np.str_]) -> Column:
     """Labels that are plain numbers become numbers, as they would be in a DataFrame. "007" and "1.10" stay text."""
     distinct, where = np.unique(labels, return_inverse=True)
     plain = r"(-?(0|[1-9]\d*)(\.0|\.\d*[1-9])?)?"
@@ -25,7 +27,7 @@ def with_one_form(labels: NDArray[np.str_]) -> NDArray[np.str_]:
     return np.array([unicodedata.normalize("NFC", label) for label in distinct.tolist()])[where]
 
 
-def check_labels(name: str, labels: NDArray[Any]) -> None:
+def check_labels(name: str, labels: Column) -> None:
     """Raise `ValueError` for labels that have lost digits, or that are one word typed in two ways."""
     distinct = np.unique(labels).tolist()
     if labels.dtype.kind != "U":
@@ -43,7 +45,7 @@ def check_labels(name: str, labels: NDArray[Any]) -> None:
         is_word = bool(re.search(r"[^\W\d_]{3}", word)) and not re.search(r"[a-z][A-Z]|[A-Z]{2}[a-z]", word)
         other = spellings.setdefault(word.casefold() if is_word else word, label)
         if other != label:
-            listed = ", ".join(map(repr, distinct[:8])) + (", ..." if len(distinct) > 8 else "")
+            listed = first_few([repr(one) for one in distinct], 8)
             raise ValueError(
                 f"column {name!r} has the labels {listed}, of which {other!r} and {label!r} differ only in case or "
                 "spacing. Spell them alike, or if they are two, more differently"

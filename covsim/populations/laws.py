@@ -1,7 +1,6 @@
 """One-dimensional distributions, with the exact values that serve as truths."""
 
 import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,49 +8,9 @@ from typing import Any
 import numpy as np
 import scipy
 
-from covsim.contracts import Bounds, Floats
+from covsim.contracts import Floats, Law, Real
+from covsim.contracts.law import SLACK
 from covsim.errors import own_warning_filters
-
-SLACK = 1e-12  # probabilities this close are equal but for rounding
-
-
-class Law(ABC):
-    """A moment that does not exist is NaN or infinite."""
-
-    support: Bounds
-    is_discrete: bool
-    has_atoms: bool
-
-    @property
-    @abstractmethod
-    def moments(self) -> tuple[float, float, float]:
-        """The mean, and the second and third central moments."""
-
-    @abstractmethod
-    def quantile(self, p: float) -> float:
-        """The lower p-quantile."""
-
-    @property
-    def mean(self) -> float:
-        return self.moments[0]
-
-    @property
-    def variance(self) -> float:
-        return self.moments[1]
-
-    def upper_quantile(self, p: float) -> float:
-        return self.quantile(min(p + 2 * SLACK, 1)) if self.is_discrete else self.quantile(p)
-
-    def trimmed_mean(self, cut: float) -> float:
-        """The mean of the quantile function between `cut` and 1 - `cut`."""
-        if cut == 0:
-            return self.mean
-        # Around the median and in units of the range, so that the accuracy is free of units.
-        middle, width = self.quantile(0.5), self.quantile(1 - cut) - self.quantile(cut)
-        area, _ = scipy.integrate.quad(
-            lambda p: (self.quantile(p) - middle) / (width or 1), cut, 1 - cut, epsabs=1e-10, limit=500
-        )
-        return middle + width * area / (1 - 2 * cut)
 
 
 class Atoms(Law):
@@ -85,16 +44,19 @@ class Atoms(Law):
 class ScipyLaw(Law):
     """A `scipy.stats` family with its parameters; left unfrozen, since freezing takes a millisecond."""
 
-    def __init__(self, family: Any, parameters: Mapping[str, Any]) -> None:
-        self.family, self.parameters = family, dict(parameters)
+    def __init__(self, family: Any, parameters: Mapping[str, float]) -> None:
+        self.family = family
+        self.parameters = dict(parameters)
         self.is_discrete = self.has_atoms = isinstance(family, scipy.stats.rv_discrete)
         low, high = family.support(**parameters)
         self.support = (float(low), float(high))
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        """Independent values."""
         return np.asarray(self.family.rvs(**self.parameters, size=shape, random_state=rng), dtype=float)
 
     def has_moment(self, order: int) -> bool:
+        """Whether the moment of this order is finite, where SciPy cannot be trusted to say."""
         return True
 
     def _moment(self, letter: str) -> float:
@@ -122,11 +84,12 @@ class ScipyLaw(Law):
             return self.mean, self.variance, 0.0 if self.variance == 0 else np.nan
         return self.mean, self.variance, self._moment("s") * self.variance**1.5
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: Real) -> Floats:
+        """The distribution function."""
         return self.family.cdf(x, **self.parameters)
 
     def quantile(self, p: float) -> float:
-        at = self.family.ppf(p - SLACK * self.is_discrete, **self.parameters)
+        at = self.family.ppf(p - SLACK if self.is_discrete else p, **self.parameters)
         return float(max(at, self.support[0]))
 
     def trimmed_mean(self, cut: float) -> float:
@@ -141,6 +104,7 @@ class ScipyLaw(Law):
 
 
 def _mixed_moments(parts: Sequence[tuple[float, Sequence[float]]]) -> tuple[float, float, float]:
+    """From each part's share and its `moments`."""
     mean = sum(share * m for share, (m, _, _) in parts)
     second = sum(share * (v + (m - mean) ** 2) for share, (m, v, _) in parts)
     third = sum(share * (c + 3 * v * (m - mean) + (m - mean) ** 3) for share, (m, v, c) in parts)
@@ -164,20 +128,24 @@ class Mixture(Law):
         low, high = sorted(law.quantile(p) for _, law in self.parts)
 
         def excess(x: float) -> float:
-            return sum(share * law.cdf(x) for share, law in self.parts) - p
+            return float(sum(share * law.cdf(x) for share, law in self.parts)) - p
 
-        if excess(low) >= 0 or excess(high) <= 0:
-            return low if excess(low) >= 0 else high
+        if excess(low) >= 0:
+            return low
+        if excess(high) <= 0:
+            return high
         return scipy.optimize.brentq(excess, low, high, xtol=1e-15 * (high - low))
 
 
 class WithZeros(Law):
     """Zero with probability `share`, else a draw from a positive continuous law."""
 
-    is_discrete, has_atoms = False, True
+    is_discrete = False
+    has_atoms = True
 
     def __init__(self, positive: Law, share: float) -> None:
-        self.positive, self.share = positive, share
+        self.positive = positive
+        self.share = share
         self.support = (0.0, positive.support[1])
 
     @cached_property

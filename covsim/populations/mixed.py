@@ -1,13 +1,13 @@
 """Groups whose effects are drawn anew in every experiment."""
 
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 from scipy import special
 
-from covsim.contracts import Columns, Design, Floats, Population, Samples, Statistic, Truth, require
+from covsim.contracts import Columns, Design, DrawnTruth, Population, Statistic, Truth, require
+from covsim.contracts.estimands import MixedTerms
 
 
 class MixedModel(Population):
@@ -36,19 +36,20 @@ class MixedModel(Population):
         return fixed | {"x": x, "effect": effect, "y": (rng.random(shape) < chance).astype(float)}
 
     def known(self, statistic: Statistic) -> Truth | None:
-        if statistic.built_in_kind != "logistic_mixed":
+        estimand = statistic.estimand
+        if not isinstance(estimand, MixedTerms):
             return None
         values = {"Intercept": self.intercept, "x": self.slope, "treated": self.treatment}
-        design, fitted = statistic.design, statistic.terms[: -1 - self.groups]  # type: ignore[attr-defined]
-        is_the_model = (
-            (statistic.cluster_column, design.response) == ("group", "y")
-            and getattr(statistic, "is_plain", False)
-            and {name for name in values if values[name]} <= set(fitted) <= set(values)
-        )
-        require(is_the_model, "the truth is known for y ~ x + treated, by group")
-        mean = np.array([*(values[term] for term in fitted), self.sd, *np.zeros(self.groups)])
-        return Truth(mean, of_samples=partial(_with_drawn_effects, mean[: -self.groups], self.groups))
+        in_force = {name for name, value in values.items() if value}
+        has_the_columns = estimand.group == "group" and estimand.response == "y" and estimand.is_plain
+        has_the_terms = in_force <= set(estimand.coefficients) <= set(values)
+        require(has_the_columns and has_the_terms, "the truth is known for y ~ x + treated, by group")
+        coefficients = [values[term] for term in estimand.coefficients]
+        return Truth(np.array([*coefficients, self.sd, *np.zeros(self.groups)]), is_drawn=True)
 
-
-def _with_drawn_effects(parameters: Floats, groups: int, samples: Samples) -> Floats:
-    return np.hstack([np.tile(parameters, (len(samples), 1)), samples.columns["effect"][:, :groups]])
+    def drawn_truth(self, columns: Columns) -> DrawnTruth | None:
+        """The first rows hold one of each group."""
+        if self.outgrew_its_truth:
+            return None
+        terms = tuple(f"effect[{group + 1}]" for group in range(self.groups))
+        return DrawnTruth(terms, columns["effect"][:, : self.groups])

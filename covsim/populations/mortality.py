@@ -6,8 +6,9 @@ from importlib.resources import files
 import numpy as np
 from pydantic import Field, field_validator
 
-from covsim.contracts import Columns, Design, Floats, Population, Statistic, Truth
-from covsim.populations.laws import Atoms, Law
+from covsim.contracts import Columns, Design, Floats, Law, Population, Statistic, Truth
+from covsim.contracts.estimands import ObservedOverExpected
+from covsim.populations.laws import Atoms
 
 
 @cache
@@ -46,7 +47,7 @@ class Mortality(Population):
         return Atoms(np.array([0.0, 1.0]), np.array([1 - p, p]))
 
     def known(self, statistic: Statistic) -> Truth | None:
-        if statistic.built_in_kind != "oe_ratio":
+        if not isinstance(statistic.estimand, ObservedOverExpected):
             return None
-        died, risk = statistic.names  # type: ignore[attr-defined]
+        died, risk = statistic.estimand.columns
         return Truth(np.array([self.ratio if died != risk else 1.0]))

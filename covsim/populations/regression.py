@@ -2,13 +2,14 @@
 
 import re
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from scipy import special
 
 from covsim.contracts import Columns, Design, Floats, Population, Statistic, Truth
+from covsim.contracts.estimands import Coefficients, CurveParameters, Link
 from covsim.errors import unknown
 from covsim.models.curves import CURVES, CurveName
 
@@ -25,7 +26,7 @@ def _errors(rng: np.random.Generator, kind: Errors, x: Floats) -> Floats:
 class _WithCovariates(Population):
     """Standard normal covariates, `x` or `x1`, `x2`, ...: drawn anew, or fixed at evenly spaced quantiles."""
 
-    fitted_by: ClassVar[str]
+    link: ClassVar[Link]
     intercept: float = 0
     slope: float = 1
     covariates: int = Field(1, ge=1, le=50)
@@ -33,43 +34,45 @@ class _WithCovariates(Population):
 
     @property
     def names(self) -> list[str]:
+        """Of the covariates."""
         return ["x"] if self.covariates == 1 else [f"x{i + 1}" for i in range(self.covariates)]
 
     @abstractmethod
-    def response(self, rng: np.random.Generator, linear: Floats, first: Floats) -> Floats: ...
+    def response(self, rng: np.random.Generator, linear: Floats, first: Floats) -> Floats:
+        """[E, n] y, from the linear predictor and the first covariate."""
 
     def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        """Random covariates."""
         return rng.standard_normal(shape)
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
         if self.x == "random":
             x = self.noise(rng, (self.covariates, experiments, n))
         else:
-            grid, fixed = special.ndtri((np.arange(n) + 0.5) / n), np.random.default_rng(n)
-            x = np.array([[grid], *([fixed.permutation(grid)] for _ in self.names[1:])]).repeat(experiments, axis=1)
+            # The same values in every covariate, each in an order of its own.
+            grid, rng_of_design = special.ndtri((np.arange(n) + 0.5) / n), np.random.default_rng(n)
+            design = np.array([grid, *(rng_of_design.permutation(grid) for _ in self.names[1:])])
+            x = design[:, None].repeat(experiments, axis=1)
         y = self.response(rng, self.intercept + self.slope * x.sum(axis=0), x[0])
         return dict(zip(self.names, x, strict=True)) | {"y": y}
 
     def known(self, statistic: Statistic) -> Truth | None:
-        response = getattr(getattr(statistic, "design", None), "response", None)
-        if (
-            statistic.built_in_kind != self.fitted_by
-            or response != "y"
-            or not getattr(statistic, "is_plain", False)
-            or not {"Intercept", *self.names} <= set(statistic.terms)
-        ):
+        estimand = statistic.estimand
+        if not isinstance(estimand, Coefficients) or estimand.link != self.link:
+            return None
+        if estimand.response != "y" or not estimand.is_plain or not {"Intercept", *self.names} <= set(estimand.terms):
             return None
         # The model is right, so whatever else the formula adds has no effect, unless it is made from y.
-        if any(re.search(r"\by\b", term) for term in statistic.terms):
+        if any(re.search(r"\by\b", term) for term in estimand.terms):
             return None
         values = {"Intercept": self.intercept} | dict.fromkeys(self.names, self.slope)
-        return Truth(np.array([values.get(term, 0.0) for term in statistic.terms]))
+        return Truth(np.array([values.get(term, 0.0) for term in estimand.terms]))
 
 
 class LinearModel(_WithCovariates):
     """y = intercept + slope x + error. With a `cluster_size`, x and errors are correlated by `icc` in clusters."""
 
-    fitted_by: ClassVar[str] = "ols"
+    link: ClassVar[Link] = "identity"
     errors: Errors = "normal"
     sd: PositiveFloat = 1
     cluster_size: PositiveInt = 1
@@ -92,14 +95,16 @@ class LinearModel(_WithCovariates):
         return linear + self.sd * self._clustered(rng, _errors(rng, self.errors, first))
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-        cluster = np.broadcast_to((np.arange(n) // self.cluster_size).astype(float), (experiments, n))
-        return super().draw(rng, experiments, n) | ({"cluster": cluster} if self.cluster_size > 1 else {})
+        columns = super().draw(rng, experiments, n)
+        if self.cluster_size > 1:
+            columns["cluster"] = np.broadcast_to((np.arange(n) // self.cluster_size).astype(float), (experiments, n))
+        return columns
 
 
 class LogisticModel(_WithCovariates):
     """y is 1 with log odds intercept + slope x."""
 
-    fitted_by: ClassVar[str] = "logistic"
+    link: ClassVar[Link] = "logit"
 
     def response(self, rng: np.random.Generator, linear: Floats, first: Floats) -> Floats:
         return (rng.random(linear.shape) < special.expit(linear)).astype(float)
@@ -108,7 +113,7 @@ class LogisticModel(_WithCovariates):
 class PoissonModel(_WithCovariates):
     """Counts y with log mean intercept + slope x, and variance mean + `overdispersion` x mean^2."""
 
-    fitted_by: ClassVar[str] = "poisson_regression"
+    link: ClassVar[Link] = "log"
     intercept: float = Field(0.5, le=20)
     slope: float = Field(0.5, ge=-2, le=2)
     overdispersion: NonNegativeFloat = 0
@@ -140,7 +145,7 @@ class CurveModel(Population):
         return self
 
     @property
-    def _truth(self) -> list[Any]:
+    def _truth(self) -> list[float]:
         return [(_USUAL | self.values)[name] for name in CURVES[self.curve].terms]
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
@@ -150,5 +155,5 @@ class CurveModel(Population):
         return {"x": self.x_max * share, "y": mean + self.sd * _errors(rng, self.errors, (share - 0.5) * np.sqrt(12))}
 
     def known(self, statistic: Statistic) -> Truth | None:
-        same = [getattr(statistic, name, None) for name in ("curve", "x", "y")] == [self.curve, "x", "y"]
-        return Truth(np.array(self._truth)) if same and statistic.built_in_kind == "nonlinear" else None
+        is_the_curve = statistic.estimand == CurveParameters(columns=("x", "y"), curve=self.curve)
+        return Truth(np.array(self._truth)) if is_the_curve else None

@@ -5,9 +5,9 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from covsim.contracts import Columns, Design, Population, Setting, Statistic, Truth, require
+from covsim.contracts import Columns, Design, Law, Population, Setting, Statistic, Truth, require
+from covsim.contracts.estimands import PearsonCorrelation
 from covsim.populations.distributions import Normal, OneColumn
-from covsim.populations.laws import Law
 
 
 class BivariateNormal(Population):
@@ -25,9 +25,9 @@ class BivariateNormal(Population):
         return Normal(mean=self.mean_x if column == "x" else self.mean_y).marginal
 
     def known(self, statistic: Statistic) -> Truth | None:
-        if statistic.built_in_kind != "correlation":
+        if not isinstance(statistic.estimand, PearsonCorrelation):
             return None
-        is_with_itself = len(set(statistic.names)) == 1  # type: ignore[attr-defined]
+        is_with_itself = len(set(statistic.estimand.columns)) == 1
         return Truth(np.array([1.0 if is_with_itself else self.rho]))
 
 

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import model_validator
 
-from covsim.contracts import Bounds, Columns, Design, Setting, require
+from covsim.contracts import Bounds, Columns, Design, Numbers, Setting, require
+from covsim.contracts.arrays import is_missing
 from covsim.errors import unknown
 from covsim.populations.finite import Finite
 from covsim.populations.labels import check_labels, numbered, with_one_form
 from covsim.usercode import as_columns
+from covsim.wording import counted
 
 MOST_ROWS = 10**7
 
@@ -23,7 +24,7 @@ class Read(NamedTuple):
     """A table's columns, gaps and all."""
 
     columns: Columns
-    rows: NDArray[np.integer]  # their numbers
+    rows: Numbers  # their numbers
     remarks: list[str]
 
 
@@ -47,6 +48,7 @@ class OwnTable(Finite):
 
     @property
     def origin(self) -> str:
+        """What messages call the table."""
         return "the data"
 
     @property
@@ -60,35 +62,44 @@ class OwnTable(Finite):
         labels = [name for name in (*self.design, *self.factors) if name and name not in roles.values()]
         either = self.covariates if (roles or self.covariates or self.gaps) and self.gaps != ["*"] else None
         numbers = [*roles.values(), *(name for name in self.gaps if name not in ("*", *self.covariates))]
-        columns, rows, remarks = self.read(numbers, labels, either)
-        whole = (*roles.values(), *labels, *self.covariates)
-        may_lack = [name for name in columns if name not in whole] if self.gaps == ["*"] else self.gaps
-        for name, column in columns.items():
+        read = self.read(numbers, labels, either)
+        for name, column in read.columns.items():
             if column.dtype.kind == "f" and np.isinf(column).any():
                 raise ValueError(f"column {name!r} of {self.origin} holds an infinite value")
             if name in labels or (name in self.covariates and column.dtype.kind == "U"):
                 check_labels(name, column)
-        gaps = {name: x == "" if x.dtype.kind == "U" else np.isnan(x) for name, x in columns.items()}
-        kept = np.ones(len(rows), dtype=bool)
-        for name in (name for name in gaps if name not in may_lack):
-            kept &= ~gaps[name]
-            if self.missing == "refuse" and (count := int(gaps[name].sum())):
-                raise ValueError(
-                    f"column {name!r} of {self.origin} has {count} missing value{'s' * (count > 1)}, "
-                    f"{'the first ' * (count > 1)}in row {rows[gaps[name].argmax()]}. "
-                    "Fill them in, or leave those rows out with missing=drop"
-                )
-        rest = {name: name for name in columns if name not in roles.values() or name in self.design}
-        dropped, where = int((~kept).sum()), ", ".join(n for n in gaps if n not in may_lack and gaps[n].any())
-        if dropped:
-            remarks = [*remarks, f"{dropped} row{'s' * (dropped > 1)} with a missing value left out (in {where})"]
-        return Read({role: columns[name][kept] for role, name in (roles | rest).items()}, rows[kept], remarks)
+        if self.gaps == ["*"]:
+            whole = [name for name in read.columns if name in (*roles.values(), *labels, *self.covariates)]
+        else:
+            whole = [name for name in read.columns if name not in self.gaps]
+        read = self._without_gaps(read, whole)
+        rest = {name: name for name in read.columns if name not in roles.values() or name in self.design}
+        return read._replace(columns={role: read.columns[name] for role, name in (roles | rest).items()})
+
+    def _without_gaps(self, read: Read, whole: list[str]) -> Read:
+        """Refuse or drop the rows that lack a value in one of the `whole` columns."""
+        gaps = {name: is_missing(read.columns[name]) for name in whole}
+        gaps = {name: lacking for name, lacking in gaps.items() if lacking.any()}
+        if not gaps:
+            return read
+        if self.missing == "refuse":
+            name, lacking = next(iter(gaps.items()))
+            count, row = int(lacking.sum()), read.rows[lacking.argmax()]
+            where = f"in row {row}" if count == 1 else f"the first in row {row}"
+            raise ValueError(
+                f"column {name!r} of {self.origin} has {counted(count, 'missing value')}, {where}. "
+                "Fill them in, or leave those rows out with missing=drop"
+            )
+        kept = ~np.any(list(gaps.values()), axis=0)
+        remark = f"{counted(int((~kept).sum()), 'row')} with a missing value left out (in {', '.join(gaps)})"
+        columns = {name: column[kept] for name, column in read.columns.items()}
+        return Read(columns, read.rows[kept], [*read.remarks, remark])
 
     def table(self) -> Columns:
         return self._loaded.columns
 
     @property
-    def row_numbers(self) -> NDArray[np.integer]:
+    def row_numbers(self) -> Numbers:
         return self._loaded.rows
 
     @property
@@ -108,7 +119,7 @@ class OwnTable(Finite):
             "a table's rows are drawn one by one, which would break its clusters; draw them in a function",
         )
 
-    def stream_name(self) -> Any:
+    def stream_name(self) -> object:
         # Not the values: the same table in other units must yield the same rows.
         return ["table", [len(rows) for rows in self.pools], self.replace]
 
@@ -118,11 +129,19 @@ class OwnTable(Finite):
 
 
 class Data(OwnTable):
-    """An array or DataFrame, whose rows are drawn."""
+    """An array or DataFrame, whose rows are drawn.
+
+    Parameters
+    ----------
+    data
+        The table.
+    **parameters
+        `column`, `group`, `strata`, `replace`, `missing`, `low` and `high`.
+    """
 
     data: Any
 
-    def __init__(self, data: Any = None, **parameters: Any) -> None:
+    def __init__(self, data: object = None, **parameters: object) -> None:
         super().__init__(data=data, **parameters)  # type: ignore[call-arg]
 
     def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> Read:
@@ -144,7 +163,15 @@ class Data(OwnTable):
 
 
 class File(OwnTable):
-    """A text, Excel, Parquet, Stata or SAS file, whose rows are drawn."""
+    """A text, Excel, Parquet, Stata or SAS file, whose rows are drawn.
+
+    Parameters
+    ----------
+    path
+        The file.
+    **parameters
+        Those of `Data`; and `encoding`, `decimal`, `sheet` and `totals`, for a file that leaves them open.
+    """
 
     path: str | Path
     encoding: str | None = None
@@ -152,7 +179,7 @@ class File(OwnTable):
     sheet: str | None = None
     totals: Literal["refuse", "keep"] = "refuse"
 
-    def __init__(self, path: str | Path | None = None, **parameters: Any) -> None:
+    def __init__(self, path: str | Path | None = None, **parameters: object) -> None:
         super().__init__(path=path, **parameters)  # type: ignore[call-arg]
 
     @property
@@ -165,4 +192,4 @@ class File(OwnTable):
         reading = Reading(self.encoding, self.decimal, self.sheet, self.totals)
         others: Literal["either"] | None = "either" if either is None else None
         columns, rows, remarks = read_table(Path(self.path), numbers, labels, either or (), reading, others=others)
-        return Read(columns | {name: numbered(columns[name]) for name in labels}, rows, remarks)
+        return Read(columns | {name: numbered(columns[name]) for name in labels}, rows.astype(np.intp), remarks)

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from covsim.contracts import Columns, Design, Population, Statistic, Truth, require
+from covsim.contracts.estimands import KineticParameters
 from covsim.errors import unknown
 from covsim.models import dosing
 
@@ -34,6 +35,7 @@ class PkTrial(Population):
 
     @property
     def parameters(self) -> tuple[str, ...]:
+        """The names of the structural model's."""
         return dosing.parameters_of(self.model, self.lag)
 
     @property
@@ -43,10 +45,10 @@ class PkTrial(Population):
         typical = (dosing.SUMATRIPTAN if transit else _SIMPLE) | self.typical
         from_cv = {name: float(np.sqrt(np.log1p(cv**2))) for name, cv in dosing.SUMATRIPTAN_CV.items()}
         omega = (from_cv if transit else _SIMPLE_OMEGA) | self.omega
-        proportional = (0.21 if transit else 0.1) if self.proportional is None else self.proportional
-        values = {name: typical[name] for name in self.parameters} | {
-            f"omega_{n}": omega.get(n, 0.0) for n in self.parameters
-        }
+        usual_proportional = 0.21 if transit else 0.1
+        proportional = usual_proportional if self.proportional is None else self.proportional
+        values = {name: typical[name] for name in self.parameters}
+        values |= {f"omega_{name}": omega.get(name, 0.0) for name in self.parameters}
         return values | {"sigma_additive": self.additive, "sigma_proportional": proportional}
 
     @property
@@ -60,7 +62,8 @@ class PkTrial(Population):
         values, names, times = self.values, self.parameters, np.array(self.times)
         dose = self.dose or (50_000.0 if self.model == "transit" else 320.0)  # micrograms give ng/mL
         effects = rng.standard_normal((experiments, n, 1, len(names))) * [values[f"omega_{name}"] for name in names]
-        logs, sds = np.log([values[name] for name in names]) + effects, [self.additive, values["sigma_proportional"]]
+        logs = np.log([values[name] for name in names]) + effects
+        sds = [self.additive, values["sigma_proportional"]]
         y = dosing.observed(rng, names, logs, times, np.array(dose), sds).reshape(experiments, -1)
         fixed = {
             "subject": np.repeat(np.arange(1.0, n + 1), len(times)),
@@ -70,11 +73,16 @@ class PkTrial(Population):
         return {name: np.broadcast_to(column, y.shape) for name, column in fixed.items()} | {"concentration": y}
 
     def known(self, statistic: Statistic) -> Truth | None:
-        if statistic.built_in_kind != "population_pk":
+        estimand = statistic.estimand
+        if not isinstance(estimand, KineticParameters):
             return None
-        roles = ("subject", "time", "dose", "concentration")
-        require(all(getattr(statistic, role) == role for role in roles), "the trial's columns have other roles")
+        require(
+            estimand.columns == ("subject", "time", "dose", "concentration"), "the trial's columns have other roles"
+        )
         values = self.values
-        same = set(statistic.terms) <= set(values) and all(name in statistic.terms for name in values if values[name])
-        require(same, "the fitted model leaves out or renames a part of the trial's, so its terms have no exact truth")
-        return Truth(np.array([values[term] for term in statistic.terms]))
+        in_force = {name for name, value in values.items() if value}
+        require(
+            in_force <= set(estimand.terms) <= set(values),
+            "the fitted model leaves out or renames a part of the trial's, so its terms have no exact truth",
+        )
+        return Truth(np.array([values[term] for term in estimand.terms]))

@@ -2,27 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+B = TypeVar("B")
 
 
 @dataclass
 class Paragraph:
+    """Running text; a `warning` stands out."""
+
     text: str
     warning: bool = False
 
 
 @dataclass
 class Bullets:
+    """A list."""
+
     items: list[str]
 
 
 @dataclass
 class Code:
+    """Text that keeps its lines and spaces."""
+
     text: str
 
 
 @dataclass
 class Table:
+    """Columns of text, of which the `numeric` ones are set to the right."""
+
     name: str  # of its files; always one of ours, never a label
     caption: str
     columns: dict[str, list[str]]
@@ -30,9 +43,11 @@ class Table:
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
+        """The cells, row by row."""
         return list(zip(*self.columns.values(), strict=True))
 
     def head(self, most: int, where: str) -> "Table":
+        """With at most so many rows, and a caption that says `where` the others are."""
         count = len(next(iter(self.columns.values()), []))
         if count <= most:
             return self
@@ -42,9 +57,11 @@ class Table:
 
 @dataclass
 class Picture:
+    """A figure that is drawn only when it is needed."""
+
     name: str
     caption: str
-    draw: Callable[[], Any]  # returns a Matplotlib Figure
+    draw: Callable[[], "Figure"]
 
 
 Block = Paragraph | Bullets | Code | Table | Picture
@@ -52,8 +69,11 @@ Block = Paragraph | Bullets | Code | Table | Picture
 
 @dataclass
 class Page:
+    """Blocks under headings."""
+
     title: str
     sections: dict[str, list[Block]] = field(default_factory=dict)
 
-    def every(self, kind: type) -> list[Any]:
+    def every(self, kind: type[B]) -> list[B]:
+        """Its blocks of one kind."""
         return [block for blocks in self.sections.values() for block in blocks if isinstance(block, kind)]

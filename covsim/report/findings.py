@@ -1,16 +1,19 @@
 """The answer, computed from the results: what holds its level, what misses, and what is narrowest."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from covsim.report.blocks import Table
-from covsim.report.view import CONSERVATIVE, HOLDS, ON_AVERAGE, SETTING, UNCLEAR, View, phrase, shown
+from covsim.report.verdicts import CONSERVATIVE, HOLDS, ON_AVERAGE, UNCLEAR
+from covsim.report.view import View
 from covsim.results.compare import paired, pairs_with
+from covsim.study.labels import SETTING, phrase, shown
+from covsim.wording import counted, listed, shortened
 
 _SIDES = {
     "misses: too low": "too low",
@@ -21,46 +24,61 @@ _SIDES = {
 FEW = 3  # settings that are named one by one
 
 
-def listed(items: list[str], joint: str = "and") -> str:
-    return f"{', '.join(items[:-1])} {joint} {items[-1]}" if len(items) > 1 else "".join(items)
+class _Entry(NamedTuple):
+    """A row of the view."""
+
+    setting: str
+    procedure: str
+    verdict: str
+    width: float
+    width_mcse: float
+    row: int
+    members: int
+
+
+def _for(setting: str) -> str:
+    return f" for {setting}" if setting else ""
 
 
 class Findings:
+    """A view's verdicts, as sentences and as a table."""
+
     def __init__(self, view: View) -> None:
         self.view = view
         self.cells = view.cells.assign(setting=view.setting, procedure=view.procedure)
 
     @cached_property
-    def by_setting(self) -> dict[str, list[Any]]:
-        groups: dict[str, list[Any]] = {}
-        names = ["setting", "procedure", "method", "verdict", "width", "width_mcse", "cell", "members"]
-        for cell in self.cells[names].itertuples():
-            groups.setdefault(cell.setting, []).append(cell)
-        return groups
+    def by_setting(self) -> dict[str, list[_Entry]]:
+        """The rows that are compared with each other."""
+        groups = defaultdict(list)
+        for entry in map(_Entry._make, self.cells[list(_Entry._fields)].itertuples(index=False)):
+            groups[entry.setting].append(entry)
+        return dict(groups)
 
     @cached_property
     def narrowest(self) -> dict[str, list[str]]:
         """In each setting, the narrowest method that holds and all that cannot be told from it."""
-        found = {}
-        for setting, cells in self.by_setting.items():
-            # A conservative method counts only against one that holds: alone, it may be as wide as can be.
-            usable = [c for c in cells if np.isfinite(c.width) and not self.view.series_of(c).is_yardstick]
-            verdicts = (HOLDS, CONSERVATIVE) if any(c.verdict == HOLDS for c in usable) else ()
-            holding = [c for c in usable if c.verdict in verdicts]
-            holding.sort(key=lambda cell: cell.width)
-            z = special.ndtri(1 - 0.05 / max(len(holding) * (len(holding) - 1), 1))  # over all pairs
-            found[setting] = [c.procedure for c in holding if c is holding[0] or not self._wider(c, holding[0], z)]
-        return found
+        return {setting: self._narrowest_of(entries) for setting, entries in self.by_setting.items()}
 
-    def _wider(self, cell: Any, best: Any, z: float) -> bool:
-        if cell.width - best.width > z * (cell.width_mcse + best.width_mcse) + 1e-9 * cell.width:
+    def _narrowest_of(self, entries: list[_Entry]) -> list[str]:
+        usable = [one for one in entries if np.isfinite(one.width) and not self.view.cell_at(one.row).is_yardstick]
+        # A conservative method counts only against one that holds: alone, it may be as wide as can be.
+        if not any(one.verdict == HOLDS for one in usable):
+            return []
+        holding = [one for one in usable if one.verdict in (HOLDS, CONSERVATIVE)]
+        best, *others = sorted(holding, key=lambda one: one.width)
+        z = special.ndtri(1 - 0.05 / max(len(holding) * (len(holding) - 1), 1))  # over all pairs
+        return [best.procedure, *(one.procedure for one in others if not self._is_wider(one, best, z))]
+
+    def _is_wider(self, entry: _Entry, best: _Entry, z: float) -> bool:
+        if entry.width - best.width > z * (entry.width_mcse + best.width_mcse) + 1e-9 * entry.width:
             return True  # however the two are correlated
         stored = self.view.stored
-        (one, k), (other, _) = stored.cell_series[cell.cell], stored.cell_series[best.cell]
-        if cell.members > 1 or not pairs_with(one, other):
+        (one, k), (other, _) = stored.rows[entry.row], stored.rows[best.row]
+        if entry.members > 1 or not pairs_with(one, other):
             return False
-        difference = paired(stored.store, one, other, most=20_000)
-        return bool(difference["width_difference"][k] > z * difference["width_difference_mcse"][k])
+        wider = paired(stored.store, one, other, ["width"], most=20_000).differences.get("width")
+        return wider is not None and bool(wider.value[k] > z * wider.mcse[k])
 
     def _always(self, some: pd.DataFrame, every: pd.DataFrame) -> str:
         """The values of the shorter axes at which it happens every time."""
@@ -70,59 +88,63 @@ class Findings:
             values = [shown(axis, value) for value, total in totals.items() if hits.get(value) == total]
             if values and len(totals) <= 12:
                 found.append(f"{axis} is {listed(values, 'or')}")
-        return f", and always where {' or where '.join(found)}" * bool(found)
+        return f", and always where {' or where '.join(found)}" if found else ""
 
     def _where(self, some: pd.DataFrame, every: pd.DataFrame, how: pd.Series | None = None) -> str:
         if len(some) <= FEW:
-            places = [f" for {setting}" * bool(setting) for setting in some.setting]
+            places = [_for(setting) for setting in some.setting]
             return " and".join(places if how is None else (f"{a} ({b})" for a, b in zip(places, how, strict=True)))
         share = f"all {len(every):,}" if len(some) == len(every) else f"{len(some):,} of {len(every):,}"
         sides = "" if how is None else f" ({', '.join(f'{n:,} {side}' for side, n in how.value_counts().items())})"
         return f" in {share} settings{sides}{self._always(some, every)}"
 
+    def _in_settings(self, count: int) -> str:
+        return f" in {counted(count, 'setting')}" if len(self.by_setting) > 1 else ""
+
     def _about(self, name: str, cells: pd.DataFrame) -> str:
-        holds, unclear = cells[cells.verdict == HOLDS], cells[cells.verdict == UNCLEAR]
-        misses, parts = cells[cells.verdict.isin(_SIDES)], []
-        if len(holds):
+        parts = []
+        if len(holds := cells[cells.verdict == HOLDS]):
             parts.append(f"holds its level{self._where(holds, cells)}.")
         if len(wide := cells[cells.verdict == CONSERVATIVE]):
             parts.append(f"is conservative{self._where(wide, cells)}, covering up to {100 * wide.coverage.max():.1f}%.")
         partly = cells[cells.verdict == ON_AVERAGE]
         for cell in partly.head(FEW).itertuples():
-            parts.append(
-                f"holds only on average{f' for {cell.setting}' * bool(cell.setting)}, covering {cell.worst_part}."
-            )
+            parts.append(f"holds only on average{_for(cell.setting)}, covering {cell.worst_part}.")
         if len(partly) > FEW:
             parts.append(f"does so in {len(partly) - FEW:,} more.")
-        if len(misses):
+        if len(misses := cells[cells.verdict.isin(_SIDES)]):
             # By its upper limit, so that a cell of an unfinished run is not the worst by a few unlucky experiments.
             worst = misses.loc[(misses.coverage_high - misses.level).idxmin()]
             size = f"At worst, for {worst.setting}, it covers" if len(misses) > 1 else "It covers"
             where = self._where(misses, cells, misses.verdict.map(_SIDES))
             parts.append(f"misses{where}. {size} {100 * worst.coverage:.1f}%.")
-        if len(unclear):
-            count = f" in {len(unclear):,} setting{'s' * (len(unclear) > 1)}" * (len(self.by_setting) > 1)
-            parts.append(f"is too close to call{count}.")
+        if len(unclear := cells[cells.verdict == UNCLEAR]):
+            parts.append(f"is too close to call{self._in_settings(len(unclear))}.")
         return f"{name} {' It '.join(parts)}"
 
     def sentences(self, most: int = 30) -> list[str]:
+        """One for each method, and one on which is narrowest."""
         groups = list(self.cells.groupby("procedure", sort=False))
         lines = [self._about(name, cells) for name, cells in groups[:most]]
-        lines += [f"The tables have the other {len(groups) - most:,} methods."] * (len(groups) > most)
-        if len(groups) < 2:
-            return lines
+        if len(groups) > most:
+            lines.append(f"The tables have the other {len(groups) - most:,} methods.")
+        if len(groups) > 1:
+            lines.append(self._about_width())
+        return lines
+
+    def _about_width(self) -> str:
         winners = Counter(tuple(sorted(names)) for names in self.narrowest.values() if names)
         if not winners:
-            return [*lines, "No usable method is shown to hold its level, so none is called narrowest."]
+            return "No usable method is shown to hold its level, so none is called narrowest."
         parts = []
         for names, count in winners.most_common(3):
-            tie = listed(list(names if len(names) <= 6 else (*names[:5], f"{len(names) - 5} more")))
-            where = f" in {count:,} setting{'s' * (count > 1)}" * (len(self.by_setting) > 1)
-            parts.append(tie + ", which the experiments cannot tell apart," * (len(names) > 1) + where)
-        more = "; the table has the rest" * (len(winners) > 3)
-        return [*lines, f"Narrowest of those that hold: {'; '.join(parts).rstrip(',')}{more}."]
+            tie = ", which the experiments cannot tell apart," if len(names) > 1 else ""
+            parts.append(f"{listed(shortened(names, 6))}{tie}{self._in_settings(count)}")
+        more = "; the table has the rest" if len(winners) > 3 else ""
+        return f"Narrowest of those that hold: {'; '.join(parts).rstrip(',')}{more}."
 
     def table(self) -> Table:
+        """A row for each setting."""
         names = ("setting", "hold", "narrowest", "conservative", "miss", "unclear")
         columns: dict[str, list[str]] = {name: [] for name in names}
         for setting, cells in self.by_setting.items():

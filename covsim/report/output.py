@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -14,17 +14,20 @@ from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Picture,
 from covsim.report.rendering import image_files
 from covsim.results.disk import write_atomically
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
 HTML_ROWS = 5000
 MARKDOWN_ROWS = 150
 
 
-def write(path: Path, content: Any) -> None:
-    # All of this can be made again from the stored experiments, so it need not wait for the disk.
+def write(path: Path, content: str | bytes) -> None:
+    """All of this can be made again from the stored experiments, so it need not wait for the disk."""
     write_atomically(path, content, durable=False)
 
 
 @cache
-def _template(name: str) -> Any:
+def _template(name: str) -> "Template":
     import jinja2
 
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
@@ -32,6 +35,8 @@ def _template(name: str) -> Any:
 
 
 def as_html(page: Page, images: Mapping[str, bytes], template: str = "page.html") -> str:
+    """One file, with the `images` inside it."""
+
     def prepared(block: Block) -> tuple[str, Block]:
         return type(block).__name__, block.head(HTML_ROWS, "its CSV file") if isinstance(block, Table) else block
 
@@ -54,13 +59,16 @@ def _markdown_block(block: Block) -> str:
 
 
 def as_markdown(page: Page, preface: str = "") -> str:
-    parts = [f"# {formats.markdown_text(page.title)}", *[preface.strip()] * bool(preface)]
+    """The `preface` is Markdown already, and goes under the title."""
+    parts = [f"# {formats.markdown_text(page.title)}"]
+    if preface:
+        parts.append(preface.strip())
     for name, blocks in page.sections.items():
         parts += [f"## {formats.markdown_text(name)}", *map(_markdown_block, blocks)]
     return "\n\n".join(parts) + "\n"
 
 
-def _replace_all(folder: Path, files: Mapping[str, Any]) -> None:
+def _replace_all(folder: Path, files: Mapping[str, str | bytes]) -> None:
     """Write the files, and remove those that we wrote last time and that no longer apply."""
     record = folder / ".written"
     for name in set(record.read_text().split() if record.exists() else []) - files.keys():
@@ -76,7 +84,8 @@ def write_page(page: Page, out: Path, workers: int | None = None) -> None:
     texts = {}
     for table in page.every(Table):
         texts[f"{table.name}.csv"] = formats.as_csv(pd.DataFrame(table.columns))
-        texts[f"{table.name}.md"], texts[f"{table.name}.tex"] = formats.as_markdown(table), formats.as_latex(table)
+        texts[f"{table.name}.md"] = formats.as_markdown(table)
+        texts[f"{table.name}.tex"] = formats.as_latex(table)
     _replace_all(out / "tables", texts)
     write(out / "report.html", as_html(page, images))
 

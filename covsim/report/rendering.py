@@ -45,8 +45,9 @@ def _inherited_files(number: int, kinds: Sequence[str]) -> dict[str, bytes]:
 def image_files(pictures: list[Picture], kinds: Sequence[str], workers: int | None) -> dict[str, bytes]:
     """By file name. A new process would import for longer than it drew, so only forked ones are worth having."""
     count = min(workers or usable_cores(), len(pictures))
-    # A fork keeps any lock that another thread holds, so a caller's threads rule it out; loky's only wait.
-    if count < 2 or sys.platform != "linux" or multiprocessing.current_process().daemon or _has_other_threads():
+    can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    # A fork keeps any lock that another thread holds, so other threads rule it out.
+    if count < 2 or not can_fork or threading.active_count() > 1:
         parts = [_files(picture, kinds) for picture in pictures]
     else:
         pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _inherit, (pictures, os.getpid()))
@@ -57,10 +58,3 @@ def image_files(pictures: list[Picture], kinds: Sequence[str], workers: int | No
         finally:
             pool.shutdown(cancel_futures=True)
     return {name: content for part in parts for name, content in part.items()}
-
-
-def _has_other_threads() -> bool:
-    return any(
-        thread is not threading.current_thread() and thread.name not in ("ExecutorManagerThread", "QueueFeederThread")
-        for thread in threading.enumerate()
-    )

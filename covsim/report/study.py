@@ -4,36 +4,33 @@ import os
 import re
 import shlex
 from collections.abc import Callable
-from typing import Any
-
-import yaml
+from typing import get_args
 
 from covsim.report import formats, tables
-from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph
-from covsim.report.findings import Findings, listed
-from covsim.report.view import RULE, SETTING, View, phrase, shown
-from covsim.study.privacy import FROM_ENVIRONMENT
-
-MEASURES = (
-    "Coverage is the share of experiments whose interval holds the truth. An interval is too low if it lies wholly "
-    "under the truth, and too high if over it; one that fails counts as a miss. It is illegal if it leaves the "
-    "statistic's range, and degenerate if it is a point. Width is the mean over those that did not fail. "
-    "Experiments are independent, and all methods see the same samples."
-)
+from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Table
+from covsim.report.findings import Findings
+from covsim.report.verdicts import RULE
+from covsim.report.view import View
+from covsim.results.measures import MEASURES, Place
+from covsim.study.entries import ConfigData
+from covsim.study.labels import SETTING, phrase, shown
+from covsim.study.privacy import with_texts_changed
+from covsim.wording import listed, printable, relative, shortened
 
 
 def unfinished(view: View) -> list[Paragraph]:
+    """A warning, if experiments are missing."""
     stored = view.stored
-    lost = "".join(f" {os.path.basename(problem)}." for problem in getattr(stored.store, "problems", []))
+    lost = "".join(f" {os.path.basename(problem)}." for problem in stored.store.problems)
     text = f"Unfinished: {stored.progress:.1%} of the experiments are done, and these figures rest on them alone.{lost}"
     return [] if stored.finished else [Paragraph(text, warning=True)]
 
 
-def _present(*blocks: Any) -> list[Block]:
-    return [block for block in blocks if block is not None and getattr(block, "rows", True)]
+def _present(*blocks: Block | None) -> list[Block]:
+    return [block for block in blocks if block is not None and not (isinstance(block, Table) and not block.rows)]
 
 
-def _was_given_in_python(config: dict[str, Any]) -> bool:
+def _was_given_in_python(config: ConfigData) -> bool:
     """Whether it names a function or data that no file holds, and so cannot be run again from the command line."""
     return bool(re.search(r": '<[^']*>'", str(config)))
 
@@ -47,11 +44,12 @@ def _replay_command(view: View, folder: str) -> Callable[[int, int], str] | None
 
 
 def page(view: View, is_beside_results: bool = False) -> Page:
+    """`is_beside_results` if it will lie in the results' own folder, from which experiments can be replayed."""
     from covsim.report.figures.gallery import pictures
 
     stored, findings = view.stored, Findings(view)
     fixed = phrase(view.fixed((*SETTING, "B")))
-    answer = [*unfinished(view), *[Paragraph(f"For {fixed}:")] * bool(fixed), Bullets(findings.sentences())]
+    answer = _present(*unfinished(view), Paragraph(f"For {fixed}:") if fixed else None, Bullets(findings.sentences()))
     by_setting = findings.table() if len(findings.by_setting) > 1 else None
     replay = _replay_command(view, ".") if is_beside_results else None
     problems = _present(tables.incidents(view, replay), tables.skips(stored.manifest.skips))
@@ -65,60 +63,46 @@ def page(view: View, is_beside_results: bool = False) -> Page:
         "Failures and skips": problems or [Paragraph("No experiment failed, and nothing was skipped.")],
         "How to rerun": _rerun(view),
     }
-    return Page(
-        stored.config.get("title") or stored.name, {name: blocks for name, blocks in sections.items() if blocks}
-    )
+    title = stored.config.get("title") or stored.name
+    return Page(title, {name: blocks for name, blocks in sections.items() if blocks})
 
 
 def _values(view: View, name: str) -> str:
     values = [shown(name, value) for value in view.all_cells[name].dropna().unique().tolist()]
-    return listed(values if len(values) <= 12 else [*values[:10], f"{len(values) - 10:,} more"])
+    return listed(shortened(values, 12))
 
 
 def _design(view: View) -> list[Block]:
     config, described = view.stored.config, view.stored.manifest.descriptions
     aims = config.get("aims") or "To measure how often each method's interval holds the truth, and how wide it is."
     blocks: list[Block] = [Paragraph(f"Aims. {aims}")]
-    for heading, group in (
-        ("Populations", "population"),
-        ("Estimands", "statistic"),
-        ("Schemes", "scheme"),
-        ("Methods", "method"),
-    ):
+    headings = {"population": "Populations", "statistic": "Estimands", "scheme": "Schemes", "method": "Methods"}
+    for group, heading in headings.items():
         if values := _values(view, group):
             blocks.append(Paragraph(f"{heading}: {values}."))
-            items = [f"{name}: {text.replace('`', '')}" for name, text in described.get(group, {}).items() if text]
-            blocks += [Bullets(items[:30])] * bool(items)
+            if items := [f"{name}: {text.replace('`', '')}" for name, text in described.get(group, {}).items() if text]:
+                blocks.append(Bullets(items[:30]))
     sizes = [f"{name}: {values}" for name in ("n", "B", "level") if (values := _values(view, name))]
-    return [*blocks, Paragraph(f"Axes. {'; '.join(sizes)}."), Paragraph(f"Measures. {MEASURES}")]
+    shown_ones = {one.name for place in get_args(Place) for one in tables.measures_in(view.all_cells, place)}
+    return [
+        *blocks,
+        Paragraph(f"Axes. {'; '.join(sizes)}."),
+        Paragraph("Measures. Experiments are independent, and all methods see the same samples."),
+        Bullets(
+            [f"{name.replace('_', ' ')}: {one.description}" for name, one in MEASURES.items() if name in shown_ones]
+        ),
+    ]
 
 
-def _without_folders(value: Any) -> Any:
+def _without_folder(text: str, key: str) -> str:
     """A page gets passed on; where its author keeps their files is not its business."""
-    if isinstance(value, dict):
-        return {key: _without_folders(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_folders(item) for item in value]
-    return os.path.basename(value) if isinstance(value, str) and os.path.isabs(value) else value
-
-
-def _escaped(value: object) -> object:
-    """Hydra would take `${` for a reference. One to the environment is meant as such."""
-    if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_escaped(item) for item in value]
-    return value.replace("${", r"\${") if isinstance(value, str) and FROM_ENVIRONMENT not in value else value
-
-
-def as_yaml(config: object) -> str:
-    return yaml.safe_dump(_escaped(config), sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    return os.path.basename(text) if os.path.isabs(text) else text
 
 
 def _rerun(view: View) -> list[Block]:
     manifest = view.stored.manifest
     config = {key: value for key, value in manifest.config.items() if key not in ("reference", "aims", "title")}
-    text = as_yaml(_without_folders(config))
+    text = formats.as_yaml(with_texts_changed(config, _without_folder))
     each = [", ".join(f"{name} {version}" for name, version in one.items()) for one in view.stored.versions]
     versions = "; and in part with ".join(each)
     if "scored" in config:
@@ -136,9 +120,7 @@ def terminal(view: View, can_replay: bool, most: int = 200) -> str:
     parts.append(formats.as_text(tables.main(view, brief=True).head(most, "summary.csv")))
     if source := tables.against_source(view):
         parts.append(formats.as_text(source))
-    notes = stored.notes
-    skips = tables.skips(stored.manifest.skips)
-    notes += [f"Skipped {what}: {why}." for what, why in (skips.rows if skips else [])]
+    notes = [*stored.notes, *tables.skip_notes(stored.manifest.skips)]
     if notes:
         parts.append("\n".join(formats.wrapped(note, "  ") for note in notes[:40]))
     replay = _replay_command(view, relative(stored.out or "."))
@@ -148,12 +130,6 @@ def terminal(view: View, can_replay: bool, most: int = 200) -> str:
         lines = []
         for kind, message, method, count, _, *how in incidents.rows[:20]:
             lines.append(formats.wrapped(f"{count} x {kind} in {method}: {message}", "  "))
-            lines += [f"  {formats.printable(command)}" for command in how]
+            lines += [f"  {printable(command)}" for command in how]
         parts.append("\n".join(lines))
     return "\n\n".join(parts)
-
-
-def relative(path: Any) -> str:
-    """As short as it can be and still work from the current folder."""
-    whole, here = os.path.abspath(path), os.getcwd()
-    return os.path.relpath(whole) if whole.startswith(here + os.sep) else whole

@@ -1,69 +1,80 @@
 """A study's tables."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from covsim.report.blocks import Table
-from covsim.report.findings import listed
-from covsim.report.view import PROCEDURE, SETTING, View, is_exact, phrase, shown
-from covsim.wording import number, with_error
+from covsim.report.verdicts import is_exact
+from covsim.report.view import View
+from covsim.results.measures import MEASURES, Measure, Place
+from covsim.results.reducers import Share
+from covsim.study.labels import PROCEDURE, SETTING, phrase, shown
+from covsim.study.study import Skip
+from covsim.wording import first_few, listed, number, shortened, with_error
 
-SHARES = (
-    "coverage",
-    "too_low",
-    "too_high",
-    "illegal",
-    "degenerate",
-    "rejection",
-    "coverage_if_ok",
-    "coverage_unbiased",
-)
 AXES = (*SETTING, *PROCEDURE[1:])
+Texts = dict[str, list[str]]  # a table's columns, by heading
 
 
-def labels(cells: pd.DataFrame, names: list[str]) -> dict[str, list[str]]:
+def labels(cells: pd.DataFrame, names: list[str]) -> Texts:
+    """These columns of labels, as text."""
     return {name: [shown(name, value) for value in cells[name].tolist()] for name in names}
 
 
-def measured(cells: pd.DataFrame, name: str) -> list[str]:
-    scale = 100 if name in SHARES else 1
-    return [with_error(*pair, scale) for pair in zip(cells[name].tolist(), cells[f"{name}_mcse"].tolist(), strict=True)]
+def measured(cells: pd.DataFrame, measures: Iterable[Measure], brief: bool = False) -> Texts:
+    """Each measure's values, with their errors in brackets."""
+    columns = {}
+    for one in measures:
+        values, errors, scale = (
+            cells[one.name].tolist(),
+            cells[f"{one.name}_mcse"].tolist(),
+            100 if one.as_percent else 1,
+        )
+        if brief and one.is_brief:
+            columns[one.heading] = ["" if np.isnan(value) else f"{scale * value:.1f}" for value in values]
+        else:
+            columns[one.heading] = [with_error(*pair, scale) for pair in zip(values, errors, strict=True)]
+    return columns
+
+
+def measures_in(cells: pd.DataFrame, place: Place) -> list[Measure]:
+    """Those that belong in this place of the report, and that some of these cells have."""
+    found = [one for one in MEASURES.values() if one.table == place and one.name in cells]
+    if place == "main, if seen":
+        return [one for one in found if (cells[one.name] > 0).any()]
+    return [one for one in found if cells[one.name].notna().any()]
 
 
 def _caption(view: View, what: str) -> str:
     """A table may be passed on without its page, so it says itself if a truth was simulated."""
-    return _counted(view, what) + (" Against a simulated truth." if "truth_simulated" in view.cells else "")
+    caption = _counted(view, what)
+    return f"{caption} Against a simulated truth." if "truth_simulated" in view.cells else caption
 
 
 def _counted(view: View, what: str) -> str:
-    counts = view.cells.experiments[~is_exact(view.cells)]
+    if view.done.empty:
+        return f"{what}."
+    if fixed := phrase(view.fixed(AXES)):
+        what += f" for {fixed}"
+    counts = view.done.experiments[~is_exact(view.done)]
     if counts.empty:
-        return f"{what} for {phrase(view.fixed(AXES))}; exact, by enumeration." if len(view.cells) else f"{what}."
-    span = f"{counts.min():,}" + f" to {counts.max():,}" * int(counts.min() < counts.max())
-    fixed = phrase(view.fixed(AXES))
-    return f"{what}{f' for {fixed}' * bool(fixed)}; {span} experiments, with Monte Carlo errors in brackets."
+        return f"{what}; exact, by enumeration."
+    span = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
+    return f"{what}; {span} experiments, with Monte Carlo errors in brackets."
 
 
 def main(view: View, brief: bool = False) -> Table:
+    """Coverage, width and the verdict of every cell. The `brief` one is for the terminal."""
     cells = view.all_cells
-    numbers = {"coverage %": measured(cells, "coverage")}
-    for name in ("too_low", "too_high"):
-        plain = [number(round(100 * share, 1)) and f"{100 * share:.1f}" for share in cells[name].tolist()]
-        numbers[f"{name.replace('_', ' ')} %"] = plain if brief else measured(cells, name)
-    numbers["width"] = measured(cells, "width")
+    numbers = measured(cells, measures_in(cells, "main"), brief)
     if np.isinf(cells.width).any():
-        numbers["median width"] = measured(cells, "width_median")
+        numbers |= measured(cells, [MEASURES["width_median"]])
     if cells.failed.any():
         numbers["failed %"] = [number(share, 3) for share in (100 * cells.failed / cells.experiments).tolist()]
-    for name in ("illegal", "degenerate", "rejection"):
-        if name in cells and (name == "rejection" or (cells[name] > 0).any()):
-            numbers[f"{name} %"] = measured(cells, name)
-    if (cells.undefined_replicates > 0).any():
-        numbers["undefined replicates %"] = [number(100 * share, 2) for share in cells.undefined_replicates.tolist()]
+    numbers |= measured(cells, measures_in(cells, "main, if seen"), brief)
     verdict = {"verdict": cells.verdict.where(cells.experiments > 0, "not run yet").tolist()}
     columns = labels(cells, [*view.varying(AXES), "method"]) | numbers | verdict
     return Table("results", _caption(view, "Coverage and width"), columns, frozenset([*numbers, "n", "B"]))
@@ -74,7 +85,8 @@ def by_method(view: View) -> Table | None:
     if not 1 < view.procedure.nunique() <= 12 or view.setting.nunique() < 2:
         return None
     rows = view.cells[~view.setting.duplicated()]
-    texts = dict(zip(zip(view.setting, view.procedure, strict=True), measured(view.cells, "coverage"), strict=True))
+    (coverages,) = measured(view.cells, [MEASURES["coverage"]]).values()
+    texts = dict(zip(zip(view.setting, view.procedure, strict=True), coverages, strict=True))
     keys = labels(rows, view.varying(SETTING))
     numbers = {
         f"{name} " if name in keys else name: [texts.get((setting, name), "") for setting in view.setting[rows.index]]
@@ -84,30 +96,29 @@ def by_method(view: View) -> Table | None:
 
 
 def further(view: View) -> Table:
-    cells = view.cells[view.cells.members == 1]
-    names = ("interval_score", "width_median", "coverage_if_ok", "coverage_unbiased")
-    numbers = {name.replace("_", " ") + " %" * (name in SHARES): measured(cells, name) for name in names}
+    """The measures that are in no other table."""
+    cells = view.done[view.done.members == 1]
+    numbers = measured(cells, measures_in(cells, "further"))
     columns = labels(cells, [*view.varying(AXES), "method"]) | numbers
     return Table("further", _caption(view, "Further measures"), columns, frozenset([*numbers, "n", "B"]))
 
 
 def estimators(view: View) -> Table:
     """One row for each setting, or for each method where they do not all share the estimate."""
-    cells, setting = view.cells[view.cells.members == 1], [name for name in SETTING[:-1] if name in view.cells]
-    errors = [cells[name].map("{:.8g}".format) for name in ("bias", "mse")]
-    by_method = ((errors[0] + errors[1]).groupby([cells[name] for name in setting], dropna=False).nunique() > 1).any()
-    if by_method:
-        cells, setting = cells[cells.bias.notna()], [*setting, "method"]
+    cells = view.done[view.done.members == 1]
+    setting = [name for name in SETTING if name in cells and name != "level"]
+    names = ["population", "statistic", *view.varying(("scenario", "term", "n", "scheme", "B"))]
+    errors = cells.bias.map("{:.8g}".format) + cells.mse.map("{:.8g}".format)
+    if (errors.groupby([cells[name] for name in setting], dropna=False).nunique() > 1).any():
+        cells = cells[cells.bias.notna()]
+        setting.append("method")
+        names.append("method")
     resampled = cells.bootstrap_se.notna()
     has_bootstrap = resampled.groupby([cells[name] for name in setting], dropna=False).transform("any")
     cells = cells[resampled | ~has_bootstrap].drop_duplicates([*setting, "scheme", "B"])
     truths = zip(cells.truth.tolist(), cells.truth_mcse.tolist(), strict=True)
     numbers = {"truth": [with_error(value, error) if error else number(value, 6) for value, error in truths]}
-    for name in ("bias", "mse", "empirical_se", *(("bootstrap_se", "bootstrap_bias") if resampled.any() else ())):
-        numbers[name.replace("_", " ")] = measured(cells, name)
-    names = ["population", "statistic", *view.varying(("scenario", "term", "n", "scheme", "B"))]
-    if by_method:
-        names.append("method")
+    numbers |= measured(cells, measures_in(cells, "estimates"))
     caption = "The estimates, and what the bootstrap makes of their error."
     if "truth_simulated" in cells:
         caption += " A truth with an error in brackets was simulated."
@@ -115,36 +126,42 @@ def estimators(view: View) -> Table:
 
 
 def against_source(view: View) -> Table | None:
-    """Published figures beside ours. z is their difference over both Monte Carlo errors."""
+    """Published figures beside ours."""
     reference, summary = view.stored.config.get("reference") or {}, view.stored.summary
     rows = []
     for figure in reference.get("figures", []):
-        measure, value = figure.get("measure", "coverage"), figure["value"]
-        count = figure.get("experiments") or reference.get("experiments")
+        name, count = figure.get("measure", "coverage"), figure.get("experiments") or reference.get("experiments")
         where = {key: x for key, x in figure.items() if key not in ("measure", "value", "experiments")}
-        if not {*where, measure, f"{measure}_mcse"} <= set(summary):
+        if not {*where, name, f"{name}_mcse"} <= set(summary):
             continue
-        chosen = np.logical_and.reduce(
-            [(summary[k] == x).fillna(False) for k, x in where.items()] + [summary.experiments > 0]
-        )
-        for _, cell in summary[chosen].iterrows():
-            scale, ours, error = 100 if measure in SHARES else 1, cell[measure], cell[f"{measure}_mcse"]
-            theirs = np.sqrt(value * (1 - value) / count) if count and measure in SHARES else 0.0
-            # An exact figure is only as good as its last printed digit.
-            last_digit = 10.0 ** -len(f"{value:.12g}".partition(".")[2])
-            z = (ours - value) / np.hypot(error, theirs) if error or theirs else np.nan
-            agrees = abs(z) <= 3 or abs(ours - value) <= last_digit / 2
-            texts = (
-                with_error(value, theirs, scale),
-                with_error(ours, error, scale),
-                "" if np.isnan(z) else f"{z:.1f}",
-            )
-            rows.append((phrase(where), measure + " %" * (scale > 1), *texts, "agrees" if agrees else "differs"))
+        is_chosen = summary.experiments > 0
+        for key, wanted in where.items():
+            is_chosen &= (summary[key] == wanted).fillna(False)
+        for ours in summary.loc[is_chosen, [name, f"{name}_mcse"]].itertuples(index=False):
+            rows.append((phrase(where), *_beside(name, figure["value"], count, *ours)))
     if not rows:
         return None
     names = ("cell", "measure", "source", "covsim", "z", "within 3 errors")
     columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
     return Table("source", f"Beside {reference['source']}", columns, frozenset(names[2:5]))
+
+
+def _beside(name: str, theirs: float, count: int | None, ours: float, our_error: float) -> list[str]:
+    """z is the difference over both Monte Carlo errors. Theirs is known only for a share of `count` experiments."""
+    is_share = name in MEASURES and MEASURES[name].reducer is Share
+    their_error = np.sqrt(theirs * (1 - theirs) / count) if count and is_share else 0.0
+    z = (ours - theirs) / np.hypot(our_error, their_error) if our_error or their_error else np.nan
+    # An exact figure is only as good as its last printed digit.
+    last_digit = 10.0 ** -len(f"{theirs:.12g}".partition(".")[2])
+    agrees = abs(z) <= 3 or abs(ours - theirs) <= last_digit / 2
+    scale = 100 if is_share else 1
+    return [
+        f"{name} %" if is_share else name,
+        with_error(theirs, their_error, scale),
+        with_error(ours, our_error, scale),
+        "" if np.isnan(z) else f"{z:.1f}",
+        "agrees" if agrees else "differs",
+    ]
 
 
 def incidents(view: View, replay: Callable[[int, int], str] | None) -> Table | None:
@@ -155,8 +172,7 @@ def incidents(view: View, replay: Callable[[int, int], str] | None) -> Table | N
     columns: dict[str, list[str]] = defaultdict(list)
     for (kind, message), some in found.groupby(["kind", "message"], sort=True):
         first, methods = some.iloc[0], list(dict.fromkeys(some.method))
-        shown_methods = ", ".join(methods[:6]) + ", ..." * (len(methods) > 6)
-        row = {"kind": kind, "message": message, "method": shown_methods, "count": f"{some['count'].sum():,}"}
+        row = {"kind": kind, "message": message, "method": first_few(methods, 6), "count": f"{some['count'].sum():,}"}
         row["cells"] = f"{len(some):,}"
         if replay:
             row["replay the first"] = replay(first["cell"], first["first"])
@@ -166,19 +182,25 @@ def incidents(view: View, replay: Callable[[int, int], str] | None) -> Table | N
     return Table("failures", caption, dict(columns), frozenset(["count", "cells"]))
 
 
-def skips(found: list[dict[str, Any]]) -> Table | None:
+def skips(found: Iterable[Skip]) -> Table | None:
     """One row for each reason, with everything that it applied to."""
-    groups: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    groups: dict[str, list[Skip]] = defaultdict(list)
     for skip in found:
-        groups[skip["reason"]].append(skip)
+        groups[skip.reason].append(skip)
     if not groups:
         return None
-    columns: dict[str, list[str]] = {"skipped": [], "why": list(groups)}
+    columns: Texts = {"skipped": [], "why": list(groups)}
     for some in groups.values():
         parts = []
         for name in ("method", "scheme", "statistic", "population", "n"):
-            values = list(dict.fromkeys(str(skip[name]) for skip in some if skip.get(name) is not None))
-            values = values if len(values) <= 4 else [*values[:3], f"{len(values) - 3} more"]
-            parts += [f"{name} {listed(values)}"] * bool(values)
+            values = dict.fromkeys(getattr(skip, name) for skip in some)
+            if texts := [str(value) for value in values if value is not None]:
+                parts.append(f"{name} {listed(shortened(texts, 4))}")
         columns["skipped"].append("; ".join(parts))
     return Table("skips", "Combinations that make no sense, and were skipped.", columns)
+
+
+def skip_notes(found: Iterable[Skip]) -> list[str]:
+    """The same, as sentences."""
+    table = skips(found)
+    return [f"Skipped {what}: {why}." for what, why in table.rows] if table else []

@@ -1,111 +1,150 @@
 """Paired differences between methods that saw the same samples."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Real
 from covsim.errors import InputError, unknown
+from covsim.results.inference import holm, mcnemar
 from covsim.results.manifest import Manifest
-from covsim.results.measures import Mean, Scores, weights_of
+from covsim.results.measures import MEASURES, Measure
+from covsim.results.reducers import Average, Share
+from covsim.results.rows import LABEL_COLUMNS
+from covsim.results.scores import Scores
 from covsim.results.store import Store
-from covsim.results.tables import CELL
 from covsim.runner.piece import Piece
-from covsim.study.study import Series
-
-COMPARED = ("coverage", "width", "interval_score")
-SAME_SAMPLES = ("scenario", "population", "statistic", "n", "level")
+from covsim.study.cell import Cell
 
 
-def holm(p: Floats) -> Floats:
-    """Holm's step-down adjustment; a NaN is no test."""
-    tested = np.flatnonzero(~np.isnan(p))
-    order = tested[np.argsort(p[tested], kind="stable")]
-    adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
-    return adjusted
+class Difference(NamedTuple):
+    """[K] a measure in one cell, less that in another; its error; and a two-sided p-value."""
+
+    value: Floats
+    mcse: Floats
+    p: Floats
 
 
-def _overlaps(store: Store, one: Series, other: Series, most: int | None) -> Iterator[tuple[Piece, Piece]]:
-    stop = min(one.experiments, other.experiments, one.experiments if one.chances or not most else most)
+class Paired(NamedTuple):
+    """The differences by measure, and how many experiments the two cells share."""
+
+    differences: dict[str, Difference]
+    experiments: int
+
+
+class _Pairing:
+    """One measure's differences, experiment by experiment. One counts where both cells have a value."""
+
+    def __init__(self, measure: Measure) -> None:
+        self.measure = measure
+        self.average = Average()
+        self.gained: Real = 0
+        self.lost: Real = 0
+
+    def add(self, one: Scores, baseline: Scores) -> None:
+        differences = np.subtract(self.measure.values(one), self.measure.values(baseline), dtype=float)
+        if self.measure.in_units:  # a difference of rounding alone would be found "significant"
+            differences[np.abs(differences) <= 2 * one["rounding"]] = 0
+        self.average.add(differences, one.weights)
+        if self.measure.reducer is Share:
+            self.gained = self.gained + (differences > 0).sum(axis=0)
+            self.lost = self.lost + (differences < 0).sum(axis=0)
+
+    def result(self) -> Difference:
+        value, mcse = self.average.result()
+        if self.average.is_exact:
+            p = np.full(value.shape, np.nan)
+        elif self.measure.reducer is Share:  # exact, since two methods may disagree only rarely
+            p = mcnemar(self.gained, self.lost)
+        else:
+            p = np.where(value == 0, 1, 2 * special.stdtr(self.average.count - 1, -np.abs(value / mcse)))
+        return Difference(value, mcse, p)
+
+
+def _overlaps(store: Store, one: Cell, other: Cell, most: int | None) -> Iterator[tuple[Piece, Piece]]:
+    stop = min(one.experiments, other.experiments)
+    if most and not one.is_exact:
+        stop = min(stop, most)
     ones, others = store.blocks(one.key, stop), store.blocks(other.key, stop)
     a, b = next(ones, None), next(others, None)
     while a and b:
         start, end = max(a.start, b.start), min(a.stop, b.stop)
         if start < end:
             yield a.cut(start, end), b.cut(start, end)
-        a, b = (next(ones, None), b) if a.stop <= b.stop else (a, next(others, None))
+        if a.stop <= b.stop:
+            a = next(ones, None)
+        else:
+            b = next(others, None)
 
 
-def _values(piece: Piece, series: Series) -> list[Floats]:
-    scores = Scores(piece, series)
-    width = scores.width
-    return [scores.covered.astype(float), width, scores.interval_score(width)]
-
-
-def paired(store: Store, one: Series, baseline: Series, most: int | None = None) -> dict[str, Any]:
-    """[K] differences, their errors and two-sided p-values. Widths count where neither method failed."""
-    means, count = [Mean() for _ in COMPARED], 0
-    gained = lost = np.zeros(len(one.terms))
+def paired(
+    store: Store,
+    one: Cell,
+    baseline: Cell,
+    names: Sequence[str],
+    most: int | None = None,
+    null_value: float | None = None,
+) -> Paired:
+    """For those of the named measures whose inputs both cells have, over at `most` so many experiments."""
+    pairings: dict[str, _Pairing] = {}
+    count = 0
     with np.errstate(all="ignore"):
         for a, b in _overlaps(store, one, baseline, most):
-            differences = [x - y for x, y in zip(_values(a, one), _values(b, baseline), strict=True)]
-            for difference in differences[1:]:  # one of rounding alone would be found "significant"
-                difference[np.abs(difference) <= 2 * a.rounding] = 0
-            for mean, difference in zip(means, differences, strict=True):
-                mean.add(difference, weights_of(a, one))
-            gained, lost = gained + (differences[0] > 0).sum(axis=0), lost + (differences[0] < 0).sum(axis=0)
-            count += len(a.low)
-        columns: dict[str, Any] = {"experiments": count}
-        for name, mean in zip(COMPARED, means, strict=True):
-            p = np.where(mean.value == 0, 1, 2 * special.stdtr(mean.weight - 1, -np.abs(mean.value / mean.mcse)))
-            if name == "coverage":  # McNemar's exact test, since the methods may disagree only rarely
-                p = np.minimum(2 * special.bdtr(np.minimum(gained, lost), (gained + lost).astype(int), 0.5), 1)
-            p = p * np.nan if mean.exact or not count else p
-            columns |= {f"{name}_difference": mean.value, f"{name}_difference_mcse": mean.mcse, f"{name}_p": p}
-    return columns
+            ours, theirs = Scores(a, one, null_value), Scores(b, baseline, null_value)
+            for name in names:
+                if MEASURES[name].inputs <= ours.names & theirs.names:
+                    pairings.setdefault(name, _Pairing(MEASURES[name])).add(ours, theirs)
+            count += a.shape[0]
+        return Paired({name: pairing.result() for name, pairing in pairings.items()}, count)
 
 
-def pairs_with(one: Series, other: Series) -> bool:
-    """Enumerated outcomes and drawn samples are not the same experiments."""
-    return (one.chances is None) == (other.chances is None)
+def pairs_with(one: Cell, other: Cell) -> bool:
+    """Enumerated and drawn samples are not the same experiments."""
+    return one.is_exact == other.is_exact
 
 
-def _fits(one: Series, baseline: Series, same_method: bool) -> bool:
+def _matches(one: Cell, baseline: Cell) -> bool:
     """Scheme and B must match where both have them."""
-    pairs = [(one.labels[name], baseline.labels[name]) for name in ("scheme", "B")]
-    matched = all(a is None or b is None or a == b for a, b in pairs)
-    return matched and not same_method and pairs_with(one, baseline)
+    pairs = [(one.labels.scheme, baseline.labels.scheme), (one.labels.B, baseline.labels.B)]
+    return pairs_with(one, baseline) and all(a is None or b is None or a == b for a, b in pairs)
 
 
-def compare(manifest: Manifest, store: Store, baseline: str) -> pd.DataFrame:
-    methods = {series.labels["method"] for series in manifest.series}
+def _pairs(cells: Sequence[Cell], baseline: str) -> list[tuple[Cell, Cell]]:
+    methods = {cell.labels.method for cell in cells}
     if baseline not in methods:
         raise unknown("baseline method", baseline, methods)
     baselines = defaultdict(list)
-    for series in manifest.series:
-        if series.labels["method"] == baseline:
-            baselines[tuple(series.labels[name] for name in SAME_SAMPLES)].append(series)
-    rows = []
-    for series in manifest.series:
-        for other in baselines[tuple(series.labels[name] for name in SAME_SAMPLES)]:
-            if _fits(series, other, series.labels["method"] == baseline):
-                columns = {k: np.broadcast_to(v, len(series.terms)) for k, v in paired(store, series, other).items()}
-                against = {
-                    "baseline": baseline,
-                    "baseline_scheme": other.labels["scheme"],
-                    "baseline_B": other.labels["B"],
-                }
-                for k, term in enumerate(series.terms):
-                    rows.append({**series.labels, "term": term, **against, **{n: v[k] for n, v in columns.items()}})
-    if not rows:
+    for cell in cells:
+        if cell.labels.method == baseline:
+            baselines[cell.labels.setting].append(cell)
+    others = [cell for cell in cells if cell.labels.method != baseline]
+    pairs = [(cell, base) for cell in others for base in baselines[cell.labels.setting] if _matches(cell, base)]
+    if not pairs:
         raise InputError(f"No other method shares its samples with {baseline}, so there is nothing to compare.")
-    table = pd.DataFrame(rows).astype({"B": "Int64", "baseline_B": "Int64"})
-    adjusted = holm(table[[f"{name}_p" for name in COMPARED]].to_numpy(float).ravel()).reshape(len(table), -1)
-    table[[f"{name}_p_holm" for name in COMPARED]] = adjusted
-    last = ["scenario"] if table.scenario.notna().any() else []
-    return table[[*CELL, *(name for name in table if name not in (*CELL, "scenario")), *last]]
+    return pairs
+
+
+def compare(manifest: Manifest, store: Store, baseline: str, measured: Sequence[str]) -> pd.DataFrame:
+    """A row for each term of each cell that can be paired with the method `baseline`, for the `measured` columns."""
+    names = [name for name, one in MEASURES.items() if one.is_compared and name in measured]
+    rows = []
+    for cell, base in _pairs(manifest.cells, baseline):
+        differences, count = paired(store, cell, base, names, null_value=manifest.null_value)
+        against = {"baseline": baseline, "baseline_scheme": base.labels.scheme, "baseline_B": base.labels.B}
+        for k, term in enumerate(cell.terms):
+            row = {**cell.labels._asdict(), "term": term, **against, "experiments": count}
+            for name, (value, mcse, p) in differences.items():
+                row |= {f"{name}_difference": value[k], f"{name}_difference_mcse": mcse[k], f"{name}_p": p[k]}
+            rows.append(row)
+    numbers = [name + end for name in names for end in ("_difference", "_difference_mcse", "_p")]
+    table = pd.DataFrame(rows, columns=[*LABEL_COLUMNS, *against, "experiments", *numbers])
+    table = table.astype({"B": "Int64", "baseline_B": "Int64"})
+    p = table[[f"{name}_p" for name in names]].to_numpy(float)
+    table[[f"{name}_p_holm" for name in names]] = holm(p.ravel()).reshape(p.shape)
+    if any(row["scenario"] is not None for row in rows):
+        table["scenario"] = [row["scenario"] for row in rows]
+    return table

@@ -6,19 +6,19 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from covsim.errors import InputError, RunError
 from covsim.results.manifest import Damaged, Manifest
 from covsim.streams import digest
+from covsim.wording import first_few
 
 MANIFEST = "study.json"
 MARK = ".covsim"  # says that the folder is ours, and carries the lock
 
 
-def write_atomically(path: Path, content: Any, durable: bool = True) -> None:
+def write_atomically(path: Path, content: str | bytes | memoryview, durable: bool = True) -> None:
     """A reader sees the old file or the whole new one, whatever happens to this process or the disk."""
     partial_file = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -36,6 +36,11 @@ def write_atomically(path: Path, content: Any, durable: bool = True) -> None:
             partial_file.unlink()
 
 
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """Describe the run that the folder now holds."""
+    write_atomically(folder / MANIFEST, manifest.to_json(folder))
+
+
 @contextmanager
 def claim(path: Path, purpose: str = "study") -> Iterator[None]:
     """Hold the folder for one run. It must be new, empty, or one that covsim made for the same purpose."""
@@ -45,7 +50,7 @@ def claim(path: Path, purpose: str = "study") -> Iterator[None]:
         others = sorted(entry.name for entry in path.iterdir() if entry.name not in (".DS_Store", "lost+found"))
         if others and not mark.exists() and not (purpose == "study" and _holds_study(path)):
             raise InputError(
-                f"{path} holds other files ({', '.join(others[:3])}{', ...' * (len(others) > 3)}), "
+                f"{path} holds other files ({first_few(others, 3)}), "
                 "so covsim will not write there. Give a new or empty folder in out=."
             )
         mark.touch()

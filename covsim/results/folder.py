@@ -1,9 +1,11 @@
 """A study's folder. Files of experiments are written once, atomically, and never changed or deleted."""
 
 import json
+import math
 import time
 import uuid
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,10 +19,14 @@ FLUSH_ROWS = 10**6
 
 
 class Folder(Store):
+    """Holds new pieces for a few seconds, and then writes them as one file."""
+
+    path: Path
+
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.path, self.data = path, path / "experiments"
-        self.problems: list[str] = []  # files that are damaged or gone; their experiments count as missing
+        self.path = path
+        self.data = path / "experiments"
         self.files: dict[str, parquet.PieceFile] = {}
         self.is_eager = False  # to store often at first, since user code may end the process
         self._waiting: list[Piece] = []
@@ -31,11 +37,10 @@ class Folder(Store):
         files = sorted(file for file in self.data.glob("*.parquet") if file.is_file())
         self._damaged = [file for file in files if not parquet.is_intact(file)]
         for file in files:
-            if file in self._damaged:
-                self.problems.append(f"{file} is damaged")
-            else:
+            if file not in self._damaged:
                 self._hold(file)
-        self.problems += [f"{self.data / name} is missing" for name in listed if not (self.data / name).exists()]
+        gone = [self.data / name for name in listed if not (self.data / name).exists()]
+        self.problems = [f"{file} is damaged" for file in self._damaged] + [f"{file} is missing" for file in gone]
 
     def _listed(self) -> list[str]:
         try:
@@ -64,8 +69,8 @@ class Folder(Store):
 
     def add(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
-            self._waiting.append(piece)
-            self._rows += piece.low.size
+            self._waiting.append(replace(piece, key=self.key_for(piece.key)))
+            self._rows += math.prod(piece.shape)
         now = time.monotonic()
         patience = min((now - self._opened) / 5, FLUSH_SECONDS) if self.is_eager else FLUSH_SECONDS
         if self._rows >= FLUSH_ROWS or now - self._flushed >= patience:
@@ -76,7 +81,8 @@ class Folder(Store):
             content = parquet.encode(_merged(self._waiting))
             path = self.data / f"{uuid.uuid4().hex[:12]}-{parquet.checksum(content)}.parquet"
             write_atomically(path, content)
-            self._waiting, self._rows = [], 0
+            self._waiting = []
+            self._rows = 0
             self._hold(path)
             self._list()
         self._flushed = time.monotonic()
@@ -88,7 +94,7 @@ def _merged(pieces: list[Piece]) -> list[Piece]:
     for piece in sorted(pieces, key=lambda piece: (piece.key, piece.start)):
         run = runs[-1] if runs else []
         follows = run and (run[-1].key, run[-1].stop) == (piece.key, piece.start)
-        if follows and (piece.start - run[0].start) * piece.low.shape[1] < BLOCK:
+        if follows and (piece.start - run[0].start) * piece.shape[1] < BLOCK:
             run.append(piece)
         else:
             runs.append([piece])

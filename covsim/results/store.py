@@ -1,7 +1,10 @@
 """Where pieces are kept: which experiments each key has, and how to get them back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from covsim.runner.piece import Piece
@@ -10,6 +13,8 @@ BLOCK = 2**18  # rows joined for one step of a summary
 
 
 class Held(NamedTuple):
+    """Where a key's experiments from `start` to before `stop` can be read."""
+
     start: int
     stop: int
     read: Callable[[], Piece]
@@ -18,12 +23,21 @@ class Held(NamedTuple):
 class Store:
     """Keeps pieces in memory; `Folder` keeps them on disk."""
 
+    path: Path | None = None
+    problems: Sequence[str] = ()  # files that are damaged or gone; their experiments count as missing
+
     def __init__(self) -> None:
         self.held: dict[str, list[Held]] = defaultdict(list)
+        self.stored_as: Mapping[str, str] = {}  # for a cell whose experiments are kept under another key than its own
 
     def add(self, pieces: Iterable[Piece]) -> None:
+        """Keep these."""
         for piece in pieces:
-            self.held[piece.key].append(Held(piece.start, piece.stop, lambda piece=piece: piece))  # type: ignore[misc]
+            self.held[self.key_for(piece.key)].append(Held(piece.start, piece.stop, partial(copy, piece)))
+
+    def key_for(self, key: str) -> str:
+        """The key under which a cell's experiments are kept."""
+        return self.stored_as.get(key, key)
 
     def flush(self) -> None:
         """Make what has been added safe, and readable."""
@@ -31,17 +45,19 @@ class Store:
     def _spans(self, key: str, stop: int) -> Iterator[tuple[int, int, Held]]:
         """In order, with no experiment twice."""
         reached = 0
-        for held in sorted(self.held.get(key, ()), key=lambda held: held.start):
+        for held in sorted(self.held.get(self.key_for(key), ()), key=lambda held: held.start):
             first, last = max(held.start, reached), min(held.stop, stop)
             if first < last:
                 yield first, last, held
                 reached = last
 
     def missing(self, key: str, stop: int) -> list[range]:
+        """The experiments before `stop` that it lacks."""
         edges = [0, *(edge for first, last, _ in self._spans(key, stop) for edge in (first, last)), stop]
         return [range(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
 
     def count(self, key: str, stop: int) -> int:
+        """How many of the experiments before `stop` it has."""
         return stop - sum(map(len, self.missing(key, stop)))
 
     def blocks(self, key: str, stop: int) -> Iterator[Piece]:
@@ -49,7 +65,7 @@ class Store:
         run: list[Piece] = []
         for first, last, held in self._spans(key, stop):
             piece = held.read().cut(first, last)
-            if run and (run[-1].stop != first or (first - run[0].start) * piece.low.shape[1] >= BLOCK):
+            if run and (run[-1].stop != first or (first - run[0].start) * piece.shape[1] >= BLOCK):
                 yield Piece.join(run)
                 run = []
             run.append(piece)

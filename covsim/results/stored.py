@@ -2,74 +2,82 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from covsim.results import tables
 from covsim.results.compare import compare
+from covsim.results.folder import Folder
 from covsim.results.manifest import Manifest
+from covsim.results.rows import all_experiments
 from covsim.results.store import Store
-from covsim.study.study import Series, simulation_notes
+from covsim.results.summary import Summary, summarise
+from covsim.study.cell import Cell, simulation_notes
+from covsim.study.entries import ConfigData
+from covsim.study.study import Skip
 
 
 class Stored:
-    def __init__(self, manifest: Manifest, store: Store) -> None:
-        self.manifest, self.store = manifest, store
-        self.is_earlier = False  # a later run has taken its place in its folder
+    """With `is_earlier`, a later run has taken its place in its folder."""
+
+    def __init__(self, manifest: Manifest, store: Store, is_earlier: bool = False) -> None:
+        self.manifest = manifest
+        self.store = store
+        self.is_earlier = is_earlier
+        store.stored_as = manifest.stored_as
 
     @property
-    def config(self) -> dict[str, Any]:
+    def config(self) -> ConfigData:
         """The resolved config. It runs again as a study."""
         return self.manifest.config
 
     @property
     def name(self) -> str:
+        """The study's."""
         return self.config.get("name", "study")
 
     @property
     def out(self) -> Path | None:
-        return getattr(self.store, "path", None)
+        """The folder that holds it; None if it is in memory alone."""
+        return self.store.path
 
     @cached_property
-    def _tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return tables.summarise(self.manifest, self.store)
+    def _summary(self) -> Summary:
+        return summarise(self.manifest, self.store)
 
     @property
     def summary(self) -> pd.DataFrame:
-        """One row for each cell."""
-        return self._tables[0]
+        """One row for each cell and term."""
+        return self._summary.table
 
     @property
     def incidents(self) -> pd.DataFrame:
         """Failures and warnings by cell and message, with their `count` and the `first` experiment."""
-        return self._tables[1]
+        return self._summary.incidents
 
     @cached_property
     def experiments(self) -> pd.DataFrame:
         """One row for each cell and experiment."""
-        return tables.all_experiments(self.manifest, self.store)
+        return all_experiments(self.manifest, self.store)
 
     @property
     def skips(self) -> pd.DataFrame:
         """The combinations that make no sense, each with its reason. An empty column means all its values."""
-        names = ["population", "statistic", "n", "scheme", "method", "reason", "scenario"]
-        skips = pd.DataFrame(self.manifest.skips, columns=names)
+        skips = pd.DataFrame(list(self.manifest.skips), columns=list(Skip._fields))
         return skips if skips.scenario.notna().any() else skips.drop(columns="scenario")
 
     @cached_property
     def progress(self) -> float:
         """The share of the study's experiments that are stored."""
-        done = sum(self.store.count(series.key, series.experiments) for series in self.manifest.series)
-        return done / sum(series.experiments for series in self.manifest.series)
+        cells = self.manifest.cells
+        return sum(self.store.count(cell.key, cell.experiments) for cell in cells) / sum(c.experiments for c in cells)
 
     @cached_property
     def versions(self) -> list[dict[str, str]]:
         """Each set of library versions under which some of these experiments were computed."""
-        keys = {series.key for series in self.manifest.series}
+        keys = self.manifest.stored_keys
         recorded = {name: one["versions"] for one in self.manifest.earlier_versions for name in one["files"]}
         found: list[dict[str, str]] = []
-        for name, file in getattr(self.store, "files", {}).items():
+        for name, file in self.store.files.items() if isinstance(self.store, Folder) else ():
             versions = recorded.get(name) or file.versions or self.manifest.versions
             if versions not in found and any(key in keys for key, *_ in file.index):
                 found.append(versions)
@@ -78,17 +86,18 @@ class Stored:
     @property
     def notes(self) -> list[str]:
         """What a reader must know beside the numbers."""
-        return [*simulation_notes(self.manifest.series), *self.manifest.notes]
+        return [*simulation_notes(self.manifest.cells), *self.manifest.notes]
 
     @property
     def finished(self) -> bool:
+        """Whether all its experiments are stored."""
         return self.progress == 1
 
     @cached_property
-    def cell_series(self) -> list[tuple[Series, int]]:
-        """For each row of the summary, its series and the number of its term."""
-        return [(series, k) for series in self.manifest.series for k in range(len(series.terms))]
+    def rows(self) -> list[tuple[Cell, int]]:
+        """For each row of the summary, its cell and the place of its term."""
+        return [(cell, k) for cell in self.manifest.cells for k in range(len(cell.terms))]
 
     def compare(self, baseline: str = "percentile") -> pd.DataFrame:
-        """Each method less the baseline, experiment by experiment, with Holm-adjusted p-values."""
-        return compare(self.manifest, self.store, baseline)
+        """Each method less the `baseline` method, experiment by experiment, with Holm-adjusted p-values."""
+        return compare(self.manifest, self.store, baseline, self.summary.columns)

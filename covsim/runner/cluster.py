@@ -4,9 +4,9 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import ModuleType
 from typing import Any
 
@@ -14,13 +14,14 @@ import cloudpickle
 import dask
 import distributed
 import numpy
+import psutil
 import scipy
 
-import covsim
 from covsim.errors import InputError, RunError, describe
-from covsim.runner.engines import Engine, WorkerLost, call_packed, ignore_ctrl_c, pack
+from covsim.runner.engines import Engine, Pending, Work, WorkerLost, call_packed, ignore_ctrl_c, pack
 from covsim.study.importing import is_installed
 from covsim.study.study import ALGORITHM
+from covsim.version import __version__
 
 LOOPBACK = "127.0.0.1"
 
@@ -48,15 +49,15 @@ def version(module, name="__version__"):
         return "missing"
 
 theirs = {
-    "Python": "%d.%d" % sys.version_info[:2],
-    "covsim": version("covsim"),
-    "covsim's algorithm": version("covsim.study.study", "ALGORITHM"),
-    "NumPy": version("numpy"),
-    "SciPy": version("scipy"),
+    "Python": lambda: "%d.%d" % sys.version_info[:2],
+    "covsim": lambda: version("covsim"),
+    "covsim's algorithm": lambda: version("covsim.study.study", "ALGORITHM"),
+    "NumPy": lambda: version("numpy"),
+    "SciPy": lambda: version("scipy"),
 }
-differing = [(name, theirs[name], ours[name]) for name in ours if theirs[name] != ours[name]]
+differing = next(((name, theirs[name](), ours[name]) for name in ours if theirs[name]() != ours[name]), None)
 if differing:
-    answer = False, "%s is %s on a Dask worker, but %s here. Install the same version on all." % differing[0]
+    answer = False, "%s is %s on a Dask worker, but %s here. Install the same version on all." % differing
 elif work is None:
     answer = True, None
 else:
@@ -70,7 +71,7 @@ def _guard_names(work: bytes | None = None, shared: object = None) -> dict[str, 
     """What `_GUARDED` is evaluated with. Another NumPy or SciPy may draw other samples from the same seed."""
     ours = {
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
-        "covsim": covsim.__version__,
+        "covsim": __version__,
         "covsim's algorithm": str(ALGORITHM),
         "NumPy": numpy.__version__,
         "SciPy": scipy.__version__,
@@ -88,11 +89,13 @@ def _restore_environment(before: dict[str, str]) -> None:
 
 
 class _DeafToCtrlC(distributed.WorkerPlugin):
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: object) -> None:
         ignore_ctrl_c()
 
 
 class DaskEngine(Engine):
+    """Works on the cluster of an address or a Client; with neither, on one of its own on this machine."""
+
     def __init__(self, where: Any, workers: int) -> None:
         super().__init__()
         self.owned: list[Any] = []
@@ -128,27 +131,29 @@ class DaskEngine(Engine):
             except (OSError, ValueError) as error:
                 raise InputError(f"Cannot join the Dask scheduler at {where}: {describe(error)}.") from None
             self.owned.insert(0, where)
-        self.client, self.counted = where, 0.0
+        self.client = where
+        self.counted = 0.0
         for answer in self.client.run(eval, _GUARDED, _guard_names()).values():
             self._unless_refused(answer)
         self.expect(0)
 
     @staticmethod
-    def _unless_refused(answer: tuple[bool, Any]) -> Any:
+    def _unless_refused(answer: tuple[bool, object]) -> object:
         if not answer[0]:
             raise InputError(answer[1])
         return answer[1]
 
     def expect(self, seconds: float) -> None:
         if time.monotonic() - self.counted > 2:  # a cluster may grow while the study runs
-            self.workers, self.counted = max(1, sum(self.client.nthreads().values())), time.monotonic()
+            self.workers = max(1, sum(self.client.nthreads().values()))
+            self.counted = time.monotonic()
 
     @property
     def capacity(self) -> int:
         # An adaptive cluster adds a worker for every five seconds of work that it can see.
         return 8 * self.workers + 32 if self.may_grow else super().capacity
 
-    def _pack(self, shared: Any) -> Any:
+    def _pack(self, shared: object) -> object:
         modules = [m for m in _own_modules() if m.__name__ not in cloudpickle.list_registry_pickle_by_value()]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
@@ -159,11 +164,11 @@ class DaskEngine(Engine):
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
 
-    def submit(self, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any:
+    def submit(self, function: Work, shared: object, *arguments: object) -> Pending:
         names = _guard_names(pack((call_packed, function, arguments)), self.packed(shared))
         return self.client.submit(eval, _GUARDED, names, pure=False)
 
-    def wait(self, pending: Collection[Any]) -> Collection[Any]:
+    def wait(self, pending: Collection[Pending]) -> Collection[Pending]:
         try:
             with self.client.as_current():
                 distributed.wait(list(pending), timeout=0.5, return_when="FIRST_COMPLETED")
@@ -173,7 +178,7 @@ class DaskEngine(Engine):
             raise RunError("The Dask scheduler went away.") from None
         return [future for future in pending if future.done()]
 
-    def result(self, future: Any) -> Any:
+    def result(self, future: Pending) -> object:
         try:
             return self._unless_refused(future.result())
         except distributed.KilledWorker as error:
@@ -181,13 +186,14 @@ class DaskEngine(Engine):
         except CancelledError:
             raise RunError("The Dask scheduler went away.") from None
 
-    def close(self, pending: Collection[Any]) -> None:
+    def close(self, pending: Collection[Pending]) -> None:
         if pending and self.client.status == "running":
             self.client.cancel(list(pending))
         with self.restoring:
             for owned in self.owned:
                 for nanny in getattr(owned, "workers", {}).values() if pending else ():
-                    if nanny.process and nanny.process.process:  # it may be between two lives
-                        nanny.process.process.kill()  # a busy worker would finish its task first
+                    if nanny.pid:  # it may be between two lives
+                        with suppress(psutil.NoSuchProcess):
+                            psutil.Process(nanny.pid).kill()  # a busy worker would finish its task first
                 owned.close()
         self.owned = []

@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from covsim.errors import RunError
-from covsim.runner.engines import Engine, WorkerLost
+from covsim.runner.engines import Engine, Pending, Work, WorkerLost
 from covsim.runner.evaluation import run_task
 from covsim.runner.piece import Piece
 from covsim.runner.schedule import Schedule, Task
 from covsim.usercode import watcher
 from covsim.usercode.watch import Crashed, Watch, on_trail
 from covsim.usercode.watcher import Call
+
+T = TypeVar("T")
+A = TypeVar("A", Task, int)  # what a call is known by
 
 MOST_LOSSES = 4  # of the same work, before it is taken to be what kills the workers
 PARTS = 16  # that a lost task is cut into, when nothing says where it went wrong
@@ -27,7 +30,7 @@ class KillsWorkers(RunError):
 
     def __init__(self, task: Task) -> None:
         super().__init__(f"Experiment {task.experiments.start} kills its worker, by a crash or for lack of memory.")
-        self.keys = task.segment.keys
+        self.cells = task.segment.cells
 
 
 class _Sent(NamedTuple):
@@ -43,9 +46,10 @@ class Driver:
     """
 
     def __init__(self, engine: Engine, watch: Watch | None = None) -> None:
-        self.engine, self.watch = engine, watch
-        self.pending: dict[Any, _Sent] = {}
-        self._losses: Counter[Any] = Counter()
+        self.engine = engine
+        self.watch = watch
+        self.pending: dict[Pending, _Sent] = {}
+        self._losses: Counter[Task | int] = Counter()
         self._suspects: set[Call] = set()
         self._numbers = itertools.count()
 
@@ -55,14 +59,14 @@ class Driver:
     def __exit__(self, *_: object) -> None:
         self.engine.close(self.pending)
 
-    def _submit(self, asked: Any, is_alone: bool, function: Callable[..., Any], *arguments: Any) -> None:
+    def _submit(self, asked: Task | int, is_alone: bool, function: Work, *arguments: object) -> None:
         trail = None
         if self.watch and not self.engine.is_in_this_process:
             trail = self.watch.folder / f"{id(self)}-{next(self._numbers)}.trail"
             function = partial(on_trail, function, trail, self.watch.timeout)
         self.pending[self.engine.submit(function, *arguments)] = _Sent(asked, trail, is_alone)
 
-    def _finished(self, lost: list[Any], cut: Callable[[Any, Call | None, bool], list[Any]]) -> Iterator[Any]:
+    def _finished(self, lost: list[A], cut: Callable[[A, Call | None, bool], list[A]]) -> Iterator[tuple[A, Any]]:
         """What was asked and its answer, for each call that ends in the next moment. The others go to `lost`."""
         for future in self.engine.wait(self.pending):
             sent = self.pending.pop(future)
@@ -92,7 +96,8 @@ class Driver:
     def _cut_task(self, task: Task, call: Call | None, was_alone: bool) -> list[Task]:
         """In parts that close in on the fatal experiment, last first, so that the work before it is kept."""
         experiments = task.experiments
-        self._losses[task] += was_alone
+        if was_alone:
+            self._losses[task] += 1
         if call is None and len(experiments) == 1 and self._losses[task] >= MOST_LOSSES:
             raise KillsWorkers(task)
         if call and call.experiment in experiments:
@@ -108,12 +113,13 @@ class Driver:
         return parts
 
     def _again(self, number: int, call: Call | None, was_alone: bool) -> list[int]:
-        self._losses[number] += was_alone
+        if was_alone:
+            self._losses[number] += 1
         if self._losses[number] >= MOST_LOSSES:
             raise RunError("Workers keep dying, by a crash or for lack of memory.")
         return [number]
 
-    def _room(self, lost: list[Any]) -> int:
+    def _room(self, lost: Sequence[object]) -> int:
         """Work that was lost runs on its own."""
         is_careful = lost or any(sent.is_alone for sent in self.pending.values())
         return (1 if is_careful else self.engine.capacity) - len(self.pending)
@@ -128,7 +134,7 @@ class Driver:
                 is_alone = bool(lost)
                 if not (task := lost.pop() if lost else schedule.next(self.engine.workers)):
                     break
-                self._submit(task, is_alone, run_task, task.segment.source, task.segment.keys, task.experiments)
+                self._submit(task, is_alone, run_task, task.segment.cells, task.experiments)
             if not self.pending:
                 return
             is_idle = True
@@ -139,9 +145,11 @@ class Driver:
             if is_idle:
                 yield []
 
-    def map(self, function: Callable[..., Any], shared: Any, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def map(self, function: Callable[..., T], shared: object, calls: Sequence[tuple[object, ...]]) -> list[T]:
         """`function(shared, *call)` for each call, in order."""
-        waiting, lost, answers = list(reversed(range(len(calls)))), list[int](), dict[int, Any]()
+        waiting = list(reversed(range(len(calls))))
+        lost: list[int] = []
+        answers: dict[int, T] = {}
         self._losses.clear()
         while waiting or lost or self.pending:
             while (lost or waiting) and self._room(lost) > 0:

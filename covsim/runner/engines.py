@@ -21,7 +21,9 @@ from covsim.errors import InputError, describe, unknown
 from covsim.study.settings import Settings
 
 IDLE_SECONDS = 60.0
-_unpacked: dict[bytes, Any] = {}  # in a worker: the last few things it was sent
+Work = Callable[..., object]  # of something shared, and further arguments
+Pending = Any  # an engine's own kind of future
+_unpacked: dict[bytes, object] = {}  # in a worker: the last few things it was sent
 
 
 class WorkerLost(Exception):
@@ -29,7 +31,7 @@ class WorkerLost(Exception):
 
 
 @cache
-def _thread_pools() -> Any:
+def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
@@ -57,7 +59,8 @@ def one_blas_thread() -> Iterator[None]:
                 _BlasLimit.lifting.close()
 
 
-def pack(shared: Any) -> bytes:
+def pack(shared: object) -> bytes:
+    """As bytes that a worker can unpack, even of a lambda."""
     try:
         return cloudpickle.dumps(shared)
     except Exception as error:
@@ -74,7 +77,7 @@ def can_be_sent(shared: object) -> bool:
         return False
 
 
-def call_packed(function: Callable[..., Any], packed: bytes, *arguments: Any) -> Any:
+def call_packed(function: Work, packed: bytes, *arguments: object) -> object:
     """In a worker: `function(shared, *arguments)`, unpacking `shared` only the first time it comes."""
     name = hashlib.sha1(packed, usedforsecurity=False).digest()
     shared = _unpacked.get(name)
@@ -92,12 +95,13 @@ class Engine(ABC):
     workers: int
 
     def __init__(self) -> None:
-        self._packed: dict[int, tuple[Any, Any]] = {}
+        self._packed: dict[int, tuple[object, object]] = {}
 
-    def _pack(self, shared: Any) -> Any:
+    def _pack(self, shared: object) -> object:
         return pack(shared)
 
-    def packed(self, shared: Any) -> Any:
+    def packed(self, shared: object) -> object:
+        """What is sent in place of `shared`, which is packed once for all its calls."""
         if id(shared) not in self._packed:
             if len(self._packed) >= 64:
                 self._packed.clear()
@@ -118,21 +122,24 @@ class Engine(ABC):
         return 2 * self.workers
 
     @abstractmethod
-    def submit(self, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any: ...
+    def submit(self, function: Work, shared: object, *arguments: object) -> Pending:
+        """Start a call."""
 
     @abstractmethod
-    def wait(self, pending: Collection[Any]) -> Collection[Any]:
+    def wait(self, pending: Collection[Pending]) -> Collection[Pending]:
         """Those that are done, after at most a moment."""
 
     @abstractmethod
-    def result(self, future: Any) -> Any:
+    def result(self, future: Pending) -> object:
         """May raise `WorkerLost`."""
 
     @abstractmethod
-    def close(self, pending: Collection[Any]) -> None: ...
+    def close(self, pending: Collection[Pending]) -> None:
+        """Stop what is still `pending`, and let the workers go."""
 
 
 def usable_cores() -> int:
+    """Those that this process may use, under any limit of a container or a queue."""
     from joblib import cpu_count
 
     return cpu_count()
@@ -161,7 +168,7 @@ class LocalEngine(Engine):
 
     _idle: ClassVar[dict[int, Any]] = {}  # workers that a finished run left warm for the next
 
-    def __init__(self, workers: int, fresh: bool, isolate: bool = False) -> None:
+    def __init__(self, workers: int, fresh: bool = False, isolate: bool = False) -> None:
         super().__init__()
         self.workers = workers
         self.fresh = fresh  # warm workers may hold an older copy of the user's modules
@@ -171,7 +178,8 @@ class LocalEngine(Engine):
     def expect(self, seconds: float) -> None:
         if self.workers > max(self.started, 1):
             is_warm = not self.fresh and self.workers in self._idle
-            if seconds * (1 / max(self.started, 1) - 1 / self.workers) > (0.05 if is_warm else 1.5):
+            seconds_saved = seconds * (1 / max(self.started, 1) - 1 / self.workers)
+            if seconds_saved > (0.05 if is_warm else 1.5):
                 if self.pool:
                     self.pool.shutdown(wait=False)
                 self.started = self.workers
@@ -195,9 +203,9 @@ class LocalEngine(Engine):
     def capacity(self) -> int:
         return 2 * self.started if self.pool else 1
 
-    def submit(self, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any:
+    def submit(self, function: Work, shared: object, *arguments: object) -> Pending:
         if self.pool is None:
-            future: futures.Future[Any] = futures.Future()
+            future: futures.Future[object] = futures.Future()
             with one_blas_thread():
                 future.set_result(function(shared, *arguments))
             return future
@@ -208,23 +216,30 @@ class LocalEngine(Engine):
             self.pool = self._start()
             return self.submit(function, shared, *arguments)
 
-    def wait(self, pending: Collection[Any]) -> Collection[Any]:
+    def wait(self, pending: Collection[Pending]) -> Collection[Pending]:
         return futures.wait(pending, timeout=0.5, return_when=futures.FIRST_COMPLETED).done
 
-    def result(self, future: Any) -> Any:
+    def result(self, future: Pending) -> object:
         try:
             return future.result()
         except futures.BrokenExecutor as error:
             raise WorkerLost(describe(error)) from None
 
-    def close(self, pending: Collection[Any]) -> None:
+    @classmethod
+    def dismiss_idle(cls) -> None:
+        """End the workers that are kept warm, and with them the threads that tend them."""
+        while cls._idle:
+            cls._idle.popitem()[1].shutdown(kill_workers=True)
+
+    def close(self, pending: Collection[Pending]) -> None:
         if self.pool is None:
             return
         if pending or self.fresh or self._idle or sys.exc_info()[0]:
             self.pool.shutdown(kill_workers=True)
         else:
             self._idle[self.workers] = self.pool
-        self.pool, self.started = None, 0
+        self.pool = None
+        self.started = 0
 
 
 def open_engine(settings: Settings, user_code: bool, isolate: bool = False) -> Engine:

@@ -2,21 +2,22 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from covsim import kernels
-from covsim.bootstrap.evidence import Evidence
-from covsim.bootstrap.loop import Bootstrap, Spread, compatible_batches, in_turn
-from covsim.bootstrap.rules import Verdict, judge
-from covsim.contracts import Floats, Samples
-from covsim.contracts.fit import Fit
+from covsim.bootstrap.evidence import LazyEvidence
+from covsim.bootstrap.loop import Sharing, compatible_batches, in_turn
+from covsim.bootstrap.rules import background, judge
+from covsim.contracts import Fit, Floats, Samples
 from covsim.runner.piece import Piece
-from covsim.study.study import Job, Source
+from covsim.study.cell import PlannedCell
 from covsim.usercode import watch
+
+Cells = Sequence[PlannedCell]
 
 CHUNK = 2**18  # replicates, or values of samples, held at once
 
@@ -32,78 +33,90 @@ def keep_freed_memory() -> None:
 
 
 class Cost(NamedTuple):
+    """What a task took."""
+
     seconds: float
     is_cold: bool  # it imported or compiled something, so it says little about the next task
 
 
-def run_task(source: Source, keys: Sequence[str], experiments: range) -> tuple[list[Piece], Cost]:
-    """A piece for each key, and what it all took."""
-    started, jobs = time.perf_counter(), [source.jobs[key] for key in keys]
-    loaded = (len(sys.modules), kernels.loaded())
-    rows = source.population.rows_in(source.n)
-    widest = max(max(job.B or 1, rows) * len(job.statistic.terms) for job in jobs)
-    step, block = max(1, CHUNK // widest), source.population.block(source.n)
-    drawn = max(1, max(step, 2**16 // rows) // block) * block
-    parts: dict[str, list[Piece]] = {key: [] for key in keys}
-    for first in range(experiments.start - experiments.start % block, experiments.stop, drawn):
-        some = range(max(first, experiments.start), min(first + drawn, experiments.stop))
-        samples = source.samples(some)
-        for at in range(0, len(some), step):
-            for piece, _, _ in run_jobs(jobs, samples[at : at + step], some.start + at):
-                parts[piece.key].append(piece)
-    cost = Cost(time.perf_counter() - started, loaded != (len(sys.modules), kernels.loaded()))
+class Evaluated(NamedTuple):
+    """A cell's outcomes on a batch of samples, with what lies behind them."""
+
+    cell: PlannedCell
+    piece: Piece
+    evidence: LazyEvidence
+    outermost: Floats | None  # [E, K] the smallest tail area that was read off the replicates
+    traceback: str  # of the first exception in user code
+
+
+def run_task(cells: Cells, experiments: range) -> tuple[list[Piece], Cost]:
+    """A piece for each of the cells, which share a source and differ in key; and what it all took."""
+    started, loaded = time.perf_counter(), (len(sys.modules), kernels.loaded())
+    source = cells[0].source
+    rows, block = source.population.rows_in(source.n), source.population.block(source.n)
+    widest = max(max(cell.labels.B or 1, rows) * len(cell.terms) for cell in cells)
+    evaluated_at_once = max(1, CHUNK // widest)
+    drawn_at_once = max(1, max(evaluated_at_once, 2**16 // rows) // block) * block
+    parts: dict[str, list[Piece]] = {cell.key: [] for cell in cells}
+    for first in range(experiments.start - experiments.start % block, experiments.stop, drawn_at_once):
+        drawn = range(max(first, experiments.start), min(first + drawn_at_once, experiments.stop))
+        samples = source.samples(drawn)
+        for at in range(0, len(drawn), evaluated_at_once):
+            for done in evaluate(cells, samples[at : at + evaluated_at_once], drawn.start + at):
+                parts[done.cell.key].append(done.piece)
+    cost = Cost(time.perf_counter() - started, is_cold=loaded != (len(sys.modules), kernels.loaded()))
     return [Piece.join(pieces) for pieces in parts.values()], cost
 
 
-def _by(jobs: Iterable[Job], attribute: str) -> list[list[Job]]:
-    groups: dict[Any, list[Job]] = {}
-    for job in jobs:
-        value = getattr(job, attribute)
-        groups.setdefault(value if attribute == "B" else id(value), []).append(job)
+def evaluate(cells: Cells, samples: Samples, start: int = 0, sharing: Sharing = in_turn) -> list[Evaluated]:
+    """Each cell on the same samples, sharing the fit, the replicates and their order wherever they can.
+
+    `start` is the number of the first sample's experiment.
+    """
+    keep_freed_memory()
+    done: list[Evaluated] = []
+    with np.errstate(all="ignore"):
+        for same in _grouped(cells, lambda cell: id(cell.statistic)):
+            with watch.working_on(same[0].key):
+                done += _for_statistic(same, samples, start, sharing)
+    return done
+
+
+def _grouped(cells: Cells, key: Callable[[PlannedCell], int]) -> list[Cells]:
+    groups: dict[int, list[PlannedCell]] = {}
+    for cell in cells:
+        groups.setdefault(key(cell), []).append(cell)
     return list(groups.values())
 
 
-def run_jobs(
-    jobs: Sequence[Job], samples: Samples, start: int, spread: Spread = in_turn
-) -> list[tuple[Piece, Evidence, Verdict]]:
-    """Each job on the same samples, sharing the fit, the replicates and their order wherever they can."""
-    keep_freed_memory()
-    with np.errstate(all="ignore"):
-        done: list[tuple[Piece, Evidence, Verdict]] = []
-        for same in _by(jobs, "statistic"):
-            with watch.working_on(same[0].key):
-                done += _for_statistic(same, samples, start, spread)
-        return done
-
-
-def _for_statistic(jobs: list[Job], samples: Samples, start: int, spread: Spread) -> Iterator[Any]:
-    statistic = jobs[0].statistic
+def _for_statistic(cells: Cells, samples: Samples, start: int, sharing: Sharing) -> Iterator[Evaluated]:
+    statistic = cells[0].statistic
     whole = statistic.bind(samples)
+    by_scheme = _grouped(cells, lambda cell: id(cell.scheme))
     # Cells without a scheme go first, so that no warning from a resample is laid at their door.
-    for same in sorted(_by(jobs, "scheme"), key=lambda same: same[0].scheme is not None):
-        scheme = same[0].scheme
-        for part in compatible_batches(scheme, samples) if scheme else [slice(0, len(samples))]:
-            fit = whole if part.stop - part.start == len(samples) else statistic.bind(samples[part])
-            yield from _for_scheme(same, fit, start + part.start, spread)
+    for same in sorted(by_scheme, key=lambda same: same[0].scheme is not None):
+        parts = compatible_batches(same[0].scheme, samples)
+        for part in parts:
+            fit = whole if len(parts) == 1 else statistic.bind(samples[part])
+            yield from _for_scheme(same, fit, start + part.start, sharing)
 
 
-def _for_scheme(jobs: list[Job], fit: Fit, start: int, spread: Spread) -> Iterator[Any]:
-    bootstrap = Bootstrap(fit, jobs[0].scheme, spread) if jobs[0].scheme else None
-    shared: dict[Any, Floats] = {}
-    for same_B in sorted(_by(jobs, "B"), key=lambda same: -(same[0].B or 0)):
-        evidence = Evidence(fit, bootstrap, same_B[0].B, same_B[0].true_se, shared)
-        for same in _by(same_B, "method"):
-            method = same[0].method
-            with watch.working_on(same[0].key):
-                verdict = judge(method, evidence, np.array([job.level for job in same]))
-            estimate = evidence.estimate if method.uses_statistic else np.full(evidence.estimate.shape, np.nan)
-            for at, job in enumerate(same):
-                own = verdict.at_level(at)
-                piece = Piece(job.key, start, estimate, own.low, own.high, evidence.rounding)
-                piece.failure, piece.warning = own.failure, own.warning
-                piece.truth = job.truth_of(fit.samples) if job.truth_of else None
-                if job.method.uses_replicates:
-                    piece.bootstrap_bias, piece.bootstrap_se = evidence.bootstrap_bias, evidence.bootstrap_se
-                    undefined = evidence.B - evidence.defined
-                    piece.undefined = undefined if undefined.any() else None
-                yield piece, evidence, own
+def _for_scheme(cells: Cells, fit: Fit, start: int, sharing: Sharing) -> Iterator[Evaluated]:
+    largest_first = sorted(cells, key=lambda cell: -(cell.labels.B or 0))
+    widest = LazyEvidence(fit, cells[0].scheme, largest_first[0].labels.B, cells[0].true_se, sharing)
+    for same_B in _grouped(largest_first, lambda cell: cell.labels.B or 0):
+        evidence = widest.of_first(same_B[0].labels.B)
+        for same_method in _grouped(same_B, lambda cell: id(cell.method)):
+            yield from _for_method(same_method, evidence, start)
+
+
+def _for_method(cells: Cells, evidence: LazyEvidence, start: int) -> Iterator[Evaluated]:
+    """The cells differ in their level alone."""
+    method = cells[0].method
+    with watch.working_on(cells[0].key):
+        outcomes = judge(method, evidence, np.array([cell.labels.level for cell in cells]))
+    beside, traceback = background(method, evidence), outcomes.traceback
+    for at, cell in enumerate(cells):
+        arrays = beside | {name: values[at] for name, values in outcomes.arrays.items()}
+        outermost = None if outcomes.outermost is None else outcomes.outermost[at]
+        yield Evaluated(cell, Piece(cell.key, start, arrays), evidence, outermost, traceback)

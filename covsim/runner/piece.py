@@ -1,56 +1,66 @@
 """The unit of results that workers return and the store keeps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covsim.contracts import Floats
+from covsim.contracts import Column, Columns
 
 
-@dataclass
+@dataclass(frozen=True)
 class Piece:
-    """A job's results for consecutive experiments. Arrays are [E, K]; None means nothing to record."""
+    """A cell's outcomes in consecutive experiments: [E, K] arrays of floats or of messages, under any names."""
 
     key: str
     start: int
-    estimate: Floats
-    low: Floats
-    high: Floats
-    rounding: Floats
-    bootstrap_bias: Floats | None = None
-    bootstrap_se: Floats | None = None
-    undefined: Floats | None = None  # how many replicates were left out
-    failure: NDArray[np.object_] | None = None
-    warning: NDArray[np.object_] | None = None
-    truth: Floats | None = None  # where each experiment has its own
+    outcomes: Columns
+
+    def __getitem__(self, name: str) -> Column:
+        return self.outcomes[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.outcomes
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its experiments, and the cell's terms."""
+        return next(iter(self.outcomes.values())).shape
 
     @property
     def stop(self) -> int:
-        return self.start + len(self.estimate)
+        """The number after that of its last experiment."""
+        return self.start + self.shape[0]
 
-    def arrays(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ARRAYS}
+    def numbers(self, name: str) -> Column:
+        """An outcome; NaN where it has none of that name."""
+        return self.outcomes[name] if name in self.outcomes else np.full(self.shape, np.nan)
+
+    def messages(self, name: str) -> Column:
+        """An outcome that is text, such as `failure`; None where there is nothing to say."""
+        return self.outcomes[name] if name in self.outcomes else np.full(self.shape, None)
 
     def cut(self, start: int, stop: int) -> Self:
+        """The experiments with those numbers."""
         rows = slice(start - self.start, stop - self.start)
-        return type(self)(self.key, start, **{k: v[rows] for k, v in self.arrays().items() if v is not None})
+        return type(self)(self.key, start, {name: values[rows] for name, values in self.outcomes.items()})
+
+    def agrees_with(self, other: Self, rtol: float, atol: float = 0) -> bool:
+        """Whether the numbers that both have are the same, within those tolerances."""
+        names = [name for name, values in self.outcomes.items() if values.dtype.kind == "f" and name in other]
+        # A count of undefined replicates that is missing is 0; and the rounding error is itself only rough.
+        names = [name for name in names if name not in ("undefined", "rounding")]
+        return all(np.allclose(self[name], other[name], rtol, atol, equal_nan=True) for name in names)
 
     @classmethod
     def join(cls, pieces: Sequence[Self]) -> Self:
+        """Pieces that follow each other, as one."""
         if len(pieces) == 1:
             return pieces[0]
-        joined = {}
-        for name in ARRAYS:
-            parts = [getattr(piece, name) for piece in pieces]
-            if any(part is not None for part in parts):
-                blank = None if name in TEXTS else 0.0
-                filled = [np.full(p.low.shape, blank) if x is None else x for p, x in zip(pieces, parts, strict=True)]
-                joined[name] = np.concatenate(filled)
-        return cls(pieces[0].key, pieces[0].start, **joined)
-
-
-ARRAYS = [field.name for field in fields(Piece)[2:]]
-TEXTS = ("failure", "warning")
+        is_text = {name: values.dtype.kind == "O" for piece in pieces for name, values in piece.outcomes.items()}
+        joined = {
+            name: np.concatenate([piece.messages(name) if is_text[name] else piece.numbers(name) for piece in pieces])
+            for name in is_text
+        }
+        return cls(pieces[0].key, pieces[0].start, joined)

@@ -1,11 +1,16 @@
 """The progress bar and other messages, on standard error."""
 
+from __future__ import annotations
+
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 from covsim.runner.schedule import Schedule
 from covsim.wording import duration, printable
+
+if TYPE_CHECKING:
+    import rich.progress
 
 LONG = 3600.0  # seconds
 LOG_EVERY = 30.0  # seconds between lines, where there is no terminal to redraw
@@ -17,11 +22,11 @@ class Progress:
     def __init__(self, shown: bool | None) -> None:
         self.live = sys.stderr.isatty() or "ipykernel" in sys.modules
         self.shown = self.live if shown is None else shown
-        self.bar: Any = None
+        self.bar: rich.progress.Progress | None = None
         self.started = self.logged = time.monotonic()
         self.warned = False
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -29,12 +34,14 @@ class Progress:
             self.bar.stop()
 
     def say(self, message: str) -> None:
+        """Print a line, above the bar if there is one."""
         if self.bar:
             self.bar.console.print(printable(message), markup=False, highlight=False)
         else:
             print(printable(message), file=sys.stderr, flush=True)
 
     def update(self, schedule: Schedule, workers: int) -> None:
+        """Show how far the work has come, and warn once if it will take long."""
         now, left = time.monotonic(), schedule.seconds_left / workers
         if left > LONG and not self.warned and (not schedule.untimed or now - self.started > 10):
             self.warned = True

@@ -1,13 +1,15 @@
 """Cutting missing work into tasks of about a second, by measuring as it goes."""
 
-from collections import deque
-from collections.abc import Iterable, Mapping
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from covsim.runner.evaluation import Cost
-from covsim.study.study import Source
+from covsim.study.cell import PlannedCell
+from covsim.study.sources import Source
 
 TASK_SECONDS = 1.0
 PILOT_SECONDS = 0.03  # long enough to time
@@ -15,37 +17,42 @@ PILOT_SECONDS = 0.03  # long enough to time
 
 @dataclass(eq=False)
 class Segment:
-    """Experiments of one source that all lack the same jobs."""
+    """Experiments of one source that all lack the same cells."""
 
-    source: Source
-    keys: tuple[str, ...]
+    cells: Sequence[PlannedCell]
     rest: range  # not yet handed out
     unfinished: int
     seconds_each: float = 0.0
     last_size: int = 0
-    measured: bool = False
-    seconds: float = 0.0  # of the tasks since it was measured
-    done: int = 0
+    is_timed: bool = False
+    seconds: float = 0.0  # of the tasks since it was timed
+    done: int = 0  # by those tasks
 
-    def __post_init__(self) -> None:
-        # Only a guess at relative cost, for segments that have not been timed yet.
-        resamples = {(id(job.statistic), job.B or 1) for job in map(self.source.jobs.__getitem__, self.keys)}
-        self.weight = sum(B * (self.source.n + 50) for _, B in resamples) + 2000
+    @cached_property
+    def weight(self) -> int:
+        """Only a guess at relative cost, for as long as it has not been timed."""
+        bootstraps = {(id(cell.statistic), cell.labels.B or 1) for cell in self.cells}
+        return sum(B * (self.cells[0].source.n + 50) for _, B in bootstraps) + 2000
 
 
 class Task(NamedTuple):
+    """What a worker is asked to do."""
+
     segment: Segment
     experiments: range
 
 
-def segments(sources: Iterable[Source], missing: Mapping[str, list[range]]) -> list[Segment]:
+def segments(missing: Mapping[PlannedCell, list[range]]) -> list[Segment]:
+    """From the experiments that each cell lacks."""
+    by_source: dict[Source, list[PlannedCell]] = defaultdict(list)
+    for cell in missing:
+        by_source[cell.source].append(cell)
     found = []
-    for source in sources:
-        gaps = {key: missing[key] for key in source.jobs if missing.get(key)}
-        edges = sorted({edge for ranges in gaps.values() for gap in ranges for edge in (gap.start, gap.stop)})
+    for cells in by_source.values():
+        edges = sorted({edge for cell in cells for gap in missing[cell] for edge in (gap.start, gap.stop)})
         for start, stop in pairwise(edges):
-            if keys := tuple(key for key, ranges in gaps.items() if any(start in gap for gap in ranges)):
-                found.append(Segment(source, keys, range(start, stop), stop - start))
+            if lacking := [cell for cell in cells if any(start in gap for gap in missing[cell])]:
+                found.append(Segment(lacking, range(start, stop), stop - start))
     return found
 
 
@@ -68,8 +75,9 @@ class Schedule:
         return max(self._known_seconds + rate * self._untimed_weight, 0)
 
     def next(self, workers: int) -> Task | None:
+        """The task to hand out next; None if there is none for now."""
         # A lost task comes back in parts, each of which may have put its segment here.
-        while self.to_time and (self.to_time[0].measured or not self.to_time[0].rest):
+        while self.to_time and (self.to_time[0].is_timed or not self.to_time[0].rest):
             self.to_time.popleft()
         if self.to_time:
             segment = self.to_time.popleft()
@@ -83,36 +91,44 @@ class Schedule:
         segment = self.timed[0]
         # Smaller tasks toward the end let the workers finish together.
         seconds = TASK_SECONDS if workers == 1 else min(TASK_SECONDS, max(self.seconds_left / (4 * workers), 0.05))
-        most = 2**20 // sum(len(segment.source.jobs[key].statistic.terms) for key in segment.keys)
+        most = 2**20 // sum(len(cell.terms) for cell in segment.cells)
         return self._take(segment, min(seconds / segment.seconds_each, 30 * segment.last_size, most))
 
     def _take(self, segment: Segment, size: float) -> Task:
         count = max(int(size), 1)
-        task, segment.rest = Task(segment, segment.rest[:count]), segment.rest[count:]
+        task = Task(segment, segment.rest[:count])
+        segment.rest = segment.rest[count:]
         return task
 
     def finish(self, task: Task, cost: Cost) -> None:
-        segment, size, seconds = task.segment, len(task.experiments), cost.seconds
-        self.spent += seconds
-        if segment.measured:
+        """Learn from what a task took."""
+        segment, size = task.segment, len(task.experiments)
+        self.spent += cost.seconds
+        if segment.is_timed:
             self._known_seconds -= segment.seconds_each * segment.unfinished
         else:
             self._untimed_weight -= segment.weight * size
         segment.unfinished -= size
-        first = not segment.last_size
-        if first or (not cost.is_cold and (size >= segment.last_size or seconds > PILOT_SECONDS)):
-            segment.seconds_each, segment.last_size = max(seconds, 1e-6) / size, size
-        if segment.measured and not cost.is_cold:  # over all of them, so that one stalled task misleads little
-            segment.seconds, segment.done = segment.seconds + seconds, segment.done + size
-            segment.seconds_each = max(segment.seconds, 1e-6) / segment.done
-        if not segment.measured:
-            if segment.rest and (first or cost.is_cold or seconds < PILOT_SECONDS):
+        is_telling = segment.last_size > 0 and not cost.is_cold  # a first task may pay for tables that are kept
+        if not segment.last_size or (is_telling and (size >= segment.last_size or cost.seconds > PILOT_SECONDS)):
+            segment.seconds_each = max(cost.seconds, 1e-6) / size
+            segment.last_size = size
+        if not segment.is_timed:
+            if segment.rest and (not is_telling or cost.seconds < PILOT_SECONDS):
                 self.to_time.appendleft(segment)
                 return
-            segment.measured, self.untimed = True, self.untimed - 1
-            self._untimed_weight -= segment.weight * segment.unfinished
-            if not (first or cost.is_cold):
-                self._timed_seconds += segment.seconds_each
-                self._timed_weight += segment.weight
-            self.timed.append(segment)
+            self._end_pilot(segment, is_telling)
+        elif is_telling:  # over all of its tasks, so that one that stalled misleads little
+            segment.seconds += cost.seconds
+            segment.done += size
+            segment.seconds_each = max(segment.seconds, 1e-6) / segment.done
         self._known_seconds += segment.seconds_each * segment.unfinished
+
+    def _end_pilot(self, segment: Segment, is_telling: bool) -> None:
+        segment.is_timed = True
+        self.untimed -= 1
+        self._untimed_weight -= segment.weight * segment.unfinished
+        if is_telling:
+            self._timed_seconds += segment.seconds_each
+            self._timed_weight += segment.weight
+        self.timed.append(segment)

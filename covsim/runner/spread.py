@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -35,10 +34,12 @@ def _on_tiles(recipe: _Recipe, request: Request, tiles: list[Tile]) -> tuple[lis
 
 
 class AmongWorkers:
+    """The `Sharing` that hands tiles to workers, once the first ones show that to be worth it."""
+
     def __init__(self, driver: Driver) -> None:
         self.driver = driver
 
-    def __call__(self, bootstrap: Bootstrap, request: Request, tiles: list[Tile]) -> Iterator[Any]:
+    def __call__(self, bootstrap: Bootstrap, request: Request, tiles: list[Tile]) -> Iterator[Floats]:
         seconds = 0.0
         for tile in tiles[:2]:  # the second is the one to time: the first may have loaded a kernel
             started = time.perf_counter()

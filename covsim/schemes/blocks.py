@@ -6,10 +6,9 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from covsim import kernels
-from covsim.contracts import Resamples, Scheme, Setting, Tile, require
+from covsim.contracts import Fit, Resamples, Scheme, Setting, Tile, require
 from covsim.resamples import Drawn
 from covsim.schemes.rows import require_no_groups
-from covsim.statistics import Fit
 from covsim.streams import Streams
 
 

@@ -3,16 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 from pydantic import Field
 from scipy import special
 
 from covsim import kernels
-from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Statistic, Tile, require
+from covsim.contracts import Fit, Floats, Mask, Resamples, Samples, Scheme, Setting, Statistic, Tile, Yields, require
 from covsim.resamples import Replaced
-from covsim.statistics import Fit
 from covsim.statistics.mixed import MixedFit
 from covsim.streams import Streams
 
@@ -27,7 +26,7 @@ def pairs_with(statistic: Statistic, sample: Samples, column: str) -> bool:
 class _Fitted(Scheme):
     """Replaces the measured columns, with one fit for each group."""
 
-    yields: ClassVar[Literal["rows", "weights", "values"]] = "values"
+    yields: ClassVar[Yields] = "values"
     independent_rows: ClassVar[bool] = True
 
     @abstractmethod
@@ -120,7 +119,7 @@ def _bernoulli(x: Floats, streams: Streams, span: range) -> Floats:
 
 
 # For each family: how to fit it and draw, and which values it can have produced.
-_FAMILIES: dict[str, tuple[Callable[[Floats, Streams, range], Floats], Callable[[Floats], Any]]] = {
+_FAMILIES: dict[str, tuple[Callable[[Floats, Streams, range], Floats], Callable[[Floats], Mask]]] = {
     "normal": (_normal, np.isfinite),
     "lognormal": (_lognormal, lambda x: x > 0),
     "exponential": (_exponential, lambda x: x >= 0),
@@ -140,7 +139,8 @@ class Parametric(_Fitted):
 
     def check(self, setting: Setting) -> None:
         if setting.statistic.has_model:
-            return require(self.family == "normal", "a regression draws from its own model, so `family` does not apply")
+            require(self.family == "normal", "a regression draws from its own model, so `family` does not apply")
+            return
         super().check(setting)
         names, possible = setting.example.measured, _FAMILIES[self.family][1]
         joint = self.family in ("normal", "lognormal")
@@ -152,7 +152,7 @@ class Parametric(_Fitted):
 
     def values(self, x: Floats, streams: Streams, span: range) -> Floats:
         draw, possible = _FAMILIES[self.family]
-        fits = possible(x).all(axis=(1, 2))
+        fits = np.asarray(possible(x).all(axis=(1, 2)))
         drawn = draw(np.where(fits[:, None, None], x, 1.0), streams, span)
         drawn[~fits] = np.nan
         return drawn
@@ -162,8 +162,7 @@ class WithDrawnSd(Parametric):
     """For a mixed model: each resample first draws the groups' sd from its profile likelihood."""
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
-        assert isinstance(fit, MixedFit)
-        return fit.simulated(streams, tile, draws_sd=True)
+        return cast(MixedFit, fit).simulated(streams, tile, draws_sd=True)
 
 
 class Smoothed(_Fitted):

@@ -1,47 +1,52 @@
 """Schemes that keep a regression's covariates and make new responses around its fit."""
 
 from abc import abstractmethod
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self, cast
 
 import numpy as np
 from pydantic import field_validator
 
 from covsim import kernels
-from covsim.contracts import Floats, Resamples, Samples, Scheme, Setting, Tile, require
-from covsim.models.formula import specimen, variables
-from covsim.resamples import AroundFit, gather
+from covsim.contracts import Columns, Fit, Floats, Resamples, Samples, Scheme, Setting, Tile, Yields, require
+from covsim.contracts.estimands import Coefficients
+from covsim.models.formula import ModelMatrix, variables
+from covsim.populations.specimen import specimen
+from covsim.resamples import RESPONSE, AroundFit, gather
 from covsim.schemes.fitted import pairs_with
-from covsim.statistics import Fit, Ols
-from covsim.statistics.linear import WithFormula
-from covsim.statistics.regression import RESPONSE, Regression, RegressionFit
+from covsim.statistics import Ols
+from covsim.statistics.regression import RegressionFit
 from covsim.streams import Streams
+
+LACKING = "the scheme's formula must hold the statistic's model, but it lacks"
 
 
 def _require_it_holds(model: Ols, setting: Setting) -> None:
     """New responses follow the scheme's model, so they lose whatever the statistic looks for beyond it."""
-    statistic, example = setting.statistic, setting.example
-    lacking = "the scheme's formula must hold the statistic's model, but it lacks"
-    if isinstance(statistic, Regression):
-        has_matrix = isinstance(statistic, WithFormula) and statistic.response == model.response
-        require(has_matrix, f"{lacking} its curve or its response; leave the formula out")
-        assert isinstance(statistic, WithFormula)
-        rows = specimen(setting.population)
-        (own, _, own_offset), (wanted, _, offset) = (one.design.matrices(rows) for one in (model, statistic))
-        own, wanted = own[0], np.column_stack([wanted[0], (offset - own_offset)[0]])
-        usable = np.isfinite(own).all(axis=1) & np.isfinite(wanted).all(axis=1)
-        own, wanted = (x[usable] / np.linalg.norm(x[usable], axis=0).clip(1e-300) for x in (own, wanted))
-        beyond = np.linalg.norm(wanted - own @ np.linalg.lstsq(own, wanted)[0], axis=0) > 1e-7
-        require(not beyond.any(), f"{lacking} {', '.join(np.array([*statistic.terms, 'the same offset'])[beyond][:5])}")
+    statistic, example, estimand = setting.statistic, setting.example, setting.statistic.estimand
+    if isinstance(estimand, Coefficients) and estimand.response == model.response:
+        beyond = _terms_beyond(model.design, estimand, specimen(setting.population))
+        require(not beyond, f"{LACKING} {', '.join(beyond[:5])}")
         return
+    require(not statistic.has_residuals, f"{LACKING} its curve or its response; leave the formula out")
     # Of any other statistic, only this can be seen: which columns it sets against the response.
     for name in sorted(example.columns.keys() - {*model.design.variables, example.design.cluster}):
-        require(not pairs_with(statistic, example, name), f"{lacking} {name}")
+        require(not pairs_with(statistic, example, name), f"{LACKING} {name}")
+
+
+def _terms_beyond(design: ModelMatrix, estimand: Coefficients, rows: Columns) -> list[str]:
+    """Those of the estimand's whose columns lie outside the span of the design's."""
+    own, theirs = design.matrices(rows), ModelMatrix(estimand.formula, rows).matrices(rows)
+    span, wanted = own.x[0], np.column_stack([theirs.x[0], (theirs.offset - own.offset)[0]])
+    usable = np.isfinite(span).all(axis=1) & np.isfinite(wanted).all(axis=1)
+    span, wanted = (x[usable] / np.linalg.norm(x[usable], axis=0).clip(1e-300) for x in (span, wanted))
+    left_over = np.linalg.norm(wanted - span @ np.linalg.lstsq(span, wanted)[0], axis=0)
+    return [name for name, size in zip([*estimand.terms, "the same offset"], left_over, strict=True) if size > 1e-7]
 
 
 class _AroundFit(Scheme):
     """The model is the statistic's own, or, for any other statistic, least squares on `formula`."""
 
-    yields: ClassVar[Literal["rows", "weights", "values"]] = "values"
+    yields: ClassVar[Yields] = "values"
     formula: str | None = None
     _model: Ols | None = None
 
@@ -54,7 +59,7 @@ class _AroundFit(Scheme):
 
     @abstractmethod
     def errors(self, model: RegressionFit, streams: Streams, tile: Tile) -> Floats:
-        """[E, B, n]"""
+        """[E, B, n] what is added to the fitted values."""
 
     def prepared(self, setting: Setting) -> Self:
         if self.formula is None:
@@ -70,8 +75,8 @@ class _AroundFit(Scheme):
 
     def check(self, setting: Setting) -> None:
         if self._model is None:
-            has_errors = isinstance(setting.statistic, Regression) and setting.statistic.additive
-            require(has_errors, f"{self.kind} needs the statistic ols or nonlinear, or a `formula` of its own")
+            why = f"{self.kind} needs the statistic ols or nonlinear, or a `formula` of its own"
+            require(setting.statistic.has_residuals, why)
         else:
             response = self._model.response
             require(response in setting.example.columns, "the left side of the scheme's formula must be a plain column")
@@ -79,10 +84,8 @@ class _AroundFit(Scheme):
             _require_it_holds(self._model, setting)
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
-        model, name = fit, RESPONSE
-        if (statistic := self._model) is not None:
-            model, name = fit.remember(self, lambda: statistic.bind(fit.samples)), statistic.response
-        assert isinstance(model, RegressionFit)
+        own, name = self._model, RESPONSE if self._model is None else self._model.response
+        model = cast(RegressionFit, fit if own is None else fit.remember(self, lambda: own.bind(fit.samples)))
         return AroundFit(fit.samples, tile, name, model.fitted.mean, self.errors(model, streams, tile))
 
 
@@ -113,9 +116,10 @@ class Wild(_AroundFit):
         if self.weights == "rademacher":
             coins = np.ascontiguousarray(kernels.draws.indices(streams.words, 2, count, span.start, span.stop))
             factors = gather(np.tile([-1.0, 1.0], (len(coins), 1)), coins)
-        else:  # two values with mean 0, and second and third moment 1
+        else:  # (1 -+ sqrt 5) / 2, with mean 0, and second and third moment 1 (Mammen 1993)
             root = np.sqrt(5)
-            factors = streams.fill(span, (count,), lambda rng, e, out: rng.random(out=out))
-            factors = (1 - root) / 2 + root * (factors >= (root + 1) / (2 * root))
+            uniform = streams.fill(span, (count,), lambda rng, e, out: rng.random(out=out))
+            is_larger = uniform >= (root + 1) / (2 * root)
+            factors = (1 - root) / 2 + root * is_larger
         factors = factors if membership is None else factors[..., membership]
         return np.multiply(factors, model.adjusted_residuals[tile.experiments, None], out=factors)

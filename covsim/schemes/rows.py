@@ -1,36 +1,37 @@
 """Schemes that draw or weight the sample's own rows."""
 
 from functools import reduce
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from covsim import kernels
-from covsim.contracts import Indices, Resamples, Samples, Scheme, Setting, Tile, require
+from covsim.contracts import Column, Fit, Indices, Numbers, Resamples, Samples, Scheme, Setting, Tile, Yields, require
 from covsim.resamples import Clustering, Clusters, Drawn, LeaveOneOut, Rows, Uniform, Weights, WithinStrata
-from covsim.statistics import Fit
 from covsim.streams import Streams
 
 
 def require_column(name: str | None, samples: Samples, scheme: str) -> None:
-    require(name, f"the population has no {scheme}; name their column in `by`")
-    require(name in samples.columns, f"there is no column {name!r}; the population has {', '.join(samples.columns)}")
+    """Skip unless the samples have the column that holds the scheme's strata or clusters."""
+    require(name, f"there are no {scheme}; name their column in `by`")
+    require(name in samples.columns, f"there is no column {name!r}; the columns are {', '.join(samples.columns)}")
 
 
 def require_no_groups(setting: Setting, kind: str) -> None:
+    """Skip a scheme that knows nothing of groups, where the samples have some."""
     require(setting.example.design.group is None, f"{kind} would mix the groups")
 
 
-def _codes(labels: NDArray[Any]) -> NDArray[np.intp]:
+def _codes(labels: Column) -> Numbers:
     """Whole numbers that sort as the labels do; a batch whose experiments share them is coded once."""
     shared = labels.strides[0] == 0
     codes = np.unique(labels[:1] if shared else labels, return_inverse=True)[1]
     return np.broadcast_to(codes, labels.shape)
 
 
-def _combined(codes: list[NDArray[np.intp]]) -> NDArray[np.intp] | None:
+def _combined(codes: list[Numbers]) -> Numbers | None:
+    """One code for each combination."""
     return reduce(lambda outer, inner: outer * (inner.max() + 1) + inner, codes) if codes else None
 
 
@@ -41,9 +42,10 @@ class Case(Scheme):
     independent_rows: ClassVar[bool] = True
 
     def strata_columns(self, samples: Samples) -> list[str]:
+        """The columns within whose values rows are drawn."""
         return [samples.design.group] if samples.design.group else []
 
-    def strata(self, samples: Samples) -> NDArray[Any] | None:
+    def strata(self, samples: Samples) -> Numbers | None:
         return _combined([_codes(samples.columns[name]) for name in self.strata_columns(samples)])
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
@@ -54,12 +56,14 @@ class Case(Scheme):
 
 
 def _with_replacement(scheme: Scheme, fit: Fit, units: Samples, streams: Streams, tile: Tile) -> Rows:
-    layout = fit.remember(scheme, lambda: None if (strata := scheme.strata(fit.samples)) is None else _layout(strata))
+    layout = fit.remember(scheme, lambda: _layout(scheme.strata(fit.samples)))
     return WithinStrata(units, tile, streams, *layout) if layout else Uniform(units, tile, streams, units.n)
 
 
-def _layout(strata: Any) -> tuple[Indices, Indices]:
+def _layout(strata: Numbers | None) -> tuple[Indices, Indices] | None:
     """The rows stratum by stratum, and for each place where its stratum ends."""
+    if strata is None:
+        return None
     n, order = strata.shape[1], np.argsort(strata, axis=1, kind="stable")
     is_last = np.diff(np.take_along_axis(strata, order, axis=1), append=-1) != 0
     ends = np.minimum.accumulate(np.where(is_last, np.arange(1, n + 1), n)[:, ::-1], axis=1)[:, ::-1]
@@ -69,6 +73,7 @@ def _layout(strata: Any) -> tuple[Indices, Indices]:
 class Stratified(Case):
     """Rows with replacement within each value of the column `by`; by default, the population's strata."""
 
+    keeps_strata: ClassVar[bool] = True
     independent_rows: ClassVar[bool] = False
     by: str | None = None
 
@@ -108,14 +113,14 @@ class Cluster(Scheme):
     def units(self, samples: Samples) -> int:
         return len(np.unique(samples.columns[self.shared_column(samples)][0]))
 
-    def strata(self, samples: Samples) -> NDArray[Any] | None:
+    def strata(self, samples: Samples) -> Numbers | None:
         column, codes = self.shared_column(samples), []
         for name in (samples.design.group, samples.design.strata):
             if name and name != column:
                 _, firsts, membership = np.unique(samples.columns[column][0], return_index=True, return_inverse=True)
                 labels = _codes(samples.columns[name])
                 is_nested = (labels == labels[:, firsts[membership]]).all(axis=1)
-                codes.append(labels[:, firsts] * is_nested[:, None])
+                codes.append(np.where(is_nested[:, None], labels[:, firsts], 0))
         return _combined(codes)
 
     def _clustering(self, fit: Fit) -> Clustering:
@@ -133,7 +138,7 @@ class Cluster(Scheme):
 class Bayesian(Scheme):
     """Flat Dirichlet weights on the rows (Rubin 1981)."""
 
-    yields: ClassVar[Literal["rows", "weights", "values"]] = "weights"
+    yields: ClassVar[Yields] = "weights"
     nests: ClassVar[bool] = False
 
     def check(self, setting: Setting) -> None:
@@ -153,12 +158,16 @@ class MOutOfN(Scheme):
     rate: float = Field(0.5, gt=0, le=2)
 
     def size(self, n: int) -> int:
+        """m, for samples of n rows."""
         return self.m or int(np.ceil(n ** (2 / 3) - 1e-9))
 
     def check(self, setting: Setting) -> None:
         require_no_groups(setting, "m_out_of_n")
         n = setting.example.n
-        require(self.size(n) < n + self.replace, f"m must be {'at most' if self.replace else 'under'} n")
+        if self.replace:
+            require(self.size(n) <= n, "m must be at most n")
+        else:
+            require(self.size(n) < n, "m must be under n")
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
         n, span = fit.samples.n, tile.span

@@ -1,6 +1,6 @@
 """Statistics turn a sample into one number for each term."""
 
-from covsim.contracts.fit import Fit
+from covsim.contracts import Fit
 from covsim.statistics.function import Function
 from covsim.statistics.league_table import LeagueTable
 from covsim.statistics.linear import Logistic, Ols, PoissonRegression

@@ -1,59 +1,51 @@
 """The double bootstrap of a smooth statistic, as outer resamples times inner counts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import Floats
-from covsim.contracts.fit import Inner
+from covsim.contracts import Floats, Inner, Numbers
 from covsim.resamples import Uniform
-
-if TYPE_CHECKING:
-    from covsim.statistics.smooth import Frame, SmoothFit
 
 LARGEST_COUNTS = 2**23  # entries of the inner counts that one experiment may hold
 STEP = 64  # inner resamples between two looks at which outer ones are settled
 
-Tally = Callable[[NDArray[np.intp], slice], Floats]
+Tally = Callable[[Numbers, slice], Floats]
 
 
-def shares_by_matrix_product(fit: SmoothFit, resamples: Uniform, inner: Inner) -> Floats:
+class Experiment(NamedTuple):
+    """One sample's statistic, as a function of its features' means."""
+
+    features: list[Floats]  # each [1, n]
+    value: Callable[[list[Floats]], Floats]
+    estimate: float
+    rounding: float
+
+
+def shares_by_matrix_product(experiment_at: Callable[[int], Experiment], resamples: Uniform, inner: Inner) -> Floats:
     """[E, 1, B]. Within an experiment, the outer resamples, in drawn order, share the inner counts."""
-    n, outer = fit.samples.n, resamples.indices()
+    n, outer = resamples.samples.n, resamples.indices()
     words = resamples.streams.child("inner").words
     shares = np.empty((len(outer), 1, outer.shape[1]))
-    for e, experiment in enumerate(range(len(fit.samples))[resamples.tile.experiments]):
+    for e in range(len(outer)):
+        experiment = experiment_at(resamples.tile.experiments.start + e)
         drawn = np.ascontiguousarray(kernels.draws.indices(words[e : e + 1], n, n, 0, inner.resamples))
         weights = kernels.reductions.counts(drawn, n)[0] / n
-        one = slice(experiment, experiment + 1)
-        gathered = [kernels.reductions.gather(feature[one], outer[e : e + 1])[0] for feature in fit.features]
-        frame = fit.frame[one]
-        estimate = fit.statistic.value([mean[one] for mean in fit.means], frame)
-        tally = partial(_tally, fit, frame, gathered, weights, estimate.item(), fit.rounding[one].item(), inner)
-        shares[e, 0] = settle_tails(tally, outer.shape[1], inner)
+        gathered = [kernels.reductions.gather(feature, outer[e : e + 1])[0] for feature in experiment.features]
+        shares[e, 0] = settle_tails(partial(_tally, experiment, gathered, weights, inner), outer.shape[1], inner)
     return shares
 
 
 def _tally(
-    fit: SmoothFit,
-    frame: Frame,
-    gathered: list[Floats],
-    weights: Floats,
-    estimate: float,
-    rounding: float,
-    inner: Inner,
-    rows: NDArray[np.intp],
-    columns: slice,
+    experiment: Experiment, gathered: list[Floats], weights: Floats, inner: Inner, rows: Numbers, columns: slice
 ) -> Floats:
     """[2, rows] how many of these inner replicates count as below, and as above, the estimate."""
-    values = fit.statistic.value([feature[rows] @ weights[columns].T for feature in gathered], frame)
-    below, tied, above = kernels.reductions.tally(values, np.full(len(rows), estimate), np.full(len(rows), rounding))
+    values = experiment.value([feature[rows] @ weights[columns].T for feature in gathered])
+    estimate, rounding = np.full(len(rows), experiment.estimate), np.full(len(rows), experiment.rounding)
+    below, tied, above = kernels.reductions.tally(values, estimate, rounding)
     return np.array([below + inner.tie_weight * tied, above + (1 - inner.tie_weight) * tied])
 
 
@@ -67,7 +59,7 @@ def settle_tails(tally: Tally, outer: int, inner: Inner) -> Floats:
     counts = tally(rows, slice(0, STEP))
     likely = np.unique(np.argsort(counts, axis=1, kind="stable")[:, : inner.tail * 5 // 4])
     counts[:, likely] += tally(likely, slice(STEP, None))
-    finished: Any = np.sort(counts[:, likely] / counts[:, likely].sum(axis=0), axis=1)
+    finished = np.sort(counts[:, likely] / counts[:, likely].sum(axis=0), axis=1)
     cut = np.nan_to_num(finished[:, min(inner.tail, len(likely)) - 1, None], nan=np.inf) * inner.resamples
     rows, start = np.delete(rows, likely), STEP
     while start < inner.resamples:

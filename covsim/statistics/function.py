@@ -10,31 +10,56 @@ import numpy as np
 from pydantic import ConfigDict, model_validator
 
 from covsim import usercode
-from covsim.contracts import Columns, Floats, Incidents, Population, Resamples, Samples, Statistic, Truth
-from covsim.contracts.fit import Fit, by_term
+from covsim.contracts import (
+    Column,
+    Columns,
+    Fit,
+    Floats,
+    Incidents,
+    Numbers,
+    Population,
+    Resamples,
+    Samples,
+    Statistic,
+    TermBounds,
+    Truth,
+    UserFunction,
+)
+from covsim.contracts.fit import by_term
 from covsim.errors import Unsuitable, describe
 from covsim.populations.finite import Finite
 from covsim.resamples import Rows
 from covsim.usercode import watch
 
 INDEX_NAMES = ("indices", "index", "idx", "i")
+Caller = Callable[[int], object]  # from the number of a sample in a batch
 
 
 class Function(Statistic):
-    """`call(sample)` returns a number, or several as a sequence, dict or Series."""
+    """Your function as the statistic: `call(sample)` returns a number, or several as a sequence, dict or Series.
+
+    Parameters
+    ----------
+    call
+        The function.
+    truth
+        The truth for this statistic, in any form that a study's `truth` takes.
+    **parameters
+        `low` and `high`, the range outside which a limit is illegal; and further keywords for `call`.
+    """
 
     model_config = ConfigDict(extra="allow")
     uses_groups: ClassVar[bool] = True
-    call: Callable[..., Any]
-    given_truth: Any = None
-    low: float | None = None  # the statistic's range, outside which a limit is illegal
+    call: UserFunction
+    given_truth: object = None
+    low: float | None = None
     high: float | None = None
     _terms: tuple[str, ...] = ("value",)
     _style: Literal["sample", "columns", "indices"] = "sample"
     _arguments: tuple[str, ...] = ()  # the columns that are passed one by one
     _was_reordered: bool = False
 
-    def __init__(self, call: Callable[..., Any] | None = None, truth: Any = None, **parameters: Any) -> None:
+    def __init__(self, call: UserFunction | None = None, truth: object = None, **parameters: object) -> None:
         super().__init__(**{"call": call, "given_truth": truth, **parameters})
 
     @model_validator(mode="after")
@@ -61,39 +86,48 @@ class Function(Statistic):
 
     @cached_property
     def takes_axis(self) -> bool:
+        """Whether it has an `axis` that is covsim's to set."""
         return "axis" in usercode.parameters_of(self.call) and "axis" not in (self.model_extra or {})
 
     def prepared(self, population: Population, example: Samples) -> Self:
-        name = usercode.name_of(self.call)
-        needed = usercode.required(usercode.parameters_of(self.call))
-        needed = [p for p in needed if p != "axis" and p not in (self.model_extra or {})]
-        prepared = self.model_copy()
-        if len(needed) == 2 and needed[1] in INDEX_NAMES:
-            prepared._style = "indices"
-        elif len(needed) > 1:
-            by_name = set(needed) <= set(example.columns)
-            if not by_name and len(needed) != len(example.columns):
-                has = ", ".join(example.columns)
-                raise Unsuitable(f"{name} needs {', '.join(needed)}, but the population has {has}")
-            # An argument with a column's name gets that column, wherever it stands.
-            unnamed = iter(name for name in example.columns if name not in needed)
-            prepared._style = "columns"
-            prepared._arguments = tuple(name if name in example.columns else next(unnamed) for name in needed)
-            prepared._was_reordered = not by_name and prepared._arguments != tuple(example.columns)
-        elif "axis" in usercode.required(usercode.parameters_of(self.call)) and len(example.columns) > 1:
-            raise Unsuitable(
-                f"to take batches of a wider sample, {name} needs an argument for each column: f(x, y, axis)"
-            )
+        prepared = self._for_columns(list(example.columns))
         # The first sample may be one on which the statistic is undefined.
         rng = next(example.streams.child("terms").generators())
         for attempt in range(20):
             columns = population.draw(rng, 1, example.n) if attempt else example.for_user()
-            one = prepared.caller(columns)
-            (result,), incidents = usercode.call_each(lambda row: _named(one(row)), [attempt], self.title)  # noqa: B023
+            (result,), incidents = usercode.call_each(
+                partial(_by_name, prepared.caller(columns)), [attempt], self.title
+            )
             if result:
                 prepared._terms = tuple(result)
                 return prepared
-        raise Unsuitable(f"{name} {incidents.failures.get(0, 'returned no value')} on every sample tried")
+        reason = incidents.failures.get(0, "returned no value")
+        raise Unsuitable(f"{usercode.name_of(self.call)} {reason} on every sample tried")
+
+    def _for_columns(self, columns: list[str]) -> Self:
+        """With the way of calling that its signature asks for."""
+        name, required = usercode.name_of(self.call), usercode.required(usercode.parameters_of(self.call))
+        needed = [argument for argument in required if argument != "axis" and argument not in (self.model_extra or {})]
+        prepared = self.model_copy()
+        if len(needed) == 2 and needed[1] in INDEX_NAMES:
+            prepared._style = "indices"
+        elif len(needed) > 1:
+            by_name = set(needed) <= set(columns)
+            if not by_name and len(needed) != len(columns):
+                raise Unsuitable(f"{name} needs {', '.join(needed)}, but the columns are {', '.join(columns)}")
+            # An argument with a column's name gets that column, wherever it stands.
+            unnamed = (column for column in columns if column not in needed)
+            prepared._style = "columns"
+            prepared._arguments = tuple(argument if argument in columns else next(unnamed) for argument in needed)
+            prepared._was_reordered = not by_name and prepared._arguments != tuple(columns)
+        elif "axis" in required and len(columns) > 1:
+            raise Unsuitable(
+                f"to take batches of a wider sample, {name} needs an argument for each column: f(x, y, axis)"
+            )
+        return prepared
+
+    def _takes_batches(self, columns: Columns) -> bool:
+        return self.takes_axis and (self._style == "columns" or (self._style == "sample" and len(columns) == 1))
 
     def truth(self, population: Population) -> Truth | None:
         if not isinstance(population, Finite):
@@ -103,13 +137,13 @@ class Function(Statistic):
             raise Unsuitable(f"{usercode.name_of(self.call)} has no finite value on all rows; give `truth`")
         return Truth(values)
 
-    def bounds(self, population: Population) -> tuple[Any, Any]:
+    def bounds(self, population: Population) -> TermBounds:
         return (-np.inf if self.low is None else self.low, np.inf if self.high is None else self.high)
 
-    def caller(self, columns: Columns) -> Callable[[Any], Any]:
+    def caller(self, columns: Columns) -> Caller:
         """A function of a row number that calls the user's with that sample."""
         call, keywords = self.call, dict(self.model_extra or {})
-        if self.takes_axis and self._style != "indices" and (self._style == "columns" or len(columns) == 1):
+        if self._takes_batches(columns):
             keywords["axis"] = -1
         if self._style == "columns":
             chosen = [columns[name] for name in self._arguments]
@@ -119,13 +153,13 @@ class Function(Statistic):
             return lambda row: call(sample(row), np.arange(n), **keywords)
         return lambda row: call(sample(row), **keywords)
 
-    def as_written(self) -> Callable[..., Any]:
+    def as_written(self) -> UserFunction:
         """The function with its parameters, to be called on a sample by other user code."""
         call = partial(self.call, **self.model_extra) if self.model_extra else self.call
         if self._style == "sample":
             return call
 
-        def on_sample(*data: Any, **keywords: Any) -> Any:
+        def on_sample(*data: Any, **keywords: object) -> object:
             if len(data) == 1 and self._style == "indices":
                 return call(data[0], np.arange(len(data[0])))
             if len(data) == 1:
@@ -135,7 +169,7 @@ class Function(Statistic):
         on_sample.takes_columns = self._style == "columns"  # type: ignore[attr-defined]
         return update_wrapper(on_sample, call)
 
-    def values(self, result: Any) -> Any:
+    def values(self, result: object) -> float | list[float]:
         """What the function returned, as one number for each term; a term that it left out is NaN."""
         if isinstance(result, float) and len(self._terms) == 1:
             return result
@@ -146,14 +180,14 @@ class Function(Statistic):
 
     def on_batch(self, columns: Columns, rows: slice, verify: bool) -> Floats | None:
         """[R, K] from one call on all these samples, or None where the function cannot do that."""
-        if not self.takes_axis or (self._style != "columns" and len(columns) > 1) or self._style == "indices":
+        if not self._takes_batches(columns):
             return None
         chosen = [columns[name][rows] for name in self._arguments or columns]
         try:
             # Read-only rather than copied, which is quicker; a function that writes is called row by row.
             result = self.call(*map(_read_only, chosen), axis=-1, **(self.model_extra or {}))
             if isinstance(result, Mapping):
-                result = [value for _, value in sorted(result.items(), key=lambda i: self._terms.index(str(i[0])))]
+                result = [result[term] for term in sorted(result, key=lambda term: self._terms.index(str(term)))]
             values: Floats = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
             alone = self.values(self.caller(columns)(rows.stop - 1)) if verify else None
         except Exception:  # even a lack of memory, since one sample at a time needs less
@@ -166,6 +200,7 @@ class Function(Statistic):
         return values.T
 
     def on_samples(self, samples: Samples) -> tuple[Floats, Incidents]:
+        """[E, K], and what went wrong."""
         one = self.caller(samples.for_user())
         seeds, experiments = samples.streams.small_seeds(), samples.streams.experiments.tolist()
         results, incidents = usercode.call_each(lambda row: self.values(one(row)), seeds, self.title, experiments)
@@ -183,15 +218,20 @@ class Function(Statistic):
 
 
 def _agree(batch: Floats, last: Floats) -> bool:
+    """Whether the batch's last values are those of a single call."""
     spread = np.abs(batch[:, -1] - batch[:, 0])
     close = np.abs(batch[:, -1] - last) <= 1e-12 * np.abs(last) + 1e-7 * np.where(np.isfinite(spread), spread, 0)
     return bool((close | (batch[:, -1] == last) | (np.isnan(batch[:, -1]) & np.isnan(last))).all())
 
 
-def _read_only(array: Any) -> Any:
+def _read_only(array: Column) -> Column:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _by_name(call: Caller, row: int) -> dict[str, float]:
+    return _named(call(row))
 
 
 def _named(result: Any) -> dict[str, float]:
@@ -205,6 +245,8 @@ def _named(result: Any) -> dict[str, float]:
 
 
 class FunctionFit(Fit):
+    """Calls the function on each resample, or on whole batches where it can take them."""
+
     statistic: Function
 
     @cached_property
@@ -213,38 +255,41 @@ class FunctionFit(Fit):
         return values
 
     def evaluate(self, resamples: Resamples) -> Floats:
-        statistic, count = self.statistic, resamples.shape[1]
-        values = np.full((resamples.shape[0] * count, len(statistic.terms)), np.nan)
-        seeds = resamples.samples.streams.child(f"global {resamples.tile.span.start}").small_seeds()
-        first, experiments = resamples.tile.experiments.start or 0, resamples.samples.streams.experiments.tolist()
+        statistic, (experiments, count) = self.statistic, resamples.shape
+        values = np.full((experiments * count, len(statistic.terms)), np.nan)
+        streams, first = resamples.samples.streams, resamples.tile.experiments.start or 0
+        seeds = streams.child(f"global {resamples.tile.span.start}").small_seeds()
         for places, samples in resamples.batches():
-            edges = np.searchsorted(places, np.arange(resamples.shape[0] + 1) * count)
-            one = _Lazy(self, resamples, samples)
-
-            def fill(e: int, places: Any = places, edges: Any = edges, one: _Lazy = one) -> None:
-                if first + e in self.incidents.unfinished:
-                    return
-                rows = slice(edges[e], edges[e + 1])
-                batch = self._on_batch(first + e, one.columns, rows)
-                values[places[rows]] = self._row_by_row(one.caller, rows) if batch is None else batch
-
-            _, incidents = usercode.call_each(fill, seeds, statistic.title, experiments)
+            fill = partial(self._fill, values, _Batch(statistic, resamples, places, samples), first)
+            _, incidents = usercode.call_each(fill, seeds, statistic.title, streams.experiments.tolist())
             for e, message in incidents.warnings.items():
                 self.incidents.warnings.setdefault(first + e, message)
             for e, reason in incidents.failures.items():
                 self.incidents.unfinished.setdefault(first + e, reason)
         return by_term(values, resamples)
 
+    def _fill(self, values: Floats, batch: "_Batch", first: int, e: int) -> None:
+        """Evaluate the resamples that the batch has of the tile's e-th experiment."""
+        if first + e in self.incidents.unfinished:
+            return
+        rows = slice(batch.edges[e], batch.edges[e + 1])
+        at_once = self._on_batch(first + e, batch.columns, rows)
+        values[batch.places[rows]] = self._row_by_row(batch.caller, rows) if at_once is None else at_once
+
     def _on_batch(self, experiment: int, columns: Columns, rows: slice) -> Floats | None:
         """Batches are checked against a single call until two of their shape have passed in this experiment."""
-        passed = self.remember("batches passed", Counter[Any])
-        key = (experiment, rows.stop - rows.start, next(iter(columns.values())).shape[-1])
-        batch = self.statistic.on_batch(columns, rows, passed[key] < 2) if key[1] > 1 else None
-        passed[key] += batch is not None
+        count, n = rows.stop - rows.start, next(iter(columns.values())).shape[-1]
+        if count <= 1:
+            return None
+        passed = self.remember("batches passed", Counter[tuple[int, int, int]])
+        batch = self.statistic.on_batch(columns, rows, verify=passed[experiment, count, n] < 2)
+        if batch is not None:
+            passed[experiment, count, n] += 1
         return batch
 
-    def _row_by_row(self, one: Callable[[int], Any], rows: slice) -> Floats:
-        values, as_values = np.full((rows.stop - rows.start, len(self.statistic.terms)), np.nan), self.statistic.values
+    def _row_by_row(self, one: Caller, rows: slice) -> Floats:
+        values = np.full((rows.stop - rows.start, len(self.statistic.terms)), np.nan)
+        as_values = self.statistic.values
         clock = watch.current()
         for place, row in enumerate(range(rows.start, rows.stop)):
             if clock and (clock.timeout or place % 16 == 0):  # without a timeout, it need only show signs of life
@@ -259,14 +304,19 @@ class FunctionFit(Fit):
         return values
 
 
-class _Lazy:
-    """Makes the row-by-row caller only if it is needed: for wide samples it builds a DataFrame."""
+class _Batch:
+    """Resamples of one size, in the order of their experiments."""
 
-    def __init__(self, fit: FunctionFit, resamples: Resamples, samples: Samples) -> None:
-        self.statistic, self.resamples, self.columns = fit.statistic, resamples, samples.for_user()
+    def __init__(self, statistic: Function, resamples: Resamples, places: Numbers, samples: Samples) -> None:
+        self.statistic = statistic
+        self.resamples = resamples
+        self.places = places
+        self.columns = samples.for_user()
+        self.edges = np.searchsorted(places, np.arange(resamples.shape[0] + 1) * resamples.shape[1])
 
     @cached_property
-    def caller(self) -> Callable[[int], Any]:
+    def caller(self) -> Caller:
+        """Made only if it is needed: for wide samples it builds a DataFrame."""
         statistic, resamples = self.statistic, self.resamples
         if statistic._style != "indices" or not isinstance(resamples, Rows):
             return statistic.caller(self.columns)

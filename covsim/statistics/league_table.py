@@ -1,18 +1,34 @@
 """A league table: a mixed model for each indicator, and the first principal component of the groups' effects."""
 
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import PrivateAttr
 from scipy import special
 
 from covsim import kernels
-from covsim.contracts import Columns, Floats, Population, Reasons, Samples, Scheme, Setting, require
-from covsim.contracts.fit import Fit
-from covsim.models.formula import specimen, variables
+from covsim.contracts import (
+    Columns,
+    Estimand,
+    Fit,
+    Floats,
+    Header,
+    Needs,
+    Population,
+    Reasons,
+    Samples,
+    Scheme,
+    Setting,
+    TermBounds,
+    Traits,
+    require,
+)
+from covsim.contracts.estimands import LeagueTerms
+from covsim.models.formula import variables
 from covsim.models.intercepts import InterceptModel, Solved
 from covsim.models.league import league_terms, ranks_of, term_names
+from covsim.populations.specimen import specimen
 from covsim.statistics.mixed import NOT_BY_ROWS, MixedFit, RandomIntercept
 from covsim.streams import Streams
 
@@ -24,8 +40,17 @@ class LeagueTable(RandomIntercept):
     indicators: list[str] | None = None  # by default, every other column of zeros, ones and gaps
     _remarks: list[str] = PrivateAttr(default_factory=list)
 
-    def columns_needed(self) -> dict[str, Any]:
-        return super().columns_needed() | {"gaps": self.indicators or ["*"]}
+    def columns_needed(self, header: Header) -> Needs:
+        return super().columns_needed(header)._replace(gaps=self.indicators or ["*"])
+
+    @property
+    def estimand(self) -> Estimand:
+        return LeagueTerms(
+            columns=tuple(variables(self.formula)),
+            group=str(self.group),
+            is_plain=self._design is None or self.is_plain,
+            indicators=tuple(self.indicators or ()),
+        )
 
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self._with_groups(population, example, has_response=False)
@@ -35,7 +60,7 @@ class LeagueTable(RandomIntercept):
         binary = [name for name in others if np.isin(rows[name][~np.isnan(rows[name])], (0, 1)).mean() > 0.9]
         indicators = self.indicators or binary
         for name in indicators:
-            require(name in others, f"there is no indicator {name!r}; the population has {', '.join(others)}")
+            require(name in others, f"there is no indicator {name!r}; the columns are {', '.join(others)}")
         require(len(indicators) >= 2, "a league table needs at least 2 indicators")
         for name in indicators:
             require(len(np.unique(rows[name][~np.isnan(rows[name])])) > 1, f"the indicator {name!r} never varies")
@@ -87,11 +112,12 @@ class LeagueTable(RandomIntercept):
         counts = [len(self.indicators or []), 1, groups, groups]
         return np.repeat([-1, 0, -np.inf, 1], counts), np.repeat([1, 1, np.inf, groups], counts)
 
-    def bounds(self, population: Population) -> tuple[Any, Any]:
+    def bounds(self, population: Population) -> TermBounds:
         return self.ranges
 
-    def traits(self, population: Population, n: int) -> dict[str, list[Any]]:
-        return {"size": [None] * (len(self.indicators or []) + 1) + 2 * self._sizes(population, n)}
+    def traits(self, population: Population, n: int) -> Traits:
+        before_scores, sizes = [None] * (len(self.indicators or []) + 1), self._sizes(population, n)
+        return {"size": [*before_scores, *sizes, *sizes]}
 
     def bind(self, samples: Samples) -> Fit:
         return LeagueFit(self, samples)
@@ -168,6 +194,7 @@ class LeagueFit(MixedFit):
 
     @cached_property
     def laws(self) -> list[JointLaw]:
+        """For each experiment, how its indicators hang together."""
         return [joint_law(list(models.values())) for models in self.models]
 
     def correlated(self, e: int, normal: Floats) -> Floats:

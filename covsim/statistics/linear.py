@@ -1,18 +1,32 @@
 """Least squares, logistic and Poisson regression."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import field_validator
 
-from covsim.contracts import Floats, Population, Samples, Setting, Statistic, Truth, require
-from covsim.contracts.fit import Fit
+from covsim.contracts import (
+    Estimand,
+    Fit,
+    Floats,
+    Header,
+    Mask,
+    Needs,
+    Population,
+    Samples,
+    Setting,
+    Statistic,
+    Truth,
+    require,
+)
+from covsim.contracts.estimands import Coefficients, Link
 from covsim.models.events import are_events
-from covsim.models.formula import ModelMatrix, factors_of, specimen, variables
+from covsim.models.formula import ModelMatrix, factors_of, variables
 from covsim.populations.finite import Finite
+from covsim.populations.specimen import specimen
+from covsim.resamples import RESPONSE
 from covsim.statistics.linear_fits import GlmFit, OlsFit
-from covsim.statistics.regression import RESPONSE, Regression
+from covsim.statistics.regression import Regression
 
 UNSEEN = "a level or range is new to the formula"
 
@@ -33,8 +47,10 @@ class FittedToRows(Statistic):
 
 
 class WithFormula(FittedToRows):
+    """A model whose design comes from a `formula`."""
+
     formula: str = "y ~ x"
-    _design: Any = None
+    _design: ModelMatrix | None = None
 
     @field_validator("formula")
     @classmethod
@@ -42,8 +58,8 @@ class WithFormula(FittedToRows):
         variables(formula)
         return formula
 
-    def columns_needed(self) -> dict[str, Any]:
-        return {"covariates": variables(self.formula), "factors": factors_of(self.formula)}
+    def columns_needed(self, header: Header) -> Needs:
+        return Needs(covariates=variables(self.formula), factors=factors_of(self.formula))
 
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self.model_copy()
@@ -59,6 +75,8 @@ class WithFormula(FittedToRows):
 
     @property
     def design(self) -> ModelMatrix:
+        """The formula, as it was set up for the population."""
+        assert self._design, "the statistic must be prepared"
         return self._design
 
     @property
@@ -72,10 +90,26 @@ class WithFormula(FittedToRows):
 
     @property
     def response(self) -> str:
+        """The formula's left side."""
         return str(self.design.response)
 
 
 class _Linear(WithFormula, Regression):
+    link: ClassVar[Link]
+
+    @property
+    def estimand(self) -> Estimand:
+        if self._design is None:
+            return Estimand()
+        return Coefficients(
+            columns=tuple(self.design.variables),
+            formula=self.formula,
+            link=self.link,
+            response=self.response,
+            terms=self.terms,
+            is_plain=self.is_plain,
+        )
+
     @property
     def revision(self) -> int:
         """Format 1 left out the whole of a fit if one level was absent, or had no events."""
@@ -85,6 +119,7 @@ class _Linear(WithFormula, Regression):
 class Ols(_Linear):
     """Least squares for a `formula`."""
 
+    link: ClassVar[Link] = "identity"
     undefined_when: ClassVar[str] = f"the covariates are collinear, a value is not finite, or {UNSEEN}"
 
     def bind(self, samples: Samples) -> Fit:
@@ -96,19 +131,19 @@ class WithTrials(WithFormula):
 
     trials: str | None = None
 
-    def columns_needed(self) -> dict[str, Any]:
-        needed = super().columns_needed()
-        return needed | {"covariates": [*needed["covariates"], self.trials]} if self.trials else needed
+    def columns_needed(self, header: Header) -> Needs:
+        needs = super().columns_needed(header)
+        return needs._replace(covariates=[*needs.covariates, self.trials]) if self.trials else needs
 
     @property
     def is_plain(self) -> bool:
         return super().is_plain and self.trials is None
 
     def trials_in(self, samples: Samples) -> Floats:
-        """[E, n]"""
+        """[E, n] each row's trials."""
         return samples.columns[self.trials] if self.trials else np.ones((len(samples), samples.n))
 
-    def possible(self, events: Floats, trials: Floats) -> NDArray[np.bool_]:
+    def possible(self, events: Floats, trials: Floats) -> Mask:
         """Whether the model can have produced each response."""
         return are_events(events, trials)
 
@@ -131,11 +166,11 @@ class WithTrials(WithFormula):
 
 class _Glm(WithTrials, _Linear):
     undefined_when: ClassVar[str] = f"the covariates are collinear or separate the responses, or {UNSEEN}"
-    additive: ClassVar[bool] = False
+    has_residuals: ClassVar[bool] = False
     needs_counts: ClassVar[bool] = True
 
     def bind(self, samples: Samples) -> Fit:
-        fit = GlmFit(self, samples, self.design, self.trials_in(samples), isinstance(self, Logistic))
+        fit = GlmFit(self, samples, self.design, self.trials_in(samples), self.link == "logit")
         if RESPONSE not in samples.columns:
             fit.back[~self.possible(fit.y, fit.trials).all(axis=1)] = np.nan
         return fit
@@ -144,6 +179,8 @@ class _Glm(WithTrials, _Linear):
 class Logistic(_Glm):
     """Logistic regression for a `formula`."""
 
+    link: ClassVar[Link] = "logit"
+
     def observations(self, samples: Samples) -> Floats:
         return self.trials_in(samples).sum(axis=1, keepdims=True) if self.trials else super().observations(samples)
 
@@ -151,8 +188,12 @@ class Logistic(_Glm):
 class PoissonRegression(_Glm):
     """Poisson regression, with a log link, for a `formula`."""
 
-    def possible(self, events: Floats, trials: Floats) -> NDArray[np.bool_]:
-        return are_events(events, np.where(trials > 0, np.inf, np.where(trials == 0, 0, -1)))  # any exposure will do
+    link: ClassVar[Link] = "log"
+
+    def possible(self, events: Floats, trials: Floats) -> Mask:
+        """Any count, from any positive exposure."""
+        most = np.select([trials > 0, trials == 0], [np.inf, 0], -1)
+        return are_events(events, most)
 
     @property
     def _responses(self) -> str:

@@ -3,19 +3,16 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from covsim import kernels
-from covsim.contracts import Floats, Reasons, Resamples, Samples, Scheme, Tile
+from covsim.contracts import Column, Floats, Mask, Numbers, Reasons, Resamples, Samples, Scheme, Tile
 from covsim.models.events import draw_events
 from covsim.models.formula import ModelMatrix, as_design, orthogonalised
 from covsim.models.newton import minimise
-from covsim.resamples import AroundFit, Clustering, Clusters, LeaveOneOut, Replaced
-from covsim.statistics.regression import RESPONSE, Linearised, Problems, Refit, Regression, RegressionFit
+from covsim.resamples import RESPONSE, AroundFit, Clustering, Clusters, LeaveOneOut, Replaced
+from covsim.statistics.regression import Linearised, Problems, Refit, Regression, RegressionFit
 from covsim.streams import Streams
-
-Numbers = NDArray[np.intp]
 
 
 class _LinearFit(RegressionFit):
@@ -44,7 +41,7 @@ class _LinearFit(RegressionFit):
             at = np.column_stack([at, np.ones(len(at))])
         return (at.reshape(len(designs), -1, at.shape[1]) @ designs).reshape(len(at), -1)
 
-    def _pinned(self, triangles: Floats, owners: Numbers) -> tuple[Floats, NDArray[np.bool_]]:
+    def _pinned(self, triangles: Floats, owners: Numbers) -> tuple[Floats, Mask]:
         """For resamples that lack a level: what makes each regular, and which terms it still settles."""
         return kernels.algebra.pin(np.ascontiguousarray(triangles), np.ascontiguousarray(self.back), owners)
 
@@ -63,7 +60,7 @@ class _LinearFit(RegressionFit):
     def _resting_on_one(self, cluster: str | None) -> Reasons:
         """The terms that could not be estimated without one row or cluster, so that its error is never seen."""
 
-        def mask() -> NDArray[np.bool_]:
+        def mask() -> Mask:
             units = self.samples.columns[cluster] if cluster else [np.arange(self.samples.n)] * len(self.z)
             return np.array([_needing_one_unit(*one) for one in zip(self.z, self.back, units, strict=True)])
 
@@ -74,7 +71,7 @@ class _LinearFit(RegressionFit):
         return {why: self.remember(("resting", cluster), mask)}
 
 
-def _needing_one_unit(z: Floats, back: Floats, units: NDArray[np.generic]) -> NDArray[np.bool_]:
+def _needing_one_unit(z: Floats, back: Floats, units: Column) -> Mask:
     """[P]. A unit alone settles each direction in which its rows have a leverage of 1."""
     codes, rows = np.unique(units, return_inverse=True)[1], z / np.sqrt(len(z))
     needs_one = np.zeros(len(back), dtype=bool)
@@ -136,7 +133,8 @@ class OlsFit(_LinearFit):
         sums = self._sums(resamples).reshape(len(start), -1)
         triangles, vectors = np.ascontiguousarray(sums[:, :-size]), np.ascontiguousarray(sums[:, -size:])
         steps = kernels.algebra.solve(triangles, vectors, 1e-10)
-        if not (self.has_levels and (singular := np.flatnonzero(np.isnan(steps[:, 0]))).size):
+        singular = np.flatnonzero(np.isnan(steps[:, 0]))
+        if not (self.has_levels and singular.size):
             return Refit(start + steps)
         pins, is_defined = np.zeros(steps.shape), np.ones(steps.shape, dtype=bool)
         owners, triangles = self.own.owners[rows][singular // resamples.shape[1]], triangles[singular]
@@ -156,14 +154,17 @@ class GlmFit(_LinearFit):
     ) -> None:
         super().__init__(statistic, samples, design)
         self.y = self.y.copy()  # `solve` may take rows out
-        self.trials, self.is_logistic, self.has_trials = trials, logistic, bool((trials != 1).any())
+        self.trials = trials
+        self.is_logistic = logistic
+        self.has_trials = bool((trials != 1).any())
 
     def _per_trial(self, values: Floats, owners: Numbers | slice) -> Floats:
         trials = self.trials[owners]
         return values / np.where(trials > 0, trials, np.inf) if self.has_trials else values
 
     def first_guess(self) -> Floats:
-        guess = 0 * self.y if self.is_logistic else np.log((self.y + 0.5) / np.where(self.trials > 0, self.trials, 1))
+        exposure = np.where(self.trials > 0, self.trials, 1)
+        guess = 0 * self.y if self.is_logistic else np.log((self.y + 0.5) / exposure)
         return ((guess - self.offset)[:, None] @ self.z)[:, 0] / self.samples.n
 
     def solve(self, problems: Problems, start: Floats) -> Refit:
@@ -181,7 +182,8 @@ class GlmFit(_LinearFit):
         is_running_off = np.abs(self.z @ (fits.at - before)[..., None])[..., 0] > 0.1
         if not is_running_off.any():
             return fits
-        self.trials, self.has_trials = np.where(is_running_off, 0, self.trials), True
+        self.trials = np.where(is_running_off, 0, self.trials)
+        self.has_trials = True
         self.y[is_running_off] = 0
         return self._newton(problems, start, settled=1e-3)
 

@@ -3,36 +3,45 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 from scipy import special
 
 from covsim import kernels
 from covsim.contracts import (
     ROUNDING,
+    Column,
     Columns,
+    Estimand,
+    Fit,
     Floats,
+    Header,
+    Mask,
+    Needs,
+    Numbers,
     Population,
     Reasons,
     Resamples,
     Samples,
     Scheme,
     Setting,
+    TermBounds,
     Tile,
+    Traits,
     require,
 )
-from covsim.contracts.fit import Fit
+from covsim.contracts.estimands import MixedTerms
+from covsim.contracts.terms import stem_of
 from covsim.models.events import draw_events
-from covsim.models.formula import ModelMatrix, specimen
+from covsim.models.formula import ModelMatrix
 from covsim.models.intercepts import InterceptModel, Observed, Solved
-from covsim.populations.finite import label_text
-from covsim.resamples import Clusters, NewEffects
+from covsim.populations.specimen import specimen
+from covsim.resamples import RESPONSE, Clusters, NewEffects
 from covsim.statistics.linear import WithFormula, WithTrials
-from covsim.statistics.regression import RESPONSE
 from covsim.streams import Streams
+from covsim.wording import label_text
 
 MOST_GROUPS = 2000
 NOT_BY_ROWS = "resampling rows does not cover it; use scheme=parametric"
@@ -50,10 +59,13 @@ class RandomIntercept(WithFormula):
     group: str | None = None
     prediction: Literal["mode", "mean"] = "mode"
     jackknife_groups: int | None = Field(50, ge=5)
-    _labels: Any = None
+    _labels: Column = np.empty(0)
 
-    def columns_needed(self) -> dict[str, Any]:
-        return super().columns_needed() | ({"strata": self.group} if self.group else {})
+    def columns_needed(self, header: Header) -> Needs:
+        return super().columns_needed(header)._replace(strata=self.group)
+
+    def jackknife_size(self, rows: int) -> int:
+        return min(rows, self.jackknife_groups or rows)
 
     def _group_in(self, sample: Samples) -> str | None:
         return self.group or sample.design.cluster or sample.design.group or sample.design.strata
@@ -64,7 +76,8 @@ class RandomIntercept(WithFormula):
         require(is_clear, f"the groups could be {design.group!r} or {design.strata!r}; say which in {self.kind}.group")
         require(group in example.columns, f"{self.kind} needs the column of its groups in `group`")
         prepared, rows = self.model_copy(update={"group": group}), specimen(population)
-        prepared._design, prepared._labels = ModelMatrix(self.formula, rows, has_response), np.unique(rows[group or ""])
+        prepared._design = ModelMatrix(self.formula, rows, has_response)
+        prepared._labels = np.unique(rows[group or ""])
         count = len(prepared._labels)
         require(2 <= count <= MOST_GROUPS, f"there must be from 2 to {MOST_GROUPS:,} groups, not {count:,}")
         return prepared
@@ -89,7 +102,7 @@ class RandomIntercept(WithFormula):
             by_group = scheme.has_jackknife and scheme.shared_column(setting.example) in ("", self.group)
             require(by_group, f"the rows of each {self.group} belong together: use parametric, or cluster by it")
 
-    def group_numbers(self, samples: Samples) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    def group_numbers(self, samples: Samples) -> tuple[Numbers, Mask]:
         """[E, n] each row's group; and [E] whether those are the groups that the terms name."""
         column, labels = samples.columns[self.group or ""], self._labels
         if column.dtype.kind == labels.dtype.kind:
@@ -113,13 +126,13 @@ class RandomIntercept(WithFormula):
         """[E, K, B] the estimate plus each resample's error, with any terms that follow from others made to agree."""
         return values
 
-    def _sizes(self, population: Population, n: int) -> list[Any]:
+    def _sizes(self, population: Population, n: int) -> list[float | None]:
         known = getattr(population, "group_sizes", None)
         return known(n).tolist() if known else [None] * len(self._labels)
 
-    def in_family(self, *names: str) -> NDArray[np.bool_]:
+    def in_family(self, *names: str) -> Mask:
         """Which terms have one of these names before any bracket."""
-        return np.array([term.partition("[")[0] in names for term in self.terms])
+        return np.array([stem_of(term) in names for term in self.terms])
 
     def compute(self, samples: Samples) -> Floats:
         return self.bind(samples).estimate
@@ -136,7 +149,19 @@ class LogisticMixed(WithTrials, RandomIntercept):
         return (*self.design.terms, "sd", *(f"effect[{label}]" for label in self.labels))
 
     @property
-    def _places(self) -> NDArray[np.intp]:
+    def estimand(self) -> Estimand:
+        if self._design is None:
+            return Estimand()
+        return MixedTerms(
+            columns=tuple(self.design.variables),
+            group=str(self.group),
+            is_plain=self.is_plain,
+            response=self.response,
+            coefficients=self.design.terms,
+        )
+
+    @property
+    def _places(self) -> Numbers:
         """For each term: negative for a coefficient, 0 for the sd, and positive for an effect."""
         return np.arange(len(self.terms)) - len(self.design.terms)
 
@@ -165,11 +190,12 @@ class LogisticMixed(WithTrials, RandomIntercept):
         is_between = within.var(axis=0) <= 0.75 * by_chance + ROUNDING * np.square(x).mean(axis=0)
         return {NOT_BY_ROWS: np.append(is_between, np.ones(1 + len(self._labels), dtype=bool))}
 
-    def bounds(self, population: Population) -> tuple[Any, Any]:
+    def bounds(self, population: Population) -> TermBounds:
         return np.where(self._places == 0, 0, -np.inf), np.inf
 
-    def traits(self, population: Population, n: int) -> dict[str, list[Any]]:
-        return {"size": [None] * (len(self.design.terms) + 1) + self._sizes(population, n)}
+    def traits(self, population: Population, n: int) -> Traits:
+        before_effects = [None] * (len(self.design.terms) + 1)
+        return {"size": [*before_effects, *self._sizes(population, n)]}
 
     def bind(self, samples: Samples) -> Fit:
         return OneResponseFit(self, samples)
@@ -181,25 +207,25 @@ class MixedFit(Fit):
     statistic: RandomIntercept
 
     @cached_property
-    def _groups(self) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    def _groups(self) -> tuple[Numbers, Mask]:
         return self.statistic.group_numbers(self.samples)
 
     @cached_property
     def models(self) -> list[dict[str, InterceptModel]]:
+        """For each experiment, by the name of the response."""
         statistic, groups = self.statistic, self._groups[0]
         x, left_side, offset = statistic.design.matrices(self.samples.columns)
         responses, trials = statistic.responses(self.samples, left_side)
         count = len(statistic.labels)
         x = np.where(groups[..., None] < count, x, np.nan)  # more groups than terms leave no fit
-        return [
-            {
-                name: InterceptModel(
-                    Observed(x[e], offset[e], events[e], trials[e], groups[e] % count), count, statistic.prediction
-                )
+        models = []
+        for e in range(len(x)):
+            observed = {
+                name: Observed(x[e], offset[e], events[e], trials[e], groups[e] % count)
                 for name, events in responses.items()
             }
-            for e in range(len(x))
-        ]
+            models.append({name: InterceptModel(one, count, statistic.prediction) for name, one in observed.items()})
+        return models
 
     def _terms(self, e: int, fits: list[Solved], estimate: Floats | None) -> Floats:
         """[R, K]. Groups other than those that the terms name have no effects to report."""

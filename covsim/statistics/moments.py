@@ -1,12 +1,12 @@
 """The mean, and statistics of one column's higher moments."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from covsim.contracts import Floats, Population, Samples
-from covsim.populations.laws import Law
-from covsim.statistics.columns import Location, OnOneColumn
+from covsim.contracts import Estimand, Floats, Law, Population, Real, Samples, TermBounds
+from covsim.contracts.estimands import Spread
+from covsim.statistics.columns import Location
 from covsim.statistics.smooth import Frame, Means, Smooth
 
 
@@ -25,10 +25,10 @@ class Mean(Smooth, Location):
     def value(self, means: Means, frame: Frame) -> Floats:
         return means[0]
 
-    def shift(self, frame: Frame) -> Any:
+    def shift(self, frame: Frame) -> Floats | None:
         return frame.centres[0]
 
-    def gradient(self, means: Means, frame: Frame) -> list[Any]:
+    def gradient(self, means: Means, frame: Frame) -> list[Real]:
         return [1.0]
 
     def rounding(self, estimate: Floats, means: Means, frame: Frame) -> Floats:
@@ -42,30 +42,36 @@ class Mean(Smooth, Location):
         return np.sqrt(variance) if variance is not None and np.isfinite(variance) else None
 
 
-class _OfSpread(Smooth, OnOneColumn):
+class _OfSpread(Smooth):
     ddof: Literal[0, 1] = 1
 
     def features(self, *centred: Floats) -> list[Floats]:
         return [centred[0], centred[0] ** 2]
 
-    def _inflation(self, frame: Frame) -> Any:
+    def _inflation(self, frame: Frame) -> Real:
         return np.divide(1, 1 - self.ddof / frame.n)
 
     def variance(self, means: Means, frame: Frame) -> Floats:
+        """With divisor n - `ddof`."""
         variance = frame.spread(means[0], means[1])
         return variance * self._inflation(frame) if self.ddof else variance
 
-    def variance_gradient(self, means: Means, frame: Frame) -> list[Any]:
+    def variance_gradient(self, means: Means, frame: Frame) -> list[Real]:
+        """The derivative of `variance` by each mean."""
         return [-2 * means[0] * self._inflation(frame), self._inflation(frame)]
 
 
 class Variance(_OfSpread):
     """The variance, with divisor n - `ddof`."""
 
+    @property
+    def estimand(self) -> Estimand:
+        return Spread(columns=tuple(self.names), power=2)
+
     def value(self, means: Means, frame: Frame) -> Floats:
         return self.variance(means, frame)
 
-    def gradient(self, means: Means, frame: Frame) -> list[Any]:
+    def gradient(self, means: Means, frame: Frame) -> list[Real]:
         return self.variance_gradient(means, frame)
 
     def rounding(self, estimate: Floats, means: Means, frame: Frame) -> Floats:
@@ -74,17 +80,21 @@ class Variance(_OfSpread):
     def of_law(self, law: Law) -> float:
         return law.variance
 
-    def bounds(self, population: Population) -> tuple[Any, Any]:
+    def bounds(self, population: Population) -> TermBounds:
         return (0, np.inf)
 
 
 class Sd(_OfSpread):
     """The standard deviation, with divisor n - `ddof`."""
 
+    @property
+    def estimand(self) -> Estimand:
+        return Spread(columns=tuple(self.names), power=1)
+
     def value(self, means: Means, frame: Frame) -> Floats:
         return np.sqrt(self.variance(means, frame))
 
-    def gradient(self, means: Means, frame: Frame) -> list[Any]:
+    def gradient(self, means: Means, frame: Frame) -> list[Real]:
         sd = self.value(means, frame)
         # A constant sample has no spread to be unsure of: its standard error is 0, not 0/0.
         return [np.where(sd > 0, slope / (2 * sd), 0) for slope in self.variance_gradient(means, frame)]
@@ -95,7 +105,7 @@ class Sd(_OfSpread):
     def of_law(self, law: Law) -> float:
         return np.sqrt(law.variance)
 
-    def bounds(self, population: Population) -> tuple[Any, Any]:
+    def bounds(self, population: Population) -> TermBounds:
         return (0, np.inf)
 
 
@@ -108,7 +118,7 @@ class MeanOverSd(_OfSpread):
         mean *= np.abs(mean) > frame.roundings[0]
         return mean / np.sqrt(self.variance(means, frame))
 
-    def gradient(self, means: Means, frame: Frame) -> list[Any]:
+    def gradient(self, means: Means, frame: Frame) -> list[Real]:
         variance = self.variance(means, frame)
         first, second = self.variance_gradient(means, frame)
         through_sd = -self.value(means, frame) / (2 * variance)
@@ -121,7 +131,7 @@ class MeanOverSd(_OfSpread):
         return law.mean / np.sqrt(law.variance) if 0 < law.variance < np.inf else np.nan
 
 
-class Skewness(Smooth, OnOneColumn):
+class Skewness(Smooth):
     """The third central moment over the cubed standard deviation, both with divisor n."""
 
     def features(self, *centred: Floats) -> list[Floats]:
@@ -133,7 +143,7 @@ class Skewness(Smooth, OnOneColumn):
         third = means[2] - means[0] * (3 * variance + means[0] ** 2)
         return np.where(variance > 0, third / (variance * np.sqrt(variance)), np.nan)
 
-    def gradient(self, means: Means, frame: Frame) -> list[Any]:
+    def gradient(self, means: Means, frame: Frame) -> list[Real]:
         variance = frame.spread(means[0], means[1])
         by_third, by_variance = variance**-1.5, -1.5 * self.value(means, frame) / variance
         first = by_third * (6 * means[0] ** 2 - 3 * means[1]) - 2 * means[0] * by_variance

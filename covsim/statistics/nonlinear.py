@@ -1,27 +1,40 @@
 """Nonlinear least squares."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import model_validator
 
 from covsim import kernels, usercode
-from covsim.contracts import Floats, Population, Samples, Setting, require
-from covsim.contracts.fit import Fit, data_rounding
+from covsim.contracts import (
+    Estimand,
+    Fit,
+    Floats,
+    Header,
+    Needs,
+    Numbers,
+    Population,
+    Samples,
+    Setting,
+    TermBounds,
+    UserFunction,
+    require,
+)
+from covsim.contracts.arrays import data_rounding
+from covsim.contracts.estimands import CurveParameters
 from covsim.errors import unknown
 from covsim.models.curves import CURVES, CurveName
 from covsim.models.newton import minimise
+from covsim.resamples import RESPONSE
 from covsim.statistics.linear import FittedToRows
-from covsim.statistics.regression import RESPONSE, Linearised, Problems, Refit, Regression, RegressionFit
+from covsim.statistics.regression import Linearised, Problems, Refit, Regression, RegressionFit
 
 
 class Nonlinear(FittedToRows, Regression):
     """Least squares of `y` on a `curve` of `x`: a built-in one, or `f(x, a, b, ...)` with its `start`."""
 
     undefined_when: ClassVar[str] = "the data do not settle the curve's parameters, or it needs a better `start`"
-    curve: CurveName | Callable[..., Any] = "emax"
+    curve: CurveName | UserFunction = "emax"
     x: str = "x"
     y: str = "y"
     start: dict[str, float] | None = None
@@ -48,29 +61,28 @@ class Nonlinear(FittedToRows, Regression):
     def response(self) -> str:
         return self.y
 
-    def columns_needed(self) -> dict[str, Any]:
-        return {"column": [self.x, self.y]}
+    @property
+    def estimand(self) -> Estimand:
+        return CurveParameters(columns=(self.x, self.y), curve=None if callable(self.curve) else self.curve)
+
+    def columns_needed(self, header: Header) -> Needs:
+        return Needs(column=[self.x, self.y])
 
     def check(self, setting: Setting) -> None:
         super().check(setting)
         columns = setting.example.columns
         for name in (self.x, self.y):
             numeric = name in columns and columns[name].dtype.kind == "f"
-            require(numeric, f"there is no column of numbers {name!r}; the population has {', '.join(columns)}")
+            require(numeric, f"there is no column of numbers {name!r}; the columns are {', '.join(columns)}")
         if callable(curve := self.curve):
             guesses = [np.full((2, 1), (self.start or {})[name]) for name in self.terms]
             title = f"curve {usercode.name_of(curve)}"
             (result,), incidents = usercode.call_each(lambda _: curve(columns[self.x].copy(), *guesses), [0], title)
-            works = np.shape(result) == (2, setting.example.n)
-            require(
-                works,
-                (
-                    "the curve must take arrays that broadcast, as NumPy's "
-                    f"functions do {incidents.failures.get(0, '')}"
-                ).strip(),
-            )
+            why = f"the curve must take arrays that broadcast, as NumPy's functions do {incidents.failures.get(0, '')}"
+            require(np.shape(result) == (2, setting.example.n), why.strip())
 
-    def bounds(self, population: Population) -> tuple[Any, Any]:
+    def bounds(self, population: Population) -> TermBounds:
+        """A built-in curve's level and height are free, and its other parameters positive."""
         return np.where((np.arange(len(self.terms)) < 2) | self.is_user_code, -np.inf, 0), np.inf
 
     def bind(self, samples: Samples) -> Fit:
@@ -78,12 +90,15 @@ class Nonlinear(FittedToRows, Regression):
 
 
 class NonlinearFit(RegressionFit):
+    """Gauss-Newton fits of the curve."""
+
     statistic: Nonlinear
     accuracy = 1e-4
 
     def __init__(self, statistic: Nonlinear, samples: Samples) -> None:
         super().__init__(statistic, samples)
-        self.x, size = samples.columns[statistic.x], len(statistic.terms)
+        size = len(statistic.terms)
+        self.x = samples.columns[statistic.x]
         self.y = np.require(samples.columns.get(RESPONSE, samples.columns[statistic.y]), requirements=["C", "W"])
         self.back = np.broadcast_to(np.eye(size), (len(samples), size, size))
 
@@ -92,7 +107,8 @@ class NonlinearFit(RegressionFit):
         if statistic.start or callable(statistic.curve):
             return np.tile([(statistic.start or {})[name] for name in statistic.terms], (len(self.y), 1))
         # Level and height are linear, so only the shape needs searching.
-        curve, tried, level = CURVES[statistic.curve], [], self.y.mean(axis=1, keepdims=True)
+        curve, level = CURVES[statistic.curve], self.y.mean(axis=1, keepdims=True)
+        tried = []
         for rest in curve.guesses(np.abs(self.x).mean(axis=1, keepdims=True)):
             shape = curve.shape(self.x, *rest)[0]
             centre = shape.mean(axis=1, keepdims=True)
@@ -102,9 +118,10 @@ class NonlinearFit(RegressionFit):
         every = np.array(tried)
         return every[every[..., -1].argmax(axis=0), np.arange(len(self.y)), :-1]
 
-    def _linearised(self, owners: NDArray[np.intp], at: Floats) -> tuple[Floats, Floats]:
+    def _linearised(self, owners: Numbers, at: Floats) -> tuple[Floats, Floats]:
         """[R, n] the curve, and [P, R, n] its derivatives."""
-        x = self.x[owners[:1] if len(owners) and owners[0] == owners[-1] else owners]
+        is_one_sample = len(owners) and owners[0] == owners[-1]
+        x = self.x[owners[:1] if is_one_sample else owners]
         curve, parameters = self.statistic.curve, at.T[..., None]
         slopes = np.empty((at.shape[1], len(at), x.shape[1]))
         if not callable(curve):
@@ -114,15 +131,16 @@ class NonlinearFit(RegressionFit):
                 np.multiply(by_one, parameters[1], out=slope)
             return parameters[0] + parameters[1] * shape, slopes
         guesses = np.abs([(self.statistic.start or {})[name] for name in self.statistic.terms])
-        for i, nudge in enumerate(1e-5 * (np.abs(parameters) + 0.01 * np.where(guesses, guesses, 1)[:, None, None])):
-            ahead, behind = (
-                curve(x.copy(), *(p + sign * nudge * (j == i) for j, p in enumerate(parameters))) for sign in (1, -1)
-            )
-            slopes[i] = (ahead - behind) / (2 * nudge)
+        nudges = 1e-5 * (np.abs(parameters) + 0.01 * np.where(guesses, guesses, 1)[:, None, None])
+        for i, nudge in enumerate(nudges):  # central differences
+            ahead, behind = parameters.copy(), parameters.copy()
+            ahead[i] += nudge
+            behind[i] -= nudge
+            slopes[i] = (curve(x.copy(), *ahead) - curve(x.copy(), *behind)) / (2 * nudge)
         return curve(x.copy(), *parameters.copy()), slopes
 
     def solve(self, problems: Problems, start: Floats) -> Refit:
-        def objective(at: Floats, which: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
+        def objective(at: Floats, which: Numbers) -> tuple[Floats, Floats, Floats]:
             mean, slopes = self._linearised(problems.owners[which], at)
             return kernels.algebra.least_squares(slopes, problems.y[which] - mean, problems.weights[which])
 
@@ -130,6 +148,6 @@ class NonlinearFit(RegressionFit):
         n, floor = self.samples.n, self.samples.n * data_rounding(self.y)[problems.owners, 0] ** 2
         return Refit(minimise(objective, start, lambda value, which: 2e-8 * value / n + floor[which], 100))
 
-    def local(self, owners: NDArray[np.intp], at: Floats) -> Linearised:
+    def local(self, owners: Numbers, at: Floats) -> Linearised:
         mean, slopes = self._linearised(owners, at)
         return Linearised(np.ascontiguousarray(slopes.swapaxes(0, 1)), np.arange(len(at)), mean)

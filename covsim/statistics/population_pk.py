@@ -2,17 +2,30 @@
 
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveFloat, PrivateAttr, model_validator
 
-from covsim.contracts import Floats, Header, Population, Resamples, Samples, Setting, require
-from covsim.contracts.fit import Fit
+from covsim.contracts import (
+    Estimand,
+    Fit,
+    Floats,
+    Header,
+    Needs,
+    Population,
+    Resamples,
+    Samples,
+    Setting,
+    TermBounds,
+    require,
+)
+from covsim.contracts.estimands import KineticParameters
 from covsim.errors import Unsuitable, unknown
 from covsim.models import dosing
 from covsim.models.dose_records import LABEL_ITEMS, ROLES, TrialColumns, find_layout, read_records
 from covsim.models.pk_fit import PkModel, Trial
+from covsim.models.predictive_check import PredictiveCheck, against_simulations
 from covsim.resamples import Clusters
 from covsim.statistics.linear import FittedToRows
 
@@ -49,15 +62,18 @@ class PopulationPk(FittedToRows):
 
     @property
     def parameters(self) -> tuple[str, ...]:
+        """The names of the structural model's."""
         return dosing.parameters_of(self.model, self.lag)
 
     @property
     def varying(self) -> list[str]:
+        """The parameters that differ between subjects."""
         usual = dosing.SUMATRIPTAN_CV if self.model == "transit" else self.parameters[:3]
         return [name for name in self.parameters if name in (self.random or usual)]
 
     @property
     def errors(self) -> list[str]:
+        """The parts of the residual error."""
         return ["additive", "proportional"] if self.error == "combined" else [self.error]
 
     @property
@@ -91,23 +107,27 @@ class PopulationPk(FittedToRows):
         laid_out._layout = find_layout(columns, {role: getattr(self, role) for role in ROLES}, cluster)
         return laid_out
 
-    def for_table(self, header: Header) -> Self:
-        return self._laid_out(header([*self.layout[:4], *ROLES.values()]))
+    @property
+    def estimand(self) -> Estimand:
+        return KineticParameters(columns=(self.subject, self.time, self.dose, self.concentration), terms=self.terms)
 
-    def columns_needed(self) -> dict[str, Any]:
-        subject, time, dose, concentration, items = self.layout
-        needed = {"column": [time, dose, concentration], "cluster": subject}
+    def columns_needed(self, header: Header) -> Needs:
+        columns = header([*self.layout[:4], *ROLES.values()])
+        subject, time, dose, concentration, items = self._laid_out(columns).layout
+        needs = Needs(column=[time, dose, concentration], cluster=subject)
         if not items:
-            return needed
-        labels = [items[item] for item in LABEL_ITEMS if item in items]
-        found = [subject] if subject != self.subject else []  # also where `cluster` names another column
-        return needed | {"gaps": [dose, concentration, *items.values()], "covariates": labels, "factors": found}
+            return needs
+        return needs._replace(
+            gaps=[dose, concentration, *items.values()],
+            covariates=[items[item] for item in LABEL_ITEMS if item in items],
+            factors=[subject] if subject != self.subject else [],  # also where `cluster` names another column
+        )
 
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self._laid_out(list(example.columns), example.design.cluster)
         layout, columns = prepared.layout, example.columns
         for name in layout[:4]:
-            require(name in columns, f"there is no column {name!r}; the population has {', '.join(columns)}")
+            require(name in columns, f"there is no column {name!r}; the columns are {', '.join(columns)}")
             require(name == layout.subject or columns[name].dtype.kind == "f", f"{name!r} must hold numbers")
         records = read_records(example, layout)
         if layout.items:
@@ -122,7 +142,7 @@ class PopulationPk(FittedToRows):
             by_subject = scheme.has_jackknife and scheme.shared_column(setting.example) in ("", self.layout.subject)
             require(by_subject, "a subject's rows belong together, so resample subjects with the cluster scheme")
 
-    def bounds(self, population: Population) -> tuple[Any, Any]:
+    def bounds(self, population: Population) -> TermBounds:
         return (0, np.inf)
 
     def compute(self, samples: Samples) -> Floats:
@@ -132,18 +152,9 @@ class PopulationPk(FittedToRows):
         return PkFit(self, samples)
 
 
-class PredictiveCheck(NamedTuple):
-    """The observations; then, at `places` in time, [3, places] percentiles and their simulated 95% bands."""
-
-    x: Floats
-    y: Floats
-    places: Floats
-    observed: Floats
-    low: Floats
-    high: Floats
-
-
 class PkFit(Fit):
+    """Each sample as a trial, whose subjects a resample counts anew."""
+
     statistic: PopulationPk
 
     @cached_property
@@ -173,17 +184,9 @@ class PkFit(Fit):
         return np.array([trial.refit(copies).T if trial else undefined for trial, copies in each])
 
     def predictive_check(self) -> PredictiveCheck | None:
+        """For the first sample; None if it has no fit."""
         trial = self.trials[0]
         if trial is None or np.isnan(trial.solution).any():
             return None
         simulated = trial.simulated(next(self.samples.streams.child("check").generators()), SIMULATIONS)
-        every, planned = np.vstack([trial.y * trial.unit, simulated]), np.unique(trial.times)
-        # Times that differ between subjects are binned, as many bins as a subject has rows.
-        count = min(max(round(len(trial.times) / trial.count), 2), 20)
-        edges = planned if len(planned) <= 20 else np.quantile(trial.times, np.arange(count) / count, method="higher")
-        numbers = np.searchsorted(edges, trial.times, "right")
-        bins = [numbers == number for number in np.unique(numbers)]
-        percentiles = np.stack([np.percentile(every[:, rows], [5, 50, 95], axis=1) for rows in bins], axis=2)
-        low, high = np.percentile(percentiles[:, 1:], [2.5, 97.5], axis=1)
-        places = np.array([np.median(trial.times[rows]) for rows in bins])
-        return PredictiveCheck(trial.times, every[0], places, percentiles[:, 0], low, high)
+        return against_simulations(trial.times, trial.y * trial.unit, simulated, len(trial.times) / trial.count)

@@ -1,22 +1,38 @@
 """The share of ones among zeros and ones."""
 
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import Floats, Indices, Population, Resamples, Samples, Setting, require
-from covsim.contracts.fit import Fit, Inner
+from covsim.contracts import (
+    Estimand,
+    Fit,
+    Floats,
+    Indices,
+    Inner,
+    Mask,
+    Population,
+    Resamples,
+    Samples,
+    Setting,
+    TermBounds,
+    require,
+)
+from covsim.contracts.estimands import Probability
 from covsim.resamples import Rows, Uniform
 from covsim.statistics.moments import Mean
 from covsim.statistics.quantiles import draw_inner_shares
 from covsim.statistics.smooth import Frame, SmoothFit
 
+AliasTable = tuple[NDArray[np.uint64], Indices]
 
-def is_binary(x: Floats) -> NDArray[np.bool_]:
+
+def is_binary(x: Floats) -> Mask:
+    """Whether all values along the last axis are 0 or 1."""
     return ((x == 0) | (x == 1)).all(axis=-1)
 
 
@@ -24,6 +40,10 @@ class Proportion(Mean):
     """The share of ones in a column of zeros and ones."""
 
     needs_counts: ClassVar[bool] = True
+
+    @property
+    def estimand(self) -> Estimand:
+        return Probability(columns=tuple(self.names))
 
     def check(self, setting: Setting) -> None:
         law = setting.population.law(self.names[0])
@@ -34,10 +54,10 @@ class Proportion(Mean):
     def centres(self, inputs: list[Floats]) -> list[Floats]:
         return [np.where(is_binary(x), 0.0, np.nan)[..., None] for x in inputs]
 
-    def shift(self, frame: Frame) -> Any:
+    def shift(self, frame: Frame) -> Floats | None:
         return None
 
-    def bounds(self, population: Population) -> tuple[Any, Any]:
+    def bounds(self, population: Population) -> TermBounds:
         return (0, 1)
 
     def bind(self, samples: Samples) -> SmoothFit:
@@ -45,7 +65,8 @@ class Proportion(Mean):
 
 
 @lru_cache(maxsize=1024)
-def _binomial_table(ones: int, n: int) -> tuple[int, Any]:
+def _binomial_table(ones: int, n: int) -> tuple[int, AliasTable]:
+    """The least count that a resample may have, and a table that draws the excess over it."""
     reach = int(10 * np.sqrt(ones * (1 - ones / n)) + 40)  # the chance of any count beyond is under 1e-20
     possible = np.arange(max(ones - reach, 0), min(ones + reach, n) + 1)
     return possible[0], kernels.draws.alias_table(scipy.stats.binom.pmf(possible, n, ones / n))
@@ -58,7 +79,8 @@ class _Binomial(Rows):
         super().__init__(fit.samples, resamples.tile)
         span, totals = self.tile.span, (x == 1).sum(axis=-1)
         self.streams = resamples.streams
-        self.zero_row, self.one_row = x.argmin(axis=-1), x.argmax(axis=-1)
+        self.zero_row = x.argmin(axis=-1)
+        self.one_row = x.argmax(axis=-1)
         self.ones = np.empty(self.shape)
         for total in np.unique(totals):
             least, (keep, alias) = _binomial_table(int(total), self.size)
@@ -76,6 +98,8 @@ class _Binomial(Rows):
 
 
 class ProportionFit(SmoothFit):
+    """Uniform resamples are drawn as their number of ones."""
+
     def route(self, resamples: Resamples) -> Resamples:
         if isinstance(resamples, Uniform) and resamples.size == self.samples.n:
             return _Binomial(self, resamples, self.features[0][resamples.tile.experiments])
@@ -89,6 +113,9 @@ class ProportionFit(SmoothFit):
             return None
         n = self.samples.n
         ones = np.rint(self.estimate[resamples.tile.experiments] * n)
+        # Each distinct pair of counts, the sample's and the resample's, is worked out once.
         pairs, where = np.unique(np.nan_to_num(ones) + 1j * resamples.ones, return_inverse=True)
-        chances = np.stack([scipy.stats.binom.cdf(pairs.real - less, n, pairs.imag / n)[where] for less in (1, 0)], 1)
+        in_sample, in_resample = pairs.real, pairs.imag
+        below, up_to = (scipy.stats.binom.cdf(most, n, in_resample / n)[where] for most in (in_sample - 1, in_sample))
+        chances = np.stack([below, up_to], axis=1)
         return draw_inner_shares(chances, resamples.streams, resamples.tile.span, inner)

@@ -2,17 +2,28 @@
 
 from abc import abstractmethod
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from covsim import kernels
 from covsim.bootstrap import ranks
-from covsim.contracts import Floats, Indices, Resamples, Samples, Truth
-from covsim.contracts.fit import Fit, Inner, data_rounding
-from covsim.populations.laws import Law
+from covsim.contracts import (
+    Estimand,
+    Fit,
+    Floats,
+    Indices,
+    Inner,
+    Law,
+    Numbers,
+    QuantileRule,
+    Resamples,
+    Samples,
+    Truth,
+)
+from covsim.contracts.arrays import data_rounding
+from covsim.contracts.estimands import QuantileAt
 from covsim.resamples import LeaveOneOut, Rows, Uniform, Weights, gather
 from covsim.statistics.columns import Location
 from covsim.statistics.rank_law import rank_law
@@ -20,6 +31,8 @@ from covsim.streams import Streams
 
 
 class OfSorted(Location):
+    """A statistic that is read off the sorted values."""
+
     takes_weights: ClassVar[bool] = True
 
     @abstractmethod
@@ -39,6 +52,8 @@ class OfSorted(Location):
 
 
 class SortedFit(Fit):
+    """Each sample, sorted once."""
+
     statistic: OfSorted
 
     def __init__(self, statistic: OfSorted, samples: Samples) -> None:
@@ -47,7 +62,8 @@ class SortedFit(Fit):
         self.ordered = np.sort(self.x, axis=-1)
 
     @cached_property
-    def order(self) -> NDArray[np.intp]:
+    def order(self) -> Numbers:
+        """[E, n] the rows from the smallest value to the largest."""
         return np.argsort(self.x, axis=-1, kind="stable")
 
     @cached_property
@@ -76,7 +92,7 @@ class SortedFit(Fit):
 
 
 @lru_cache(maxsize=1024)
-def neighbours(q: float, n: int, rule: ranks.QuantileRule) -> tuple[int, float]:
+def neighbours(q: float, n: int, rule: QuantileRule) -> tuple[int, float]:
     """The quantile of n values lies this far from the k-th smallest to the next: (k, weight)."""
     at = float(ranks.position(q, n, rule))
     k = min(int(at) + 1, max(n - 1, 1))
@@ -84,15 +100,24 @@ def neighbours(q: float, n: int, rule: ranks.QuantileRule) -> tuple[int, float]:
 
 
 def _between(low: Floats, high: Floats, weight: float) -> Floats:
-    return low if weight == 0 else high if weight == 1 else low + weight * (high - low)
+    if weight in (0, 1):  # the other value may be infinite
+        return high if weight else low
+    return low + weight * (high - low)
 
 
 class OneQuantile(OfSorted):
-    rule: ranks.QuantileRule = "linear"
+    """The `p`-quantile, by one of NumPy's rules."""
+
+    rule: QuantileRule = "linear"
 
     @property
     @abstractmethod
-    def p(self) -> float: ...
+    def p(self) -> float:
+        """The share of the values that lie under it."""
+
+    @property
+    def estimand(self) -> Estimand:
+        return QuantileAt(columns=tuple(self.names), p=self.p)
 
     def of_sorted(self, ordered: Floats) -> Floats:
         n = ordered.shape[-1]
@@ -135,6 +160,7 @@ class TrimmedMean(OfSorted):
     cut: float = Field(0.2, ge=0, lt=0.5)
 
     def dropped(self, n: int) -> int:
+        """How many values go at each end."""
         return int(self.cut * n + 1e-9)
 
     def of_sorted(self, ordered: Floats) -> Floats:
@@ -154,6 +180,8 @@ class TrimmedMean(OfSorted):
 
 
 class TrimmedFit(SortedFit):
+    """Resamples are counted by rank, and need no sorting."""
+
     statistic: TrimmedMean
 
     @cached_property
@@ -169,9 +197,8 @@ class TrimmedFit(SortedFit):
         # About the estimate, so that a long sum of values far from 0 keeps its digits.
         centre = np.nan_to_num(self.estimate[rows], posinf=0, neginf=0)
         centred = self.ordered[rows] - centre
-        return (centre + kernels.reductions.trimmed_means(centred, self._ranks[rows], resamples.indices(), dropped))[
-            :, None
-        ]
+        means = kernels.reductions.trimmed_means(centred, self._ranks[rows], resamples.indices(), dropped)
+        return (centre + means)[:, None]
 
 
 class _Ranks(Rows):
@@ -179,7 +206,9 @@ class _Ranks(Rows):
 
     def __init__(self, fit: "QuantileFit", resamples: Uniform) -> None:
         super().__init__(fit.samples, resamples.tile)
-        self.fit, self.streams, self.law = fit, resamples.streams, rank_law(fit.samples.n, fit.k)
+        self.fit = fit
+        self.streams = resamples.streams
+        self.law = rank_law(fit.samples.n, fit.k)
         span = self.tile.span
         drawn = kernels.draws.from_table(self.streams.words, *self.law.table, span.start, span.stop)
         self.drawn = np.ascontiguousarray(drawn)
@@ -196,6 +225,8 @@ class _Ranks(Rows):
 
 
 class QuantileFit(SortedFit):
+    """The quantile lies `weight` of the way from the k-th smallest value to the next."""
+
     statistic: OneQuantile
 
     def __init__(self, statistic: OneQuantile, samples: Samples) -> None:
@@ -245,7 +276,7 @@ def draw_inner_shares(chances: Floats, streams: Streams, span: range, inner: Inn
     Each has its own draw. Sharing inner ranks between resamples would cost points of coverage.
     """
     below, tied = np.nan_to_num(chances[:, 0]), np.nan_to_num(np.maximum(chances[:, -1] - chances[:, 0], 0))
-    shares: Any = np.empty((len(chances), 1, len(span)))
+    shares = np.empty((len(chances), 1, len(span)))
     for e, rng in enumerate(streams.child("below").generators(span.start)):
         shares[e, 0] = rng.binomial(inner.resamples, below[e])
     if inner.tie_weight:

@@ -38,6 +38,7 @@ class RankLaw:
 
     @cached_property
     def cumulative(self) -> Floats:
+        """`joint`, summed over the gaps under g."""
         return np.pad(np.cumsum(self.joint, axis=1), ((0, 0), (1, 0)))
 
 

@@ -2,32 +2,47 @@
 
 from abc import abstractmethod
 from copy import copy
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property, partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covsim import kernels
-from covsim.contracts import ROUNDING, Floats, Reasons, Resamples, Samples, Scheme, Setting, Statistic, Tile, require
-from covsim.contracts.fit import Fit, by_term
-from covsim.resamples import AroundFit, Clusters, Replaced
+from covsim.contracts import (
+    ROUNDING,
+    Fit,
+    Floats,
+    Mask,
+    Numbers,
+    Real,
+    Reasons,
+    Resamples,
+    Samples,
+    Scheme,
+    Setting,
+    Statistic,
+    Tile,
+    require,
+)
+from covsim.contracts.fit import by_term
+from covsim.resamples import RESPONSE, AroundFit, Clusters, Replaced
 from covsim.streams import Streams
-
-RESPONSE = "(response)"  # the column in which a scheme puts new responses, on the scale that the model fits
 
 
 class Regression(Statistic):
+    """A model for the mean of a response, whose coefficients are the terms."""
+
     has_se: ClassVar[bool] = True
     takes_weights: ClassVar[bool] = True
     uses_groups: ClassVar[bool] = True
     has_model: ClassVar[bool] = True
     error_kinds: ClassVar[tuple[str, ...]] = ("model", "hc3", "cluster")
-    additive: ClassVar[bool] = True  # the response is the fit plus an error that can be moved about
+    has_residuals: ClassVar[bool] = True
 
     @property
     @abstractmethod
-    def response(self) -> str: ...
+    def response(self) -> str:
+        """The name of what is fitted."""
 
     def compute(self, samples: Samples) -> Floats:
         return self.bind(samples).estimate
@@ -50,7 +65,7 @@ class Regression(Statistic):
 class Problems(NamedTuple):
     """Weighted fits: the experiment that each belongs to, and its [R, n] responses and weights."""
 
-    owners: NDArray[np.intp]
+    owners: Numbers
     y: Floats
     weights: Floats
 
@@ -60,14 +75,14 @@ class Refit(NamedTuple):
 
     at: Floats
     pins: Floats | None = None  # added to the information's diagonal, they hold the unsettled directions still
-    is_defined: NDArray[np.bool_] | None = None  # for each term
+    is_defined: Mask | None = None  # for each term
 
 
 class Linearised(NamedTuple):
     """For R fits: derivatives `slopes[places]`, [R, P, n]; each row's mean, and its variance up to a dispersion."""
 
     slopes: Floats
-    places: NDArray[np.intp]  # the fits of a linear model share their sample's design
+    places: Numbers  # the fits of a linear model share their sample's design
     mean: Floats
     variance: Floats | None = None  # where it is not constant
 
@@ -76,6 +91,7 @@ class Linearised(NamedTuple):
         return kernels.algebra.cross_products(self.slopes, self.places, np.ascontiguousarray(weights))
 
     def inverse_information(self, weights: Floats, pins: Floats | None = None) -> Floats:
+        """[R, P, P] for the rows' weights; `Refit` explains the pins."""
         information = self.cross_products(weights if self.variance is None else weights * self.variance)
         if pins is not None:
             information += pins[:, None] * np.eye(pins.shape[1])
@@ -99,13 +115,16 @@ class RegressionFit(Fit):
     errors: str | None = None
 
     @abstractmethod
-    def first_guess(self) -> Floats: ...
+    def first_guess(self) -> Floats:
+        """[E, P] where the samples' own fits start."""
 
     @abstractmethod
-    def solve(self, problems: Problems, start: Floats) -> Refit: ...
+    def solve(self, problems: Problems, start: Floats) -> Refit:
+        """The fit of each problem, from `start[R, P]`."""
 
     @abstractmethod
-    def local(self, owners: NDArray[np.intp], at: Floats) -> Linearised: ...
+    def local(self, owners: Numbers, at: Floats) -> Linearised:
+        """The model around the parameters `at[R, P]`, for the samples that `owners` names."""
 
     def simulated(self, streams: Streams, tile: Tile) -> Resamples:
         """New responses from the fitted model."""
@@ -116,15 +135,18 @@ class RegressionFit(Fit):
 
     @cached_property
     def own(self) -> Problems:
+        """The samples themselves, as problems."""
         return Problems(np.arange(len(self.y)), self.y, np.ones(self.y.shape))
 
     @cached_property
     def own_fit(self) -> Refit:
-        usable: Any = np.isfinite(self.back).all(axis=(1, 2)) & np.isfinite(self.y).all(axis=1)
-        return self.solve(self.own, np.where(usable[:, None], self.first_guess(), np.nan))
+        """The samples' own fits."""
+        usable = np.isfinite(self.back).all(axis=(1, 2)) & np.isfinite(self.y).all(axis=1)
+        return self.solve(self.own, np.where(np.reshape(usable, (-1, 1)), self.first_guess(), np.nan))
 
     @property
     def solution(self) -> Floats:
+        """[E, P] in the subclass's coordinates."""
         return self.own_fit.at
 
     @cached_property
@@ -138,10 +160,12 @@ class RegressionFit(Fit):
 
     @cached_property
     def fitted(self) -> Linearised:
+        """The model around the samples' own fits."""
         return self.local(self.own.owners, self.solution)
 
     @cached_property
     def residuals(self) -> Floats:
+        """[E, n] the responses less their fitted means."""
         return self.y - self.fitted.mean
 
     @cached_property
@@ -156,9 +180,12 @@ class RegressionFit(Fit):
         reach = np.abs(inverse @ self.fitted.slopes).sum(axis=2)
         of_data = ROUNDING * np.abs(self.y).max(axis=1, keepdims=True) * reach
         of_sums = ROUNDING * (np.abs(self.back) @ np.abs(self.solution[..., None]))[..., 0]
-        return of_data + of_sums + (self.accuracy and self.accuracy * self._errors("model", self.own, self.own_fit))
+        if not self.accuracy:
+            return of_data + of_sums
+        return of_data + of_sums + self.accuracy * self._errors("model", self.own, self.own_fit)
 
     def problems(self, resamples: Resamples) -> Problems:
+        """One for each resample."""
         owners = np.repeat(self.own.owners[resamples.tile.experiments], resamples.shape[1])
         if isinstance(resamples, Replaced):
             y = resamples.replaced[RESPONSE].reshape(len(owners), -1)
@@ -194,7 +221,7 @@ class RegressionFit(Fit):
         return self.errors or ("cluster" if self.samples.design.cluster else "model")
 
     @cached_property
-    def _clusters(self) -> NDArray[np.intp]:
+    def _clusters(self) -> Numbers:
         labels = self.samples.columns[self.samples.design.cluster or ""]
         return np.array([np.unique(row, return_inverse=True)[1] for row in labels])
 
@@ -206,7 +233,7 @@ class RegressionFit(Fit):
     def why_no_se(self) -> Reasons:
         if self._kind != "hc3":
             return {}
-        reasons: dict[str, NDArray[np.bool_]] = {}
+        reasons: dict[str, Mask] = {}
         undefined = np.flatnonzero(np.isnan(self.se[:, 0]) & np.isfinite(self.solution[:, 0]))
         if len(undefined):
             room = self.fitted.room(self._own_inverse)
@@ -217,7 +244,7 @@ class RegressionFit(Fit):
         return reasons
 
     @property
-    def degrees_of_freedom(self) -> Any:
+    def degrees_of_freedom(self) -> Real | Numbers:
         if self._kind == "cluster":
             return self._clusters.max(axis=1, keepdims=True)
         count = self.statistic.observations(self.samples) if self._kind == "model" else self.samples.n
@@ -237,7 +264,9 @@ class RegressionFit(Fit):
         back, rows = self.back[problems.owners], np.einsum("rn->r", weights)[:, None]
         freedom = rows - at.shape[1]
         if kind == "model":
-            dispersion = np.vecdot(weights * residuals, residuals)[:, None] / freedom if self.statistic.additive else 1
+            dispersion = (
+                np.vecdot(weights * residuals, residuals)[:, None] / freedom if self.statistic.has_residuals else 1
+            )
             return np.sqrt(dispersion * _diagonal(back, inverse))
         if kind == "hc3":
             residuals /= local.room(inverse)
@@ -249,17 +278,18 @@ class RegressionFit(Fit):
         influence = back @ inverse @ local.slopes[local.places]
         clusters = self._clusters[problems.owners]
         width = clusters.max() + 1
-        cells = (clusters + width * np.arange(len(at))[:, None]).ravel()
-
-        def by_cluster(values: Floats) -> Any:
-            return np.bincount(cells, np.broadcast_to(values, clusters.shape).ravel(), len(at) * width).reshape(
-                -1, width
-            )
-
+        by_cluster = partial(_cluster_sums, clusters + width * np.arange(len(at))[:, None], width)
         copies = by_cluster(weights) / np.maximum(by_cluster(np.ones(1)), 1)
         meat = [(copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in influence.swapaxes(0, 1)]
         count = copies.sum(axis=1, keepdims=True)
+        # The small-sample factor is CR1's, G / (G - 1) x (n - 1) / (n - P).
         return np.sqrt(np.column_stack(meat) * count / (count - 1) * (rows - 1) / freedom)
+
+
+def _cluster_sums(cells: Numbers, width: int, values: Floats) -> Floats:
+    """[R, width] sums of `values`, where `cells[R, n]` numbers the clusters on from one fit to the next."""
+    sums = np.bincount(cells.ravel(), np.broadcast_to(values, cells.shape).ravel(), len(cells) * width)
+    return sums.astype(float, copy=False).reshape(-1, width)
 
 
 def _changes_data(resamples: Resamples) -> bool:

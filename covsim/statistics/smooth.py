@@ -7,17 +7,17 @@ jackknife, delta-method errors and ABC all follow from them.
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import combinations_with_replacement
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from covsim.contracts import EPSILON, Floats, Resamples, Samples
-from covsim.contracts.fit import Fit, Inner, data_rounding
+from covsim.contracts import EPSILON, Fit, Floats, Inner, Numbers, Real, Resamples, Samples
+from covsim.contracts.arrays import data_rounding
 from covsim.resamples import Clusters, LeaveOneOut, Replaced, Streamed, Uniform
 from covsim.statistics import double
-from covsim.statistics.columns import OnColumns
+from covsim.statistics.columns import OnColumns, OnOneColumn
 
 Means = Sequence[Floats] | Floats  # one array for each feature
 
@@ -28,7 +28,7 @@ class Frame:
 
     centres: list[Floats]
     roundings: list[Floats]
-    n: Any  # rows behind the means; infinite for a population
+    n: Real | Numbers  # rows behind the means; infinite for a population
     strict: bool = False  # the means may be no sample's, so a clearly negative variance is undefined
 
     def __getitem__(self, experiments: slice) -> "Frame":
@@ -52,7 +52,10 @@ def middle(x: Floats) -> Floats:
     return np.partition(x, half, axis=-1)[..., half : half + 1]
 
 
-class Smooth(OnColumns):
+class OfMeans(OnColumns):
+    """A statistic that is a function of the means of a few features of its columns."""
+
+    is_smooth: ClassVar[bool] = True
     has_se: ClassVar[bool] = True
     takes_weights: ClassVar[bool] = True
 
@@ -61,17 +64,19 @@ class Smooth(OnColumns):
         return [middle(x) for x in inputs]
 
     @abstractmethod
-    def features(self, *centred: Floats) -> list[Floats]: ...
+    def features(self, *centred: Floats) -> list[Floats]:
+        """Arrays of the inputs' shape, from the inputs less their `centres`."""
 
     @abstractmethod
     def value(self, means: Means, frame: Frame) -> Floats:
         """The statistic, less `shift`."""
 
-    def shift(self, frame: Frame) -> Any:
+    def shift(self, frame: Frame) -> Floats | None:
+        """[E, 1] what is added to `value`. Kept apart, it costs small differences none of their digits."""
         return None
 
     @abstractmethod
-    def gradient(self, means: Means, frame: Frame) -> list[Any]:
+    def gradient(self, means: Means, frame: Frame) -> list[Real]:
         """The derivative of `value` by each mean."""
 
     @abstractmethod
@@ -89,10 +94,19 @@ class Smooth(OnColumns):
         return SmoothFit(self, samples)
 
 
-class SmoothFit(Fit):
-    statistic: Smooth
+class Smooth(OfMeans, OnOneColumn):
+    """The base of a function of means. A subclass defines `features`, `value`, `gradient` and `rounding`.
 
-    def __init__(self, statistic: Smooth, samples: Samples) -> None:
+    It reads one `column`, unless it names other fields in `roles`.
+    """
+
+
+class SmoothFit(Fit):
+    """The features of each sample, whose means in a resample are all that is needed of it."""
+
+    statistic: OfMeans
+
+    def __init__(self, statistic: OfMeans, samples: Samples) -> None:
         super().__init__(statistic, samples)
         inputs = statistic.inputs(samples.columns)
         self.frame = Frame(statistic.centres(inputs), [data_rounding(x) for x in inputs], samples.n)
@@ -100,6 +114,7 @@ class SmoothFit(Fit):
         self.means = [feature.mean(axis=-1, keepdims=True) for feature in self.features]
 
     def at(self, means: Means, frame: Frame) -> Floats:
+        """The statistic where the features have these means."""
         value, shift = self.statistic.value(means, frame), self.statistic.shift(frame)
         return value if shift is None else value + shift
 
@@ -129,6 +144,7 @@ class SmoothFit(Fit):
         return np.stack(self.features, axis=-1)
 
     def frame_of(self, resamples: Resamples) -> Frame:
+        """The frame of the tile's experiments, with the resamples' size."""
         return replace(self.frame[resamples.tile.experiments], n=resamples.size)
 
     def never_stores(self, resamples: Resamples) -> bool:
@@ -169,7 +185,15 @@ class SmoothFit(Fit):
         variance = np.where(variance <= (8 + frame.n) * EPSILON * scale, 0, variance)
         return np.sqrt(variance / (frame.n - 1))[:, None]
 
+    def _means_of(self, experiment: int) -> double.Experiment:
+        one = slice(experiment, experiment + 1)
+        value = partial(self.statistic.value, frame=self.frame[one])
+        estimate = value([mean[one] for mean in self.means]).item()
+        return double.Experiment(
+            [feature[one] for feature in self.features], value, estimate, self.rounding[one].item()
+        )
+
     def inner_shares(self, resamples: Resamples, inner: Inner) -> Floats | None:
         if isinstance(resamples, Uniform) and self.samples.n * inner.resamples <= double.LARGEST_COUNTS:
-            return double.shares_by_matrix_product(self, resamples, inner)
+            return double.shares_by_matrix_product(self._means_of, resamples, inner)
         return None

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
 from covsim.errors import InputError, own_warning_filters, unknown
-from covsim.study import catalogue, privacy, spelling
+from covsim.study import catalogue, entries, privacy, spelling
 
 
 def locate(study: str | Path) -> Path:
+    """The file that a path, or the name of a shipped study, stands for."""
     path, shipped = Path(study).expanduser(), catalogue.shipped_studies()
     if path.is_file():
         return path.absolute()
@@ -25,7 +26,7 @@ def locate(study: str | Path) -> Path:
     raise unknown("study", str(study), shipped, "Or give the path of a YAML file.")
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(path: Path) -> entries.ConfigData:
     """The file's config as plain data, with the paths and modules in it made absolute."""
     from omegaconf.errors import OmegaConfBaseException
 
@@ -44,7 +45,8 @@ def read(path: Path) -> dict[str, Any]:
     return anchored(values, lambda value: next((f for f, text in texts if value in text), path.parent))
 
 
-def as_data(config: Any) -> dict[str, Any]:
+def as_data(config: object) -> entries.ConfigData:
+    """An OmegaConf config, resolved."""
     from omegaconf import OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
@@ -52,8 +54,8 @@ def as_data(config: Any) -> dict[str, Any]:
         resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise InputError(f"The config cannot be resolved: {str(error).splitlines()[0]}") from None
-    values: Any = privacy.with_origins(spelling.unmarked(resolved), spelling.unmarked(OmegaConf.to_container(config)))
-    return values
+    written = OmegaConf.to_container(config)
+    return cast(entries.ConfigData, privacy.with_origins(spelling.unmarked(resolved), spelling.unmarked(written)))
 
 
 def anchored(value: object, folder_of: Callable[[str], Path], key: str = "") -> Any:
@@ -97,7 +99,7 @@ def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
             config = load(Path(self.path, self._normalize_file_name(config_path)))
             return replace(super().load_config(config_path), config=config)
 
-    # The loader that `hydra.compose` wraps, but with a search path of our own instead of the global one.
+    # The loader that `hydra.compose` wraps. Hydra's public functions all use its one global search path.
     ours = [catalogue.folder("conf"), catalogue.folder("studies")]
     Plugins.instance()  # registers the readers of file:// and pkg://
     search = ConfigSearchPathImpl()
@@ -125,33 +127,25 @@ def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
         choices = catalogue.GROUPS if group else catalogue.shipped_studies()
         raise unknown(f"entry in the defaults of {path.name}:", group or missing, choices) from None
     except (HydraException, ValueError, yaml.YAMLError, RecursionError) as error:
-        clash = " Write each group as a mapping, such as `method: {t: null}`." * ("ListConfig" in str(error))
-        raise InputError(f"{path}: {' '.join(str(error).replace(name, path.name).split()[:60])}{clash}") from None
+        words = str(error).replace(name, path.name).split()[:60]
+        if "ListConfig" in str(error):
+            words.append("Write each group as a mapping, such as `method: {t: null}`.")
+        raise InputError(f"{path}: {' '.join(words)}") from None
     finally:
         del store.repo[f"{name}.yaml"]
     OmegaConf.set_struct(composed, False)
     del composed["hydra"]
     for group, chosen in own.items():
-        inherited, wanted = (
-            _by_label(OmegaConf.to_container(OmegaConf.create([x]))) for x in (composed.get(group), chosen)
-        )
-        kept = inherited if OmegaConf.is_dict(chosen) else {label: inherited.get(label) for label in wanted}
-        given = {label: x for label, x in wanted.items() if x is not None or label not in kept}
+        before, now = cast(list[object], OmegaConf.to_container(OmegaConf.create([composed.get(group) or [], chosen])))
+        inherited, given = entries.select(group, before, {}), entries.select(group, now or [], {})
+        # A mapping adds to the inherited choices, and a list replaces them.
+        kept = {label: entry for label, entry in inherited.items() if label in given or OmegaConf.is_dict(chosen)}
         composed[group] = OmegaConf.merge(kept, given)
     # A study that extends another is a new study, so it must not write into the other's folder.
     for key in ("name", "out"):
         if key not in config:
             composed.pop(key, None)
     return composed, parents
-
-
-def _by_label(chosen: Any) -> dict[str, Any]:
-    """Names, mappings and lists of either, as one mapping."""
-    if isinstance(chosen, list):
-        return {label: entry for item in chosen for label, entry in _by_label(item).items()}
-    if isinstance(chosen, str) and ":" in chosen:
-        return {chosen.rpartition(":")[2]: {"call": chosen}}
-    return chosen if isinstance(chosen, dict) else {} if chosen is None else {str(spelling.unmarked(chosen)): None}
 
 
 def _own_files(used: list[str], folder: Path, ours: list[Path]) -> list[Path]:

@@ -2,25 +2,27 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from operator import length_hint
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from covsim.errors import InputError, unknown
 from covsim.study import compose, entries, privacy
 from covsim.study.catalogue import GROUPS
-from covsim.study.entries import Entries, Entry
-from covsim.study.overrides import Override, parse
+from covsim.study.entries import ConfigData, Entries, Entry
+from covsim.study.overrides import Override, Words, parse
 from covsim.study.settings import Axes, Model, Settings, check_size, checked
 
 KEYS = (*GROUPS, *Axes.model_fields, *Settings.model_fields, "scenarios")
 
 
-@dataclass
-class Grid:
-    """One scenario, or the whole of a study that has none."""
+@dataclass(frozen=True)
+class Scenario:
+    """The entries and axes of one scenario, or of the whole of a study that has none."""
 
     components: dict[str, Entries]
     axes: Axes
@@ -33,32 +35,35 @@ class Grid:
             return math.prod(length_hint(value["sweep"], 1) for value in entry.values() if entries.is_sweep(value))
 
         components = math.prod(sum(map(choices, group.values())) for group in self.components.values())
-        return components * len(self.axes.n) * len(self.axes.B) * len(self.axes.level)
+        return components * self.axes.combinations
 
 
-@dataclass
+@dataclass(frozen=True)
 class Config:
+    """A study's keys, checked as far as they can be without its components."""
+
     settings: Settings
-    grids: dict[str | None, Grid]
-    asked: dict[str, set[Any]] = field(default_factory=dict)  # chosen in the call, so owed a cell
+    scenarios: dict[str | None, Scenario]
+    asked: dict[str, set[object]]  # chosen in the call, so owed a cell
 
 
-def configure(study: Any, overrides: Iterable[str] = (), keywords: Mapping[str, Any] | None = None) -> Config:
+def configure(study: object, words: Words = ()) -> Config:
     """`study` is a shipped study's name, a path, a mapping or DictConfig, or None."""
-    return with_changes(study, changes_of(overrides, keywords or {}))
+    return with_changes(study, changes_of(words))
 
 
-def with_changes(study: Any, changes: Iterable[Override]) -> Config:
+def with_changes(study: object, changes: Iterable[Override], supplied: Collection[str] = ()) -> Config:
+    """The keys in `supplied` may stay empty, since the caller has objects for them."""
     layers = _Layers(_values(study))
     # Choices first, so that parameters can be given on either side of them.
     for change in sorted(changes, key=lambda change: len(change.path) > 1 and change.action != "~"):
         layers.apply(change)
-    return layers.config()
+    return layers.config(supplied)
 
 
 def take(changes: list[Override], model: type[Model]) -> tuple[Model, list[Override]]:
     """A command's own keys, checked, and the changes that are left for the study."""
-    own: dict[str, Any] = {}
+    own: ConfigData = {}
     for change in changes:
         if change.path[0] in model.model_fields:
             set_in(own, change, change.path)
@@ -73,21 +78,19 @@ def refuse(changes: Iterable[Override], keys: Iterable[str], command: str) -> No
         raise InputError(f"{key} has no meaning for {command}. Leave it out.")
 
 
-def changes_of(overrides: Iterable[str], keywords: Mapping[str, Any]) -> list[Override]:
-    """Keywords, then overrides, with their paths and modules taken from the current folder."""
-    given = [Override("", tuple(key.split(".")), value) for key, value in keywords.items() if value is not None]
-    return [
-        change._replace(value=anchored_here(change.value, change.path[-1])) for change in [*given, *parse(overrides)]
-    ]
+def changes_of(words: Words) -> list[Override]:
+    """Parsed, with their paths and modules taken from the current folder."""
+    return [change._replace(value=anchored_here(change.value, change.path[-1])) for change in parse(words)]
 
 
-def anchored_here(value: Any, key: str = "") -> Any:
+def anchored_here(value: object, key: str = "") -> Any:
+    """As plain data, with its paths and modules taken from the current folder."""
     is_config = type(value).__module__.startswith("omegaconf")
     value = compose.as_data(value) if is_config else privacy.with_environment(value)
     return compose.anchored(os.fspath(value) if isinstance(value, os.PathLike) else value, lambda _: Path.cwd(), key)
 
 
-def _values(study: Any) -> dict[str, Any]:
+def _values(study: object) -> ConfigData:
     if study is None:
         return {}
     if isinstance(study, str | os.PathLike):
@@ -98,15 +101,10 @@ def _values(study: Any) -> dict[str, Any]:
     return {key: value for key, value in dict(anchored_here(study)).items() if key != "hydra"}
 
 
-def set_in(mapping: dict[str, Any], change: Override, path: tuple[str, ...]) -> None:
+def set_in(mapping: ConfigData, change: Override, path: tuple[str, ...]) -> None:
     """Apply the change at `path` in nested mappings, copying each on the way down."""
     if len(path) > 1:
-        inner = mapping.get(path[0])
-        if hasattr(inner, "model_fields_set"):
-            inner = {"_target_": type(inner), **entries.parameters_of(inner, only_set=True)}
-        mapping[path[0]] = (
-            {"use": inner} if isinstance(inner, str) else dict(inner) if isinstance(inner, Mapping) else {}
-        )
+        mapping[path[0]] = _as_mapping(mapping.get(path[0]))
         set_in(mapping[path[0]], change, path[1:])
     elif change.action != "~":
         mapping[path[0]] = change.value
@@ -114,21 +112,30 @@ def set_in(mapping: dict[str, Any], change: Override, path: tuple[str, ...]) -> 
         raise InputError(f"Cannot remove {'.'.join(change.path)}: it is not set.")
 
 
+def _as_mapping(value: object) -> ConfigData:
+    """A new one, in which a parameter of `value` can be set."""
+    if isinstance(value, BaseModel):
+        return {"_target_": type(value), **entries.parameters_of(value, only_set=True)}
+    if isinstance(value, str):
+        return {"use": value}
+    return dict(value) if isinstance(value, Mapping) else {}
+
+
 class _Layers:
     """The study's own keys and each scenario's. What the caller changes, changes in all of them."""
 
-    def __init__(self, values: dict[str, Any]) -> None:
+    def __init__(self, values: ConfigData) -> None:
         scenarios = values.pop("scenarios", None) or {}
-        self.base: dict[str, Any] = {key: value for key, value in values.items() if value is not None}
+        self.base: ConfigData = {key: value for key, value in values.items() if value is not None}
         self.base.setdefault("scheme", "case")
         for group in GROUPS:
             self.base[group] = entries.select(group, self.base.get(group, []), {})
         self.pools = {group: dict(self.base[group]) for group in GROUPS}
-        self.asked: dict[str, set[Any]] = {}
-        self.scenarios: dict[str, dict[str, Any]] = {}
+        self.asked: dict[str, set[object]] = {}
+        self.scenarios: dict[str, ConfigData] = {}
         self._define(scenarios)
 
-    def _define(self, scenarios: Any) -> None:
+    def _define(self, scenarios: object) -> None:
         if not isinstance(scenarios, Mapping) or not all(isinstance(s, Mapping | None) for s in scenarios.values()):
             raise InputError("`scenarios` must map each label to some of the study's axes, as in `small: {n: 10}`.")
         self.scenarios = {str(label): dict(layer or {}) for label, layer in scenarios.items()}
@@ -144,8 +151,8 @@ class _Layers:
             self._scenarios(change)
         elif key in GROUPS:
             own = [layer for layer in layers[1:] if key in layer]
-            inherited = len(own) < len(self.scenarios) or not self.scenarios
-            self._components(change, [self.base] * inherited + own, change.path)
+            is_inherited = len(own) < len(self.scenarios) or not self.scenarios
+            self._components(change, [self.base, *own] if is_inherited else own, change.path)
         else:
             for layer in layers[1:]:
                 layer.pop(key, None)
@@ -156,7 +163,8 @@ class _Layers:
     def _scenarios(self, change: Override) -> None:
         path, value = change.path, change.value
         if len(path) == 1 and isinstance(value, Mapping) and not entries.is_sweep(value):
-            return self._define(value)
+            self._define(value)
+            return
         labels = [path[1]] if len(path) > 1 else list(entries.select("scenario", value, {}))
         for label in labels:
             if label not in self.scenarios and change.action != "+":
@@ -173,7 +181,7 @@ class _Layers:
         else:
             set_in(self.scenarios.setdefault(path[1], {}), change, path[2:])
 
-    def _components(self, change: Override, layers: list[dict[str, Any]], path: tuple[str, ...]) -> None:
+    def _components(self, change: Override, layers: list[ConfigData], path: tuple[str, ...]) -> None:
         group = path[0]
         present = {label: entry for layer in layers for label, entry in layer[group].items()}
         if change.action == "~" and len(path) <= 2:
@@ -200,23 +208,30 @@ class _Layers:
                 if defines or label in layer[group]:
                     set_in(layer[group], change, path[1:])
 
-    def config(self) -> Config:
+    def config(self, supplied: Collection[str]) -> Config:
         shared = {key: value for key, value in self.base.items() if key in (*GROUPS, *Axes.model_fields)}
         settings = checked(Settings, {k: v for k, v in self.base.items() if k not in shared}, also=KEYS)
-        grids: dict[str | None, Grid] = {}
+        scenarios: dict[str | None, Scenario] = {}
         for label, layer in self.scenarios.items() or [(None, {})]:
-            merged, where = shared | layer, f"scenarios.{label}" if layer else ""
-            components = {group: merged.pop(group) for group in GROUPS}
-            grids[label] = Grid(components, checked(Axes, merged, where, also=GROUPS))
-            for group, example in zip(GROUPS, ("normal", "mean", "case", "t,bca"), strict=True):
-                if not components[group]:
-                    if label is not None:
-                        raise InputError(f"Scenario {label!r} has no {group}. Give one, or drop it: ~scenarios.{label}")
-                    raise InputError(f"The grid is empty: no {group} is chosen. Give one, as in {group}={example}.")
-        check_size(sum(grid.least_cells for grid in grids.values()))
+            scenarios[label] = _scenario(label, shared | layer, f"scenarios.{label}" if layer else "", supplied)
+        check_size(sum(scenario.least_cells for scenario in scenarios.values()))
         for key, values in self.asked.items():
             if key in GROUPS:
-                values &= {label for grid in grids.values() for label in grid.components[key]}
+                values &= {label for scenario in scenarios.values() for label in scenario.components[key]}
             else:
-                values.update(value for grid in grids.values() for value in getattr(grid.axes, key))
-        return Config(settings, grids, self.asked)
+                values.update(value for scenario in scenarios.values() for value in getattr(scenario.axes, key))
+        return Config(settings, scenarios, self.asked)
+
+
+def _scenario(label: str | None, values: ConfigData, where: str, supplied: Collection[str]) -> Scenario:
+    components = {group: values.pop(group) for group in GROUPS}
+    axes = checked(Axes, values, where, also=GROUPS)
+    if not axes.n and "n" not in supplied:
+        key = f"{where}.n" if where else "n"
+        raise InputError(f"{key} is missing. Give it a value, as in {key}=25.")
+    for group, example in zip(GROUPS, ("normal", "mean", "case", "t,bca"), strict=True):
+        if not components[group] and group not in supplied:
+            if label is not None:
+                raise InputError(f"Scenario {label!r} has no {group}. Give one, or drop it: ~scenarios.{label}")
+            raise InputError(f"The grid is empty: no {group} is chosen. Give one, as in {group}={example}.")
+    return Scenario(components, axes)

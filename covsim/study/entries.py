@@ -1,34 +1,47 @@
 """Every way of naming a component, brought to one form: `{label: {_target_: ..., parameters}}`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Number
-from typing import Any
+from typing import Any, TypeGuard
+
+from pydantic import BaseModel
 
 from covsim.errors import InputError, unknown
 from covsim.study import catalogue, spelling
 
-Entry = dict[str, Any]
+ConfigData = dict[str, Any]  # a config, or a part of one, whose values are not yet checked
+Entry = ConfigData
 Entries = dict[str, Entry]
 
 PACKAGES = {group: f"covsim.{group}s" for group in catalogue.GROUPS}
 DEFINING = ("_target_", "use", "call", "path", "data")  # an entry with one of these says what it is
+_CODE = ("_target_", "use", "call")  # these are never a label, as "path" and "data" may be
+_IMPLIED = {  # the classes that a key stands for
+    "population": {"call": "Function", "path": "File", "data": "Data"},
+    "statistic": {"call": "Function"},
+    "scheme": {},
+    "method": {"call": "Function"},
+}
 
 
-def is_sweep(value: Any) -> bool:
+def is_sweep(value: object) -> TypeGuard[ConfigData]:
+    """Whether it is `{sweep: [...]}`."""
     return isinstance(value, Mapping) and set(value) == {"sweep"}
 
 
-def select(group: str, given: Any, pool: Entries) -> Entries:
+def select(group: str, given: object, pool: Entries) -> Entries:
     """The entries that `given` chooses. A label that `pool` has keeps its parameters from there."""
     given = given["sweep"] if is_sweep(given) else given
-    if isinstance(given, Mapping) and not any(key in given for key in DEFINING[:3]):
+    if isinstance(given, Mapping) and not any(key in given for key in _CODE):
         return {str(label): _labelled(group, str(label), one, pool) for label, one in given.items()}
     if isinstance(given, list) and any(isinstance(x, Number) for x in given) and group == "population":
         given = spelling.settled(given, float, group)  # the values of a table
-    is_list = isinstance(given, list | tuple) and not (given and all(isinstance(x, Number) for x in given))
+    several: Sequence[object] = [given]
+    if isinstance(given, list | tuple) and not (given and all(isinstance(x, Number) for x in given)):
+        several = given
     chosen: Entries = {}
-    for one in given if is_list else [given]:
-        if isinstance(one, Mapping) and not any(key in one for key in DEFINING[:3]):
+    for one in several:
+        if isinstance(one, Mapping) and not any(key in one for key in _CODE):
             chosen |= select(group, one, pool)
         elif isinstance(one, str) and (one in pool or ":" not in one):
             chosen[str(one)] = dict(pool.get(one, {}))
@@ -39,8 +52,8 @@ def select(group: str, given: Any, pool: Entries) -> Entries:
     return chosen
 
 
-def _labelled(group: str, label: str, one: Any, pool: Entries) -> Entry:
-    if one is None or (isinstance(one, Mapping) and not any(key in one for key in DEFINING[:2])):
+def _labelled(group: str, label: str, one: object, pool: Entries) -> Entry:
+    if one is None or (isinstance(one, Mapping) and "_target_" not in one and "use" not in one):
         return {**pool.get(label, {}), **(one or {})}
     if isinstance(one, str) and ":" not in one:
         return {"use": one}
@@ -85,7 +98,7 @@ def _describe(group: str, one: Any) -> tuple[str, Entry]:
     raise InputError(f"{group}={one!r} is not valid: give a name, such as {catalogue.built_in_names(group)[0]!r}.")
 
 
-def parameters_of(component: Any, only_set: bool = False) -> dict[str, Any]:
+def parameters_of(component: BaseModel, only_set: bool = False) -> ConfigData:
     """A component's parameters under the names that a study uses."""
     # By field, since iterating over the component would also yield whatever it has cached.
     names = [name for name in type(component).model_fields if not only_set or name in component.model_fields_set]
@@ -100,8 +113,8 @@ def with_target(group: str, label: str, entry: Entry) -> Entry:
     if used is None:
         if "_target_" in entry:
             return entry
-        for key, kind in (("call", "Function"), ("path", "File"), ("data", "Data")):
-            if key in entry and (group == "population" or (key == "call" and group != "scheme")):
+        for key, kind in _IMPLIED[group].items():
+            if key in entry:
                 return {"_target_": f"{PACKAGES[group]}.{kind}", **entry}
     name, names = str(used or label), catalogue.built_in_names(group)
     if name in names:

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import reduce
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from covsim.errors import InputError, describe, unknown
@@ -84,10 +85,10 @@ def resolve(name: str) -> Any:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        where = (
-            " Its file must be beside the study, or in the current folder." if isinstance(error, ImportError) else ""
-        )
-        raise InputError(f"Cannot import {module_name} for {attribute}: {describe(error)}.{where}") from None
+        message = f"Cannot import {module_name} for {attribute}: {describe(error)}."
+        if isinstance(error, ImportError):
+            message += " Its file must be beside the study, or in the current folder."
+        raise InputError(message) from None
     try:
         return reduce(getattr, attribute.split("."), module)
     except AttributeError:
@@ -99,7 +100,7 @@ def _fingerprint(file: Path) -> bytes:
     return hashlib.blake2b(file.read_bytes()).digest() if file.is_file() else b""
 
 
-def _from_folder(folder: Path, name: str) -> Any:
+def _from_folder(folder: Path, name: str) -> ModuleType:
     """Import from `folder`, afresh if a module of that name came from elsewhere or has been edited."""
     top = name.split(".")[0]
     moved = top in _loaded and not _loaded[top][0].is_relative_to(folder)
@@ -124,7 +125,7 @@ def _from_folder(folder: Path, name: str) -> Any:
     return module
 
 
-def name_for(value: Any) -> str:
+def name_for(value: object) -> str:
     """The name that `resolve` would find `value` by; in angle brackets where there is none."""
     module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", type(value).__name__)
     found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(str(module)))
@@ -135,5 +136,7 @@ def name_for(value: Any) -> str:
         return f"{package}.{name}"
     file = Path(getattr(sys.modules[str(module)], "__file__", None) or "")
     if file.is_absolute() and file.suffix == ".py" and not (package.startswith("covsim.") or is_installed(str(file))):
-        return f"{file.parents[str(module).count('.') + (file.stem == '__init__')] / str(module)}:{name}"
+        depth = str(module).count(".")
+        folder = file.parents[depth + 1 if file.stem == "__init__" else depth]
+        return f"{folder / str(module)}:{name}"
     return f"{module}:{name}"

@@ -1,7 +1,7 @@
 """`key=value` words from the command line, in Hydra's grammar but kinder to plain text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -14,20 +14,29 @@ TEXT_KEYS = {"out", "path", "name", "title", "aims", "formula", "baseline", "add
 _WORD = re.compile(r"(\+\+|\+|~)?([^=]+)(?:=(.*))?", re.DOTALL)
 _QUOTED = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")""")
 _BARE_WORD = re.compile(r"(?:^|(?<=[\[,:(]))[^\[\]{}(),:]+(?=$|[\],})])")
-# The commonest values, which need not wait for Hydra's parser to load.
-_SIMPLE = re.compile(r"[1-9][0-9]{0,17}|0\.[0-9]+|(?!null\b)[a-z][a-z0-9_]*")
 
 
 class Override(NamedTuple):
+    """One change to a study."""
+
     action: str  # "" sets, "+" adds, "~" removes
     path: tuple[str, ...]
     value: Any
 
 
-def parse(words: Iterable[str]) -> list[Override]:
+Words = Iterable[str | Override]
+
+
+def parse(words: Words) -> list[Override]:
+    """Those that are overrides already stay as they are."""
     if isinstance(words, str):
         words = [words]
-    return [_parse_one(word) for word in words]
+    return [word if isinstance(word, Override) else _parse_one(word) for word in words]
+
+
+def from_keywords(keywords: Mapping[str, object]) -> list[Override]:
+    """A keyword that is None changes nothing."""
+    return [Override("", tuple(key.split(".")), value) for key, value in keywords.items() if value is not None]
 
 
 def _parse_one(word: str) -> Override:
@@ -45,7 +54,7 @@ def _parse_one(word: str) -> Override:
     return Override((match[1] or "")[:1], path, text if is_text else _as_typed(path[-1], text))
 
 
-def _as_typed(key: str, text: str) -> Any:
+def _as_typed(key: str, text: str) -> object:
     """The value, with each word that a number or switch would change kept as it was spelled."""
     if re.match(r"\s*(range|sort|int|float|bool|str)\(", text) or "${" in text:
         return _value(text)
@@ -53,9 +62,6 @@ def _as_typed(key: str, text: str) -> Any:
     for bare in parts[::2]:
         for words in re.findall(r"[-\d.]+(?:,[-\d.]+)+", bare):
             spelling.refuse_thousands(key, words.split(","), is_bracketed=text.startswith("["))
-    if len(parts) == 1 and all(spelling.needs_mark(word) or _SIMPLE.fullmatch(word) for word in text.split(",")):
-        values = [_plain_word(word) for word in text.split(",")]
-        return values[0] if len(values) == 1 else {"sweep": values}
     parts[::2] = [_BARE_WORD.sub(_marked, bare) for bare in parts[::2]]
     return spelling.unmarked(_value("".join(parts), text))
 
@@ -65,19 +71,12 @@ def _keeps_spelling(word: str) -> bool:
     return spelling.needs_mark(word) and word.lower() not in ("yes", "no", "on", "off")
 
 
-def _plain_word(word: str) -> object:
-    value = spelling.reading(word)
-    if _keeps_spelling(word):
-        return spelling.Spelled.of(word, value)
-    return word if value is None or isinstance(value, bool) else value
-
-
 def _marked(match: re.Match[str]) -> str:
     word = match[0].strip()
     return f"'{spelling.MARK}{word}'" if _keeps_spelling(word) else match[0]
 
 
-def _value(text: str, typed: str | None = None) -> Any:
+def _value(text: str, typed: str | None = None) -> object:
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.errors import HydraException
 
@@ -96,7 +95,7 @@ def _value(text: str, typed: str | None = None) -> Any:
     return {"sweep": [getattr(choice, "text", choice) for choice in override.sweep_iterator()]}
 
 
-def _range(sweep: Any, text: str) -> list[Any]:
+def _range(sweep: Any, text: str) -> list[float]:
     """In decimals, so that range(0.1,0.4,0.1) ends with 0.3."""
     start, stop, step = (Decimal(str(part)) for part in (sweep.start, sweep.stop, sweep.step))
     if not step or not (stop - start).is_finite() or (stop - start) / step > MOST_CELLS:
@@ -106,7 +105,7 @@ def _range(sweep: Any, text: str) -> list[Any]:
     return [kind(start + i * step) for i in range(int(count))]
 
 
-def _unquoted(text: str) -> Any:
+def _unquoted(text: str) -> object:
     """Text that Hydra would want in quotes: commas outside brackets still separate values."""
     is_list = text.startswith("[") and text.endswith("]")
     parts = re.split(r",(?![^(]*\))", text[1:-1] if is_list else text)

@@ -5,10 +5,9 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covsim import usercode
-from covsim.contracts import Columns, Floats, Population
+from covsim.contracts import Column, Columns, Floats, Population
 from covsim.errors import InputError
 from covsim.streams import Streams, digest
 
@@ -38,9 +37,8 @@ def _trials(population: Population, n: int, name: str, numbers: range) -> list[_
             sample = population.draw_one(rng, n)
             next_numbers = (np.random.random(), random.random())
         has_spawned = getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0) > 0
-        return _Trial(
-            sample, has_spawned or rng.bit_generator.state != before or next_numbers != untouched, next_numbers
-        )
+        drew = has_spawned or rng.bit_generator.state != before or next_numbers != untouched
+        return _Trial(sample, drew, next_numbers)
 
     # One that raises is reported, with its traceback, by the experiment in which it does so.
     return [found for found in usercode.call_each(trial, seeds, f"population {name}")[0] if found]
@@ -88,7 +86,7 @@ def check_repeatable(population: Population, n: int, name: str) -> list[str]:
     return []
 
 
-def _reals(column: NDArray[np.generic]) -> Floats:
+def _reals(column: Column) -> Floats:
     """The distinct values that are no round numbers, so that two samples do not share one by chance."""
     values = column[np.isfinite(column)].astype(float) if column.dtype.kind == "f" else np.empty(0)
     return np.unique(values[values != values.round(6)])

@@ -1,32 +1,33 @@
 """A study is the union of its scenarios, so what two of them both ask for is reported once."""
 
 from collections import defaultdict
+from dataclasses import replace
 
-from covsim.study.study import Series
+from covsim.study.cell import PlannedCell
 
-SETTING = ("population", "statistic", "n", "level")
-Cell = tuple[object, ...]
+Scenario = dict[tuple[object, ...], PlannedCell]  # its cells in one setting, by what makes two of them the same
 
 
-def without_repeats(series: list[Series]) -> list[Series]:
+def without_repeats(cells: list[PlannedCell]) -> list[PlannedCell]:
     """Drop a scenario's cells in a setting where another scenario has them all, keeping the most experiments.
 
     Scenarios that only overlap keep their rows, since methods are compared within a scenario.
     """
-    settings: dict[tuple[object, ...], dict[str, dict[Cell, Series]]] = defaultdict(dict)
-    for one in series:
-        scenarios = settings[tuple(one.labels[name] for name in SETTING)]
-        cell: Cell = (one.key, one.labels["scheme"], one.labels["method"], *one.truth)
-        scenarios.setdefault(one.labels["scenario"], {})[cell] = one
-    kept: set[int] = set()
+    settings: dict[tuple[object, ...], dict[str | None, Scenario]] = defaultdict(dict)
+    for cell in cells:
+        labels = cell.labels
+        scenario = settings[labels._replace(scenario=None).setting].setdefault(labels.scenario, {})
+        scenario[cell.key, labels.scheme, labels.method, *cell.truth] = cell
+    experiments: dict[PlannedCell, int] = {}  # of those that are kept
     for scenarios in settings.values():
-        distinct: list[dict[Cell, Series]] = []
-        for cells in sorted(scenarios.values(), key=len, reverse=True):
-            wider = next((other for other in distinct if cells.keys() <= other.keys()), None)
-            if wider is None:
-                distinct.append(cells)
-                kept.update(map(id, cells.values()))
-            else:
-                for cell, one in cells.items():
-                    wider[cell].experiments = max(wider[cell].experiments, one.experiments)
-    return [one for one in series if id(one) in kept]
+        distinct: list[Scenario] = []
+        for scenario in sorted(scenarios.values(), key=len, reverse=True):
+            wider = next((other for other in distinct if scenario.keys() <= other.keys()), scenario)
+            if wider is scenario:
+                distinct.append(scenario)
+            for name, cell in scenario.items():
+                experiments[wider[name]] = max(experiments.get(wider[name], 0), cell.experiments)
+    kept = [cell for cell in cells if cell in experiments]
+    return [
+        cell if cell.experiments == experiments[cell] else replace(cell, experiments=experiments[cell]) for cell in kept
+    ]

@@ -1,7 +1,7 @@
 """The keys of a study other than its components, with their defaults and limits."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -19,11 +19,11 @@ MOST_CONFIG_VALUES = 100_000
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("it must be a number")
     try:
@@ -32,7 +32,8 @@ def _number(value: Any) -> Any:
         return value
 
 
-def as_axis(value: Any) -> list[Any]:
+def as_axis(value: object) -> list[object]:
+    """One value or several, as a list."""
     value = value["sweep"] if isinstance(value, Mapping) and set(value) == {"sweep"} else value
     if hasattr(value, "__len__") and getattr(value, "ndim", None) != 0 and len(value) > MOST_CELLS:
         raise ValueError(f"it has more than the limit of {MOST_CELLS:,} values")
@@ -61,19 +62,26 @@ Experiments = Annotated[int, Number, Field(ge=1, le=MOST_EXPERIMENTS)]
 
 
 class Checked(BaseModel):
+    """Keys whose values are checked, and among which an unknown one is refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class Axes(Checked):
     """What a scenario may set, beside components."""
 
-    n: Sizes
+    n: Sizes = []
     B: Counts = [1999]
     level: Levels = [0.95]
     experiments: Experiments = 10_000
 
+    @property
+    def combinations(self) -> int:
+        """Of n, B and level."""
+        return len(self.n) * len(self.B) * len(self.level)
 
-class Figure(Checked):
+
+class PublishedFigure(Checked):
     """A published figure, to be set beside the cell that the other keys pick out."""
 
     model_config = ConfigDict(extra="allow")
@@ -83,26 +91,30 @@ class Figure(Checked):
 
 
 class Reference(Checked):
+    """Published figures, to be shown beside the study's."""
+
     source: str
     experiments: int | None = None  # behind each figure; without it they are taken as exact
-    figures: list[Figure] = []
+    figures: list[PublishedFigure] = []
 
 
 class Execution(Checked):
     """Where the work is done. No number depends on it."""
 
     workers: Annotated[int, Number, Field(ge=1, le=MOST_WORKERS)] | None = None
-    engine: Any = "local"
+    engine: object = "local"
     out: str | None = None
     progress: bool | None = None
 
 
 class Settings(Execution):
+    """The keys that hold for a whole study. docs/config.md explains each."""
+
     name: str = "study"
     title: str = ""
     aims: str = ""
     seed: Annotated[int, BeforeValidator(_plain), Field(ge=0)] = 1
-    truth: Any = None
+    truth: object = None
     null_value: float | None = None
     exact: bool = False
     precision: float | None = Field(None, gt=0, lt=0.5)
@@ -111,7 +123,7 @@ class Settings(Execution):
     reference: Reference | None = None
 
 
-def checked(model: type[Model], values: Mapping[str, Any], where: str = "", also: Iterable[str] = ()) -> Model:
+def checked(model: type[Model], values: Mapping[str, object], where: str = "", also: Iterable[str] = ()) -> Model:
     """`model(**values)`, or one message that gives the key, the value and what is allowed."""
     values = {
         name: spelling.settled(value, spelling.field_type(model, name), f"{where}.{name}".removeprefix("."))
@@ -128,7 +140,7 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str = "", also
         choices = [*model.model_fields, *also] if len(path) == 1 else []
         raise unknown(f"parameter of {where}" if where else "key", ".".join(path), choices)
     if first["type"] == "missing":
-        raise InputError(f"{key} is missing. Give it a value, as in {key}={'25' if key == 'n' else '...'}.")
+        raise InputError(f"{key} is missing. Give it a value, as in {key}=VALUE.")
     reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
     if isinstance(first["input"], Mapping) and set(first["input"]) == {"sweep"} and first["type"].endswith("_type"):
         typed = ",".join(map(str, first["input"]["sweep"][:9]))
@@ -142,5 +154,6 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str = "", also
 
 
 def check_size(cells: int) -> None:
+    """Refuse a grid that is over the limit."""
     if cells > MOST_CELLS:
         raise InputError(f"The grid has {cells:,} cells, over the limit of {MOST_CELLS:,}. Split it into studies.")

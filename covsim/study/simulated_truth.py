@@ -5,6 +5,7 @@ import time
 import numpy as np
 
 from covsim.contracts import ROUNDING, Floats, Population, Samples, Statistic, Truth
+from covsim.contracts.arrays import is_missing
 from covsim.streams import Streams, digest
 
 ACCURACY = 0.005  # of the estimate's standard deviation
@@ -14,7 +15,7 @@ LARGEST_SAMPLE = 2 * 10**7
 
 
 class CannotSimulate(Exception):
-    pass
+    """Its message completes the sentence "The truth is not known, and ..."."""
 
 
 class MayBeBiased(CannotSimulate):
@@ -22,22 +23,23 @@ class MayBeBiased(CannotSimulate):
 
 
 def _has_gaps(samples: Samples) -> bool:
-    return any((x == "" if x.dtype.kind == "U" else x != x).any() for x in samples.columns.values())
+    return any(is_missing(column).any() for column in samples.columns.values())
 
 
-def _finite(values: Floats) -> list[Floats]:
-    return [column[np.isfinite(column)] for column in values.T]
-
-
-def _magnitude(values: Floats) -> int:
-    return int(np.log10(np.abs(values).max() or 1))
+def _has_ties(values: Floats) -> bool:
+    """Among the finite ones, to 12 digits."""
+    values = values[np.isfinite(values)]
+    magnitude = int(np.log10(np.abs(values).max() or 1))
+    return len(np.unique(values.round(12 - magnitude))) < 0.98 * len(values)
 
 
 class Simulation:
     """The statistic on ever larger samples. It depends on no seed of the study's."""
 
     def __init__(self, population: Population, statistic: Statistic, n: int, must_be_plain: bool = False) -> None:
-        self.population, self.statistic, self.n = population, statistic, n
+        self.population = population
+        self.statistic = statistic
+        self.n = n
         self.must_be_plain = must_be_plain  # one column without gaps, which leaves no room for confounding
         self.started = time.monotonic()
 
@@ -85,9 +87,7 @@ class Simulation:
         values = np.ma.masked_invalid(self._values(self.n, 400)).filled(np.nan)
         if (np.isfinite(values).sum(axis=0) < 20).any():
             raise CannotSimulate("the statistic is undefined on most samples")
-        if any(
-            len(np.unique(column.round(12 - _magnitude(column)))) < 0.98 * len(column) for column in _finite(values)
-        ):
+        if any(_has_ties(column) for column in values.T):
             raise CannotSimulate("a simulated one is not exact enough where the statistic is discrete")
         low, high = np.nanquantile(values, [0.025, 0.975], axis=0)
         return np.minimum(np.nanstd(values, axis=0), (high - low) / 3)
@@ -100,10 +100,12 @@ class Simulation:
         return all(len(np.unique(samples.columns[name])) < 0.995 * samples.n for name in samples.measured)
 
     def truth(self) -> Truth:
+        """To within `ACCURACY`."""
         if self._has_atoms():
             raise CannotSimulate("a simulated one is not exact enough where values are tied, as discrete ones are")
         # 0.85 leaves room for the error of the two standard deviations that are compared.
-        allowed, size = 0.85 * ACCURACY * self._spread(), int(2 * self.n / ACCURACY**2 / BATCHES)
+        allowed = 0.85 * ACCURACY * self._spread()
+        size = int(2 * self.n / ACCURACY**2 / BATCHES)
         value, mcse = self._mean(size, BATCHES)
         smaller, smaller_mcse = self._mean(size // 4, BATCHES)
         slack = allowed + ROUNDING * np.abs(value)
@@ -118,6 +120,7 @@ class Simulation:
         return Truth(value, mcse)
 
     def rough(self) -> Truth:
+        """From a few samples that are 200 times as large as the study's."""
         return Truth(*self._mean(200 * self.n, 20))
 
     def contradicts(self, truth: Truth) -> bool:

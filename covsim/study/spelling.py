@@ -28,6 +28,7 @@ class Spelled(str):
 
     @classmethod
     def of(cls, text: str, value: object, expression: str | None = None) -> Self:
+        """The text, with what else it stands for."""
         spelled = cls(text)
         spelled.value, spelled.expression = value, expression
         return spelled

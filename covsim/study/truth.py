@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,24 +13,36 @@ from covsim.contracts import Floats, Population, Statistic, Truth
 from covsim.errors import InputError, Unsuitable, describe, unknown
 from covsim.populations import Function as FunctionPopulation
 from covsim.study import entries, importing
+from covsim.study.choices import Choice
 from covsim.study.simulated_truth import CannotSimulate, MayBeBiased, Simulation
-from covsim.study.sweeps import Choice, call_with_known
 
 SIMULATE = "simulate"  # as a truth: take the statistic's large-sample value, where no exact one is known
 
 
-@dataclass
-class Truths:
-    """Finds truths, and sees that one given number is not taken for several different things."""
+class _Use(NamedTuple):
+    """One of the things that a given truth was taken for."""
 
-    given: Any  # the study's own `truth`
-    rough: bool = False  # a value near the truth will do, as when two methods are only compared
-    labels: set[str] = field(default_factory=set)  # of all the study's populations and statistics
-    _unused: list[str] = field(
-        default_factory=list
-    )  # keys that are none of those, in the last mapping that gave nothing
-    _served: dict[Any, list[Any]] = field(default_factory=lambda: defaultdict(list))
-    _found: dict[Any, Truth | str | None] = field(default_factory=dict)  # exact or given; `SIMULATE`; or neither
+    population: Choice[Population]
+    statistic: Choice[Statistic]
+    bound: Statistic
+    n: int
+    truth: Truth
+    follows_parameters: bool  # it came from a function of the population's
+
+
+class Truths:
+    """Finds truths, and sees that one given number is not taken for several different things.
+
+    `given` is the study's own `truth`. With `rough`, a value near the truth will do, as for comparing two methods.
+    """
+
+    def __init__(self, given: object = None, rough: bool = False) -> None:
+        self.given = given
+        self.rough = rough
+        self.labels: set[str] = set()  # of all the study's populations and statistics
+        self._unused: list[str] = []  # keys that are none of those, in the last mapping that gave nothing
+        self._served: dict[str, list[_Use]] = defaultdict(list)  # by where the truth was given
+        self._found: dict[tuple[object, ...], Truth | str | None] = {}  # exact or given; `SIMULATE`; or neither
 
     def find(
         self, population: Choice[Population], statistic: Choice[Statistic], bound: Statistic, n: int, rival: str | None
@@ -79,29 +91,34 @@ class Truths:
             while value is not None and not _is_leaf(value, bound.terms, labels):
                 if isinstance(value, Mapping):
                     label = next((label for label in labels if label in value), "")
-                    self._unused += [] if label else [str(key) for key in value if key not in self.labels]
-                    where, value = f"{where}.{label}", value.get(label)
+                    if not label:
+                        self._unused += [str(key) for key in value if key not in self.labels]
+                    where += f".{label}"
+                    value = value.get(label)
                 else:
-                    value, follows_parameters = _evaluate(value, population.component, bound, where), True
+                    value = _evaluate(value, population.component, bound, where)
+                    follows_parameters = True
             if isinstance(value, str) and value == SIMULATE:
                 return SIMULATE
             if value is not None:
                 truth = Truth(_as_terms(value, bound.terms, where))
-                self._served[where].append((population, statistic, bound, n, truth, follows_parameters))
+                self._served[where].append(_Use(population, statistic, bound, n, truth, follows_parameters))
                 return truth
         return None
 
     def check_sharing(self) -> None:
+        """Refuse a given truth that served several statistics, or populations that it does not fit."""
         for where, uses in self._served.items():
+            statistics = sorted({use.statistic.label for use in uses})
             # A function may serve one statistic over a sweep, if it answers to the swept parameter.
-            answers = {(use[0].label, use[4].values.tobytes()) for use in uses}
-            one_family = len({use[1].name for use in uses}) == 1 and len(answers) == len(uses)
-            if len({use[1].label for use in uses}) > 1 and not one_family:
-                named = ", ".join(sorted({use[1].label for use in uses}))
+            answers = {(use.population.label, use.truth.values.tobytes()) for use in uses}
+            follows_a_sweep = len({use.statistic.name for use in uses}) == 1 and len(answers) == len(uses)
+            if len(statistics) > 1 and not follows_a_sweep:
                 raise InputError(
-                    f"{where} is one value, but would serve {named}. Give a mapping from each to its truth."
+                    f"{where} is one value, but would serve {', '.join(statistics)}. "
+                    "Give a mapping from each to its truth."
                 )
-            if len({use[0].label for use in uses}) > 1:
+            if len({use.population.label for use in uses}) > 1:
                 for population, statistic, bound, n, truth, follows_parameters in uses:
                     if not follows_parameters and Simulation(population.component, bound, n).contradicts(truth):
                         raise InputError(
@@ -129,20 +146,20 @@ def _noted(given: Truth, population: Population, statistic: Statistic) -> Truth:
     with suppress(Unsuitable):
         known = None if statistic.is_user_code else _exact(population, statistic)
         if known and not np.allclose(given.values, known.values, rtol=1e-6, atol=0):
-            return replace(
-                given, note=f"the given truth {given.values[0]:g} is used, not the exact {known.values[0]:g}"
-            )
+            note = f"the given truth {given.values[0]:g} is used, not the exact {known.values[0]:g}"
+            return replace(given, note=note)
     return given
 
 
-def _is_leaf(value: Any, terms: tuple[str, ...], labels: tuple[str, ...]) -> bool:
+def _is_leaf(value: object, terms: tuple[str, ...], labels: tuple[str, ...]) -> bool:
+    """Whether it is the truth itself, and neither a mapping by label nor a function."""
     if hasattr(value, "keys"):
         keys = set(map(str, value.keys()))
         return not isinstance(value, Mapping) or (bool(keys & set(terms)) and not keys & set(labels))
     return not callable(value) and not (isinstance(value, str) and ":" in value)
 
 
-def _evaluate(function: Any, population: Population, statistic: Statistic, where: str) -> Any:
+def _evaluate(function: Any, population: Population, statistic: Statistic, where: str) -> object:
     function = importing.resolve(function) if isinstance(function, str) else function
     values = entries.parameters_of(statistic) | entries.parameters_of(population)
     if isinstance(population, FunctionPopulation):
@@ -150,7 +167,7 @@ def _evaluate(function: Any, population: Population, statistic: Statistic, where
         defaults = {name: p.default for name, p in parameters if p.default is not p.empty}
         values = entries.parameters_of(statistic) | defaults | population.parameters
     try:
-        return call_with_known(function, values)
+        return function(**usercode.only_named(function, values))
     except Exception as error:
         raise InputError(f"{where} raised {describe(error)}.") from None
 

@@ -2,4 +2,4 @@
 
 from covsim.usercode.calling import RAISED, TIMED_OUT, call_each, seeded_globals
 from covsim.usercode.data import as_columns, as_user_samples
-from covsim.usercode.signatures import check_parameters, name_of, parameters_of, required
+from covsim.usercode.signatures import check_parameters, name_of, only_named, parameters_of, required

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covsim.contracts import Columns
-from covsim.contracts.records import has_long_integers
+from covsim.contracts.arrays import has_long_integers
 
 
 def as_columns(data: Any, numbers: Collection[str] = ()) -> Columns:

@@ -4,24 +4,35 @@ Both runs are treated as independent samples and every test is exact, so the fal
 however the code under test draws its random numbers, and however skewed the widths are.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
 from covsim.api.execution import execute
+from covsim.api.keywords import (
+    Axis,
+    Components,
+    Engine,
+    GivenTruth,
+    PathLike,
+    Populations,
+    Scenarios,
+    StudyLike,
+    keywords_as_overrides,
+)
 from covsim.contracts import Floats
 from covsim.errors import InputError
 from covsim.report import formats
 from covsim.results.disk import write_atomically
 from covsim.study.building import build
+from covsim.study.cell import simulation_notes
 from covsim.study.config import changes_of, refuse, take, with_changes
+from covsim.study.labels import ROW
 from covsim.study.settings import Checked
-from covsim.study.study import simulation_notes
-from covsim.validate.baseline_file import LABELS, SHARES, WIDTHS, Cells, as_text, cells_of, rank_of, read
+from covsim.validate.baseline_file import WIDTHS, Line, Lines, as_text, lines_of, rank_of, read
 from covsim.wording import number
 
 FALSE_ALARM = 1e-3
@@ -33,7 +44,7 @@ class _Options(Checked):
     update: bool = False
 
 
-@dataclass
+@dataclass(frozen=True)
 class Verdict:
     """`changes` has a line for each thing that moved, or for a cell that only one side has."""
 
@@ -42,19 +53,79 @@ class Verdict:
 
     @property
     def passed(self) -> bool:
+        """Whether nothing moved."""
         return not self.changes
 
     def __bool__(self) -> bool:
         return self.passed
 
     def __str__(self) -> str:
-        more = [f"... and {len(self.changes) - 40:,} more."] * (len(self.changes) > 40)
-        return "\n".join(formats.wrapped(line, "    ") for line in [self.summary, *self.changes[:40], *more])
+        lines = [self.summary, *self.changes[:40]]
+        if len(self.changes) > 40:
+            lines.append(f"... and {len(self.changes) - 40:,} more.")
+        return "\n".join(formats.wrapped(line, "    ") for line in lines)
 
 
-def check(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -> Verdict:
-    """Run a study and compare it with the file `baseline`; or, with `update=True`, write that file."""
-    options, changes = take(changes_of(overrides, keys), _Options)
+@keywords_as_overrides
+def check(
+    study: StudyLike | None = None,
+    *,
+    baseline: PathLike | None = None,
+    update: bool | None = None,
+    population: Populations | None = None,
+    statistic: Components | None = None,
+    method: Components | None = None,
+    scheme: Components | None = None,
+    n: Axis | None = None,
+    B: Axis | None = None,
+    level: Axis | None = None,
+    experiments: float | None = None,
+    seed: int | None = None,
+    truth: GivenTruth | None = None,
+    null_value: float | None = None,
+    exact: bool | None = None,
+    scenarios: Scenarios | None = None,
+    workers: int | None = None,
+    engine: Engine | None = None,
+    timeout: float | None = None,
+    progress: bool | None = None,
+    name: str | None = None,
+    title: str | None = None,
+    aims: str | None = None,
+    reference: Mapping[str, object] | None = None,
+    overrides: Iterable[str] = (),
+) -> Verdict:
+    """Run a study, and test whether its coverage or width has moved since it was stored.
+
+    Code that has not changed fails at most 1 time in 1,000.
+
+    Parameters
+    ----------
+    study
+        A shipped study's name, a YAML file, a mapping or a DictConfig.
+    baseline
+        The file that holds the stored figures.
+    update
+        Write that file, instead of comparing with it.
+    population, statistic, method, scheme, n, B, level, experiments, seed, truth, null_value, exact, scenarios
+        The design, as for `run`.
+    workers, engine, timeout, progress, name, title, aims, reference, overrides
+        As for `run`.
+
+    Returns
+    -------
+    Verdict
+        True if nothing moved. Printed, it says what did.
+
+    Examples
+    --------
+    >>> import covsim
+    >>> study = {"population": "normal", "statistic": "mean", "method": "t", "n": 10, "experiments": 2000}
+    >>> _ = covsim.check(study, baseline="t.tsv", update=True)
+    >>> covsim.check(study, baseline="t.tsv", seed=2).passed
+    True
+    """
+    options, changes = take(changes_of(overrides), _Options)
     refuse(changes, ("precision", "resume", "out"), "check")
     path, config = Path(options.baseline), with_changes(study, changes)
     if not options.update and not path.exists():
@@ -62,18 +133,17 @@ def check(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -
     # Even an update reads it first, so as never to overwrite a file that is no baseline.
     before = read(path, options.update) if path.exists() else {}
     # Stored experiments are never reused: the point is to see what the code does today.
-    config.settings = config.settings.model_copy(update={"out": None, "precision": None})
+    config = replace(config, settings=config.settings.model_copy(update={"out": None, "precision": None}))
     result = execute(build(config), stop_if_broken=options.update)
-    now = cells_of(result)
+    now = lines_of(result)
     if options.update:
         write_atomically(path, as_text(now))
     verdict = Verdict(f"Wrote {len(now):,} cell(s) to {path}.") if options.update else compare(before, now)
-    verdict.summary = " ".join([verdict.summary, *simulation_notes(result.manifest.series)])
-    return verdict
+    return replace(verdict, summary=" ".join([verdict.summary, *simulation_notes(result.manifest.cells)]))
 
 
 def _name(key: tuple[str, ...]) -> str:
-    named = zip(LABELS, key, strict=True)
+    named = zip(ROW, key, strict=True)
     return ", ".join(f"{k}={v}" if k in ("n", "B", "level") else v for k, v in named if v not in ("", "value"))
 
 
@@ -90,61 +160,67 @@ def _width_p(width: float, rank: int, of_before: int, widths: Floats) -> float:
     return 2 * min(chances[under:].sum(), chances[: up_to + 1].sum())
 
 
-def p_values(before: dict[str, Any], now: dict[str, Any]) -> Iterator[tuple[str, float]]:
-    old, new = int(before["experiments"]), int(now["experiments"])
-    if not old or not new:
-        for name in (*SHARES, *WIDTHS):
-            yield name, float(old == new and np.isclose(before[name], now[name], SAME, 1e-12 * (name in SHARES), True))
-        return
-    for name in SHARES:
-        yield name, _count_p(round(before[name] * old), old, round(now[name] * new), new)
-    gave_limits = old - round(before["failed"] * old)
-    for name, share in WIDTHS.items() if gave_limits and len(now["widths"]) else ():
-        yield name, _width_p(before[name], rank_of(share, gave_limits), gave_limits, now["widths"])
+def p_values(before: Line, now: Line) -> Iterator[tuple[str, float]]:
+    """For each value that both have. Between exact cells it is 1 or 0."""
+    old, new = before.experiments, now.experiments
+    gave_limits = old - round(before.values["failed"] * old)
+    for name in (name for name in now.values if name in before.values):
+        was, value, is_share = before.values[name], now.values[name], name not in WIDTHS
+        if not old or not new or (is_share and np.isnan(was + value)):
+            yield name, float(np.isclose(was, value, rtol=SAME, atol=1e-12 if is_share else 0, equal_nan=True))
+        elif is_share:
+            yield name, _count_p(round(was * old), old, round(value * new), new)
+        elif gave_limits and len(now.widths):
+            yield name, _width_p(was, rank_of(WIDTHS[name], gave_limits), gave_limits, now.widths)
 
 
-def compare(before: Cells, now: Cells) -> Verdict:
-    shared = [key for key in now if key in before]
-    alpha = FALSE_ALARM / max(len(shared) * (len(SHARES) + len(WIDTHS)), 1)
+def compare(before: Lines, now: Lines) -> Verdict:
+    """The false-alarm rate is shared among all tests, by Bonferroni's rule."""
+    pairs = {key: (before[key], now[key]) for key in now if key in before}
+    alpha = FALSE_ALARM / max(sum(len(new.values) for _, new in pairs.values()), 1)
     changes = [f"{_name(key)}: in the baseline, but not in this run." for key in before if key not in now]
     changes += [f"{_name(key)}: in this run, but not in the baseline." for key in now if key not in before]
-    for key in shared:
-        if bool(before[key]["experiments"]) != bool(now[key]["experiments"]):
+    for key, (old, new) in pairs.items():
+        if bool(old.experiments) != bool(new.experiments):
             changes.append(f"{_name(key)}: exact on one side and simulated on the other.")
-            continue
-        moved = [name for name, p in p_values(before[key], now[key]) if p <= alpha]
-        if moved:
-            changes.append(f"{_name(key)}: {'; '.join(_change(name, before[key], now[key]) for name in moved)}.")
-    outcome = (
-        f"FAIL: {len(changes):,} of {len(before | now):,} cell(s) differ"
-        if changes
-        else f"PASS: {len(now):,} cell(s) agree"
-    )
+        elif moved := [name for name, p in p_values(old, new) if p <= alpha]:
+            changes.append(f"{_name(key)}: {'; '.join(_change(name, old, new) for name in moved)}.")
+    if changes:
+        outcome = f"FAIL: {len(changes):,} of {len(before | now):,} cell(s) differ"
+    else:
+        outcome = f"PASS: {len(now):,} cell(s) agree"
     return Verdict(
-        f"{outcome}, at a false-alarm rate of 1 in 1,000. {_sensitivity(before, now, shared, alpha)}", changes
+        f"{outcome}, at a false-alarm rate of 1 in 1,000. {_sensitivity(list(pairs.values()), alpha)}", changes
     )
 
 
-def _change(name: str, before: dict[str, Any], now: dict[str, Any]) -> str:
-    if name in SHARES:
-        return f"{name.replace('_', ' ')} went from {before[name]:.2%} to {now[name]:.2%}"
-    return f"the width's {name[-2:]}th percentile went from {number(before[name])} to {number(now[name])}"
+def _change(name: str, before: Line, now: Line) -> str:
+    was, value = before.values[name], now.values[name]
+    if name in WIDTHS:
+        return f"the width's {100 * WIDTHS[name]:.0f}th percentile went from {number(was)} to {number(value)}"
+    return f"{name.replace('_', ' ')} went from {was:.2%} to {value:.2%}"
 
 
-def _sensitivity(before: Cells, now: Cells, shared: list[tuple[str, ...]], alpha: float) -> str:
+def _sensitivity(pairs: list[tuple[Line, Line]], alpha: float) -> str:
     """The changes that would be caught four times in five, in the cell where they are hardest to see."""
-    z, drops, stretches = special.ndtri(1 - alpha / 2) + special.ndtri(0.8), [], []
-    for old, new in ((before[key], now[key]) for key in shared):
-        if old["experiments"] and new["experiments"]:
-            scale, p, drop = z * np.sqrt(1 / old["experiments"] + 1 / new["experiments"]), old["coverage"], 0.5
-            for _ in range(20):  # the variance is that halfway through the drop
-                middle = np.clip(max(p, 1 - p) - drop / 2, 0.5, 1)
-                drop = min(scale * np.sqrt(middle * (1 - middle)), 1)
-            drops.append(drop)
-            widths = new["widths"]
+    z = special.ndtri(1 - alpha / 2) + special.ndtri(0.8)
+    drops, stretches = [], []
+    for old, new in pairs:
+        if old.experiments and new.experiments:
+            scale, widths = z * np.sqrt(1 / old.experiments + 1 / new.experiments), new.widths
+            drops.append(_visible_drop(old.values["coverage"], scale))
             if scale < 1 and len(widths) and 0 < (median := widths[len(widths) // 2]) < np.inf:
                 stretches.append(widths[min(int(len(widths) * (1 + scale) / 2), len(widths) - 1)] / median - 1)
     if not drops:
-        return "The cells are exact, so any change would have been seen." if shared else ""
+        return "The cells are exact, so any change would have been seen." if pairs else ""
     width = f", or of {100 * max(stretches):.2g}% in width," if stretches and np.isfinite(max(stretches)) else ""
     return f"In any cell, a change of {100 * max(drops):.1f} points in coverage{width} would be seen 4 times in 5."
+
+
+def _visible_drop(share: float, scale: float) -> float:
+    """The d that is `scale` binomial standard deviations, where the variance is that halfway through the drop."""
+    drop = 0.5
+    for _ in range(20):
+        middle = np.clip(max(share, 1 - share) - drop / 2, 0.5, 1)
+        drop = min(scale * np.sqrt(middle * (1 - middle)), 1)
+    return drop

@@ -1,27 +1,41 @@
 """`covsim.export`: a study's samples, for intervals computed in another language."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from covsim.api.keywords import (
+    Axis,
+    Components,
+    GivenTruth,
+    PathLike,
+    Populations,
+    Scenarios,
+    StudyLike,
+    keywords_as_overrides,
+)
 from covsim.errors import InputError
 from covsim.report import formats
 from covsim.report.output import write
 from covsim.results.disk import claim, own_folder, write_atomically
 from covsim.results.manifest import Manifest
 from covsim.streams import digest
-from covsim.study.building import build, fingerprint
+from covsim.study.building import build
+from covsim.study.cell import simulation_notes
 from covsim.study.config import changes_of, take, with_changes
+from covsim.study.identity import fingerprint, plain
+from covsim.study.overrides import Words, from_keywords
 from covsim.study.settings import Checked
-from covsim.study.study import Source, Study, simulation_notes
-from covsim.study.sweeps import plain
+from covsim.study.sources import Source
+from covsim.study.study import Study
 
 DESIGN = "design.json"
 MOST_ROWS = 10**8
@@ -39,40 +53,85 @@ def _placeholder(estimate: float, level: float) -> tuple[float, float]:
     return estimate, estimate
 
 
-def export(study: Any = None, /, *, overrides: Iterable[str] = (), **keys: Any) -> Path:
-    """Write the study's samples, the very ones that `run` sees, as one long table; and their truths."""
-    path, notes = write_samples(study, overrides, keys)
+class _Numbered(NamedTuple):
+    """The samples of one population and n, and the number of the first."""
+
+    source: Source
+    label: str
+    first: int
+    experiments: int
+
+
+@keywords_as_overrides
+def export(
+    study: StudyLike | None = None,
+    *,
+    population: Populations | None = None,
+    statistic: Components | None = None,
+    n: Axis | None = None,
+    level: Axis | None = None,
+    experiments: float | None = None,
+    seed: int | None = None,
+    truth: GivenTruth | None = None,
+    scenarios: Scenarios | None = None,
+    name: str | None = None,
+    out: PathLike | None = None,
+    format: Literal["csv", "parquet"] | None = None,
+    overrides: Iterable[str] = (),
+) -> Path:
+    """Write a study's samples, the very ones that `run` sees, as one long table; and their truths.
+
+    Parameters
+    ----------
+    study
+        A shipped study's name, a YAML file, a mapping or a DictConfig. Its methods do not matter.
+    population, statistic, n, level, experiments, seed, truth, scenarios, name, overrides
+        As for `run`.
+    out
+        The folder. The default is `outputs/<name>_samples`.
+    format
+        Of the table. The default is "csv".
+
+    Returns
+    -------
+    pathlib.Path
+        The table's file. Limits that were computed from it go to `score`.
+
+    Examples
+    --------
+    >>> import covsim
+    >>> covsim.export(population="normal", statistic="mean", n=10, experiments=100, out="samples").name
+    'samples.csv'
+    """
+    path, notes = write_samples(study, overrides)
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=3)
     return path
 
 
-def write_samples(study: object, overrides: Iterable[str], keys: Mapping[str, object]) -> tuple[Path, list[str]]:
+def write_samples(study: object, words: Words) -> tuple[Path, list[str]]:
     """The file of samples, and what the user should know about their truths."""
-    options, changes = take(changes_of(overrides, keys), _Export)
-    changes += changes_of((), {"method": _placeholder, "exact": False})
-    config = with_changes(study, [change for change in changes if change.path[0] != "method"] + changes[-2:])
-    config.asked.pop("scheme", None)
-    built = build(config)
-    if any(job.truth_of for source in built.sources for job in source.jobs.values()):
+    options, changes = take(changes_of(words), _Export)
+    changes = [change for change in changes if change.path[0] != "method"]
+    config = with_changes(study, [*changes, *from_keywords({"method": _placeholder, "exact": False})])
+    built = build(replace(config, asked={key: values for key, values in config.asked.items() if key != "scheme"}))
+    if any(cell.has_drawn_truth for cell in built.cells):
         raise InputError(
             "export needs one truth for each cell, and this population draws a new one in every experiment."
         )
     with built.running():
-        return _write(built, options), simulation_notes(built.series)
+        return _write(built, options), simulation_notes(built.cells)
 
 
 def _write(study: Study, options: _Export) -> Path:
     sources = _numbered(study)
     firsts = {f"{label}\t{source.n}": [first, count] for source, label, first, count in sources}
-    design = Manifest(study.config | {"samples": firsts}, study.series)
+    design = Manifest(study.config | {"samples": firsts}, study.cells)
 
     def holds_the_same(folder: Path) -> bool:
         before = Manifest.read(folder / DESIGN)
-        same_truths = [(one.labels, one.truth) for one in before.series] == [
-            (one.labels, one.truth) for one in study.series
-        ]
-        return before.config["samples"] == firsts and same_truths
+        old, new = ([(cell.labels, cell.truth) for cell in cells] for cells in (before.cells, study.cells))
+        return before.config["samples"] == firsts and old == new
 
     default = Path("outputs", f"{Path(study.settings.name).name}_samples")
     out = Path(options.out) if options.out else own_folder(default, holds_the_same)
@@ -98,44 +157,38 @@ def _write(study: Study, options: _Export) -> Path:
 
 def _truths(study: Study) -> pd.DataFrame:
     rows = [
-        {
-            **series.labels,
-            "term": term,
-            "truth": truth,
-            "truth_mcse": mcse,
-            "truth_simulated": series.has_simulated_truth,
-        }
-        for series in study.series
-        for term, truth, mcse in zip(series.terms, series.truth, series.truth_mcse, strict=True)
+        (cell.labels.population, cell.labels.n, cell.labels.statistic, term, truth, mcse, cell.has_simulated_truth)
+        for cell in study.cells
+        for term, truth, mcse in zip(cell.terms, cell.truth, cell.truth_mcse, strict=True)
     ]
-    names = ["population", "n", "statistic", "term", "truth"]
-    if any(series.has_simulated_truth for series in study.series):
-        names += ["truth_mcse", "truth_simulated"]
-    return pd.DataFrame(rows)[names].drop_duplicates()
+    names = ["population", "n", "statistic", "term", "truth", "truth_mcse", "truth_simulated"]
+    truths = pd.DataFrame(rows, columns=names).drop_duplicates()
+    return truths if truths.truth_simulated.any() else truths.drop(columns=["truth_mcse", "truth_simulated"])
 
 
-def _numbered(study: Study) -> list[tuple[Source, str, int, int]]:
-    """Each population and n once: its source, label, first sample's number, and count.
+def _numbered(study: Study) -> list[_Numbered]:
+    """Each population and n once.
 
     The numbers start at a hash of the samples, so that limits for one export cannot be scored against another.
     """
-    source_of, found = study.sources_by_key(), dict[Any, Any]()
-    for series in study.series:
-        key, source = (series.labels["population"], series.labels["n"]), source_of[series.key]
-        known, count = found.get(key, (source, 0))
-        if known is not source:
+    found: dict[tuple[str, int], tuple[Source, int]] = {}
+    for cell in study.cells:
+        key = (cell.labels.population, cell.source.n)
+        known, count = found.get(key, (cell.source, 0))
+        if known is not cell.source:
             raise InputError(f"Two scenarios give the label {key[0]!r} to different populations. Rename one.")
-        found[key] = (source, max(count, series.experiments))
+        found[key] = (cell.source, max(count, cell.experiments))
     drawn = [(one.stream, fingerprint(one.samples(range(1))), count) for one, count in found.values()]
     populations = [plain(one.population, exact=True) for one, _ in found.values()]
-    start = LEAST_NUMBER + int(digest(drawn, populations), 16) % (2**31 - 2 * LEAST_NUMBER)  # R's integers hold them
-    firsts = np.cumsum([start, *(count for _, count in found.values())]).tolist()
-    return [
-        (source, key[0], first, count) for (key, (source, count)), first in zip(found.items(), firsts, strict=False)
-    ]
+    first = LEAST_NUMBER + int(digest(drawn, populations), 16) % (2**31 - 2 * LEAST_NUMBER)  # R's integers hold them
+    numbered = []
+    for (label, _), (source, count) in found.items():
+        numbered.append(_Numbered(source, label, first, count))
+        first += count
+    return numbered
 
 
-def _frames(sources: list[tuple[Source, str, int, int]]) -> Iterator[pd.DataFrame]:
+def _frames(sources: list[_Numbered]) -> Iterator[pd.DataFrame]:
     for source, label, first, count in sources:
         rows = source.population.rows_in(source.n)
         step = max(1, 2**18 // rows)
@@ -146,8 +199,8 @@ def _frames(sources: list[tuple[Source, str, int, int]]) -> Iterator[pd.DataFram
             yield pd.DataFrame(ids | {name: column.ravel() for name, column in source.samples(some).columns.items()})
 
 
-def _write_samples(path: Path, sources: list[tuple[Source, str, int, int]]) -> None:
-    every = pd.concat([frame.head(1) for frame in _frames([(*source[:3], 1) for source in sources])])
+def _write_samples(path: Path, sources: list[_Numbered]) -> None:
+    every = pd.concat([frame.head(1) for frame in _frames([one._replace(experiments=1) for one in sources])])
     schema = pa.Schema.from_pandas(every, preserve_index=False)
     frames = (frame.reindex(columns=every.columns).astype(every.dtypes) for frame in _frames(sources))
     if path.suffix == ".parquet":

@@ -5,6 +5,7 @@ inequality such a product ever reaches 1/alpha with chance at most alpha, howeve
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -13,6 +14,13 @@ from covsim.contracts import Floats
 
 FALSE_ALARM = 1e-3
 MISS = 1e-2
+
+
+class Decision(NamedTuple):
+    """Whether it passes, and after how many experiments that was known."""
+
+    passes: bool
+    experiments: int
 
 
 @dataclass(frozen=True)
@@ -27,8 +35,10 @@ class Side:
     @classmethod
     def known(cls, expected: float, tolerance: float, detect: float) -> "Side":
         """For shortfalls `expected` - covered. These stakes make the products Wald's likelihood ratios."""
-        stakes = [(detect - tolerance) / (p * (1 - p)) if p > 0 else 1 / (1 - expected + tolerance)
-                  for p in (expected - tolerance, expected - detect)]  # fmt: skip
+        stakes = [
+            (detect - tolerance) / (p * (1 - p)) if p > 0 else 1 / (1 - expected + tolerance)
+            for p in (expected - tolerance, expected - detect)
+        ]
         return cls(tolerance, detect, np.array(stakes[:1]), np.array(stakes[1:]))
 
     @classmethod
@@ -37,8 +47,8 @@ class Side:
         stakes = np.geomspace((detect - tolerance) / 2, 0.8 / (1 + detect), 7)
         return cls(tolerance, detect, stakes, stakes)
 
-    def decide(self, shortfalls: Floats, false_alarm: float) -> tuple[bool, int] | None:
-        """Whether it passes, and after how many experiments that was known; None if it is still open."""
+    def decide(self, shortfalls: Floats, false_alarm: float) -> Decision | None:
+        """None if it is still open."""
 
         def evidence(stakes: Floats, gains: Floats) -> Floats:
             with np.errstate(divide="ignore"):
@@ -48,12 +58,12 @@ class Side:
         fails = evidence(self.to_fail, shortfalls - self.tolerance) >= -np.log(false_alarm)
         passes = evidence(self.to_pass, self.detect - shortfalls) >= -np.log(MISS)
         at = int((fails | passes).argmax())
-        return (not fails[at], at + 1) if fails[at] or passes[at] else None
+        return Decision(not fails[at], at + 1) if fails[at] or passes[at] else None
 
 
 def decide(
     covered: Floats, expected: Floats | float, tolerance: float, detect: float, at_least: bool, cells: int = 1
-) -> tuple[bool, int] | None:
+) -> Decision | None:
     """`expected` is a number, or the other method's hits on the same samples. Both sides must pass."""
     sides = []
     for sign in (1,) if at_least else (1, -1):
@@ -63,6 +73,8 @@ def decide(
         elif (room := expected if sign == 1 else 1 - expected) >= detect - 1e-12:
             sides.append((Side.known(max(room, detect), tolerance, detect), sign))
     found = [side.decide(sign * (expected - covered), FALSE_ALARM / len(sides) / cells) for side, sign in sides]
-    if failures := [decision for decision in found if decision and not decision[0]]:
+    if failures := [decision for decision in found if decision and not decision.passes]:
         return min(failures)
-    return None if None in found else (True, max((decision[1] for decision in found if decision), default=1))
+    if None in found:
+        return None
+    return Decision(True, max((decision.experiments for decision in found if decision), default=1))

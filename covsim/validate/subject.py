@@ -1,7 +1,5 @@
 """The function under test and covsim's own method, as entries of a study."""
 
-from typing import Any
-
 from covsim.errors import InputError
 from covsim.study import entries
 from covsim.study.config import anchored_here
@@ -10,7 +8,7 @@ from covsim.study.entries import Entry
 SUBJECT, REFERENCE = "yours", "reference"
 
 
-def entry_of(method: Any) -> tuple[str, Entry]:
+def entry_of(method: object) -> tuple[str, Entry]:
     """The name and the entry of one method, given in any way that a study accepts."""
     chosen = entries.select("method", anchored_here(method, "method"), {})
     if len(chosen) != 1:

@@ -3,35 +3,40 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
 
+from covsim.contracts import Floats
 from covsim.report.formats import one_line
 
 # Okabe and Ito's colours, and two of Tol's. Markers differ too, so the figures survive greyscale.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933")
 MARKERS = "os^Dv<>PXp*"
-DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
+DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 GREY, WIDTH, SIZE = "#777777", 9.0, 8.5
 
+Look = dict[str, Any]  # Matplotlib's keywords for a line
 
-def text(label: Any, width: int = 200, lines: int = 1) -> str:
+
+def text(label: object, width: int = 200, lines: int = 1) -> str:
     """Wrapped, cut short if need be, and with no dollar sign left to start a formula."""
     whole = one_line(label)
     parts = textwrap.wrap(whole.replace("(", " (", 1) if len(whole) > width else whole, width)
-    cut = (
-        [*parts[: lines - 1], parts[lines - 1][: width - 1] + "\N{HORIZONTAL ELLIPSIS}"]
-        if len(parts) > lines
-        else parts
-    )
-    return "\n".join(cut).replace("$", r"\$")
+    if len(parts) > lines:
+        parts = [*parts[: lines - 1], parts[lines - 1][: width - 1] + "\N{HORIZONTAL ELLIPSIS}"]
+    return "\n".join(parts).replace("$", r"\$")
 
 
-def style(method: int, variant: int = 0) -> dict[str, Any]:
+def style(method: int, variant: int = 0) -> Look:
+    """The colour and marker of the study's method of that number; the dashes tell its variants apart."""
     colour = COLOURS[method % len(COLOURS)]
     marks = {
         "marker": MARKERS[method % len(MARKERS)],
@@ -49,30 +54,30 @@ class Canvas:
         titles: Sequence[str],
         x: str,
         y: str = "",
-        legend: Mapping[str, dict[str, Any]] | None = None,
+        legend: Mapping[str, Look] | None = None,
         rows: Sequence[str] = (),
-        height: float = 2.0,
+        height: float | None = None,
         across: int = 3,
     ) -> None:
-        """With `rows`, every panel has those names down its side."""
+        """With `rows`, every panel has those names down its side. Sizes are in inches."""
         count = max(len(titles), 1)
         across = 2 if count == 4 else min(count, across)
         down, names = math.ceil(count / across), [text(row, 44) for row in rows]
         left = max(0.95 if count == 1 else 0.75, 0.3 + 0.068 * max(map(len, names), default=0))
         gap = 0.25 if rows else 0.6
         width = (WIDTH - left - 0.25 - gap * (across - 1)) / across
-        height = (
-            max(0.2 * len(rows) + 0.2, 0.8)
-            if rows and height == 2.0
-            else height * (1.5 if count == 1 and not rows else 1)
-        )
+        if height is None:
+            height = max(0.2 * len(rows) + 0.2, 0.8) if rows else 2.0
+        if count == 1 and not rows:
+            height *= 1.5
         wrapped = [text(title, int(width * 14), 3) for title in titles]
         above = 0.12 + 0.16 * max((title.count("\n") + 1 for title in wrapped if title), default=0)
         entries = [text(label, 40) for label in legend or {}]
         per_row = max(1, int(WIDTH / (0.7 + 0.066 * sum(map(len, entries)) / max(len(entries), 1) * 1.25)))
         top = 0.08 + 0.22 * math.ceil(len(entries) / per_row)
         total = top + down * (above + height + 0.32) + 0.25
-        self.figure, self.panels = Figure(figsize=(WIDTH, total), facecolor="white"), []
+        self.figure = Figure(figsize=(WIDTH, total), facecolor="white")
+        self.panels: list[Axes] = []
         for at in range(count):
             row, column = divmod(at, across)
             bottom = total - top - (row + 1) * (above + height) - row * 0.32
@@ -100,7 +105,7 @@ class Canvas:
             )
 
 
-def share_y(panels: Sequence[Any], groups: Sequence[str]) -> None:
+def share_y(panels: Sequence[Axes], groups: Sequence[str]) -> None:
     """One scale for the panels of each group, so that their widths can be compared by eye."""
     for group in set(groups):
         own = [panel for panel, its in zip(panels, groups, strict=True) if its == group]
@@ -109,32 +114,31 @@ def share_y(panels: Sequence[Any], groups: Sequence[str]) -> None:
             panel.set_ylim(min(ends), max(ends))
 
 
-def plain_numbers(axis: Any) -> None:
+def plain_numbers(axis: Axis) -> None:
+    """Ticks such as 200, and not 2 x 10^2."""
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
-def log_axis(panel: Any, which: str, ticks: Sequence[float] | None = None) -> None:
+def log_axis(panel: Axes, which: str, ticks: Sequence[float] | None = None) -> None:
     """Call it after plotting. With few `ticks`, those are the values marked."""
     getattr(panel, f"set_{which}scale")("log")
     axis = getattr(panel, f"{which}axis")
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,), numticks=7))
     if ticks is not None and len(ticks) <= 8:
-        kept = [
-            tick
-            for at, tick in enumerate(ticks)
-            if not at or math.log(tick / ticks[at - 1]) > math.log(high / low) / 14
-        ]
+        least_gap = math.log(high / low) / 14
+        kept = [ticks[0], *(tick for before, tick in pairwise(ticks) if math.log(tick / before) > least_gap)]
         axis.set_ticks(kept)
     axis.set_minor_locator(NullLocator())
     plain_numbers(axis)
 
 
-def nominal(panel: Any, value: float, upright: bool = False) -> None:
+def nominal(panel: Axes, value: float, upright: bool = False) -> None:
+    """A dashed line where a method would be if it kept its promise."""
     (panel.axvline if upright else panel.axhline)(value, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=0)
 
 
-def segments(panel: Any, low: Any, high: Any, place: Any, upright: bool = False, **look: Any) -> None:
+def segments(panel: Axes, low: Floats, high: Floats, place: ArrayLike, upright: bool = False, **look: Any) -> None:
     """Many intervals as one broken line, which draws far faster than as many lines."""
     ends, places = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel(), np.repeat(place, 3)
     panel.plot(*((places, ends) if upright else (ends, places)), solid_capstyle="butt", **look)

@@ -1,14 +1,13 @@
 """Figures that show every cell of a large grid at once."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from covsim.report.figures.canvas import GREY, SIZE, WIDTH, Canvas, nominal, text
+from covsim.report.figures.canvas import GREY, SIZE, WIDTH, Canvas, Look, nominal, text
 from covsim.report.figures.trends import Panels
-from covsim.report.view import SETTING, View, shown, spread_out
+from covsim.report.view import View, spread_out
+from covsim.study.labels import SETTING, shown
 
 MOST_LABELS = 45
 
@@ -80,11 +79,11 @@ def nested_loop(view: View) -> Figure:
     floor, ceiling = max(min(gaps.min(), -1), -30), max(gaps.max(), 1)
     for number, (line, some) in enumerate(gaps.groupby(panels.cells.line, sort=False)):
         values = some.groupby(place).mean().reindex(steps.index).clip(floor)
-        marks: dict[str, Any] = {
+        marks: Look = {
             "markevery": (number * len(values) // (12 * len(legend)), max(len(values) // 12, 1)),
             "linewidth": 0.8,
         }
-        look: dict[str, Any] = {**legend[line], **marks}
+        look: Look = {**legend[line], **marks}
         panel.plot(edges[:-1], values, drawstyle="steps-mid", **look)
     nominal(panel, 0)
     band = (ceiling - floor) * 0.13

@@ -2,23 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from covsim.report.figures.canvas import Canvas, log_axis, nominal, segments, style
-from covsim.report.view import PROCEDURE, SETTING, View, phrase, spread_out
-from covsim.results.measures import Z95
+from covsim.contracts import Floats
+from covsim.report.figures.canvas import Canvas, Look, log_axis, nominal, segments, style
+from covsim.report.view import View, spread_out
+from covsim.results.inference import Z95
+from covsim.study.labels import PROCEDURE, SETTING, phrase
 
 MOST_PANELS, MOST_LINES = 12, 18
-Bars = tuple[Any, Any, Any]  # values, and the lower and upper ends of their error bars
+Bars = tuple[Floats, ...]  # values, and the lower and upper ends of their error bars
 
 
 @dataclass(frozen=True)
-class Measure:
+class Plotted:
+    """What goes on a figure's axis of values, with the lines that mark what the level promises."""
+
     label: str
     bars: Callable[[pd.DataFrame], list[Bars]]
     references: Callable[[float], list[float]] = lambda level: []
@@ -27,24 +31,25 @@ class Measure:
 
 
 def bars(cells: pd.DataFrame, name: str, scale: float = 1) -> Bars:
+    """A measure with its 95% Monte Carlo limits."""
     value, margin = scale * cells[name].to_numpy(float), Z95 * abs(scale) * cells[f"{name}_mcse"].to_numpy(float)
     value = np.where(np.isfinite(value), value, np.nan)
     return value, value - margin, value + margin
 
 
-COVERAGE = Measure(
+COVERAGE = Plotted(
     "coverage (%)",
     lambda cells: [tuple(100 * cells[f"coverage{end}"].to_numpy(float) for end in ("", "_low", "_high"))],
     lambda level: [100 * level],
 )
-TAILS = Measure(
+TAILS = Plotted(
     "too low \N{LEFT RIGHT ARROW} too high (%)",
     lambda cells: [bars(cells, "too_low", -100), bars(cells, "too_high", 100)],
     lambda level: [-50 * (1 - level), 50 * (1 - level)],
     mirrored=True,
 )
-WIDTH = Measure("mean width", lambda cells: [bars(cells, "width")], positive=True)
-DIFFERENCE = Measure("difference in coverage (points)", lambda c: [bars(c, "coverage_difference", 100)], lambda _: [0])
+WIDTH = Plotted("mean width", lambda cells: [bars(cells, "width")], positive=True)
+DIFFERENCE = Plotted("difference in coverage (points)", lambda c: [bars(c, "coverage_difference", 100)], lambda _: [0])
 
 
 class Panels:
@@ -53,7 +58,8 @@ class Panels:
     def __init__(
         self, view: View, along: str | None, cells: pd.DataFrame | None = None, most: int = MOST_PANELS
     ) -> None:
-        cells, self.along = view.cells if cells is None else cells, along
+        self.along = along
+        cells = view.cells if cells is None else cells
         if along != "B" and view.compares_B:
             largest = cells.groupby([view.setting[cells.index], "method", "scheme"], dropna=False).B.transform("max")
             cells = cells[cells.B.isna() | (largest == cells.B).fillna(False)]
@@ -69,7 +75,8 @@ class Panels:
         titles = view.names(cells, view.varying([name for name in SETTING if name != along], cells))
         cells = cells.assign(line=view.names(cells, lines), panel=titles)
         every, names = list(dict.fromkeys(cells.panel)), list(dict.fromkeys(cells.line))
-        self.titles, self.lines = spread_out(every, most), names[:MOST_LINES]
+        self.titles = spread_out(every, most)
+        self.lines = names[:MOST_LINES]
         self.cells = cells[cells.panel.isin(self.titles) & cells.line.isin(self.lines)]
         schemes = list(dict.fromkeys(view.all_cells.scheme.dropna()))
         firsts = self.cells.drop_duplicates("line").set_index("line")
@@ -88,19 +95,21 @@ class Panels:
         else:
             self.heading = self.titles
 
-    def each(self, canvas: Canvas) -> list[tuple[Any, pd.DataFrame]]:
+    def each(self, canvas: Canvas) -> list[tuple[Axes, pd.DataFrame]]:
+        """The canvas's panels, with their cells."""
         return [
             (panel, self.cells[self.cells.panel == title])
             for panel, title in zip(canvas.panels, self.titles, strict=True)
         ]
 
 
-def trend(panels: Panels, measure: Measure, across: int = 3) -> Figure:
+def trend(panels: Panels, plotted: Plotted, across: int = 3) -> Figure:
+    """A line for each method, or a dot where there is no axis."""
     along = panels.along
     if along:
-        canvas = Canvas(panels.heading, along, measure.label, panels.styles, across=across)
+        canvas = Canvas(panels.heading, along, plotted.label, panels.styles, across=across)
     else:
-        canvas = Canvas(panels.heading, measure.label, rows=panels.lines)
+        canvas = Canvas(panels.heading, plotted.label, rows=panels.lines)
     for panel, cells in panels.each(canvas):
         places = np.sort(cells[along].unique().astype(float)) if along else np.zeros(1)
         logarithmic = bool(along) and places[0] > 0 and places[-1] / places[0] >= 4 and not _evenly_spaced(places)
@@ -108,33 +117,30 @@ def trend(panels: Panels, measure: Measure, across: int = 3) -> Figure:
             number, look = panels.lines.index(line), panels.styles[line]
             if along:
                 some = some.sort_values(along)
-                draw_line(
-                    panel,
-                    some[along].to_numpy(float),
-                    measure.bars(some),
-                    look,
-                    number / len(panels.lines),
-                    places,
-                    logarithmic,
-                )
+                turn = number / len(panels.lines)
+                draw_line(panel, some[along].to_numpy(float), plotted.bars(some), look, turn, places, logarithmic)
                 continue
-            for value, low, high in measure.bars(some):
+            for value, low, high in plotted.bars(some):
                 panel.plot([low[0], high[0]], [number, number], color=look["color"], linewidth=1.2)
                 panel.plot(value[0], number, **look)
-        for reference in measure.references(cells.level.iloc[0]):
+        for reference in plotted.references(cells.level.iloc[0]):
             nominal(panel, reference, upright=not along)
         if logarithmic:
             log_axis(panel, "x", places.tolist())
         elif along and len(places) <= 6:
             panel.set_xticks(places)
-        if measure.mirrored:
-            (panel.axhline if along else panel.axvline)(0, color="black", linewidth=0.6)
-            (panel.yaxis if along else panel.xaxis).set_major_formatter(
-                FuncFormatter(lambda value, _: f"{abs(value):g}")
-            )
-        if measure.positive and _widths_differ_greatly(cells):
+        if plotted.mirrored:
+            _mirror(panel, is_upright=not along)
+        if plotted.positive and _widths_differ_greatly(cells):
             log_axis(panel, "y" if along else "x")
     return canvas.figure
+
+
+def _mirror(panel: Axes, is_upright: bool) -> None:
+    """A line at 0, from which the values count up on both sides."""
+    draw, axis = (panel.axvline, panel.xaxis) if is_upright else (panel.axhline, panel.yaxis)
+    draw(0, color="black", linewidth=0.6)
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
 
 
 def sawtooth(panels: Panels) -> Figure:
@@ -150,11 +156,12 @@ def _widths_differ_greatly(cells: pd.DataFrame) -> bool:
     return bool(widths.max() > 8 * widths.min() > 0)
 
 
-def _evenly_spaced(places: Any) -> bool:
-    return len(places) > 2 and np.diff(places).max() < 2.5 * np.median(np.diff(places)) and len(places) > 4
+def _evenly_spaced(places: Floats) -> bool:
+    return len(places) > 4 and bool(np.diff(places).max() < 2.5 * np.median(np.diff(places)))
 
 
-def draw_line(panel: Any, x: Any, every: list[Bars], look: dict[str, Any], turn: float, places: Any, log: bool) -> None:
+def draw_line(panel: Axes, x: Floats, every: list[Bars], look: Look, turn: float, places: Floats, log: bool) -> None:
+    """`places` are all of the panel's x, and `turn`, from 0 to 1, says which of its lines this is."""
     if len(places) > 25:  # a curve: markers and bars would bury it
         look = look | {"markevery": (turn * 0.15, 0.15), "linewidth": 0.9}
     elif len(places) > 1:  # step aside a little, so that error bars do not hide each other
@@ -167,6 +174,7 @@ def draw_line(panel: Any, x: Any, every: list[Bars], look: dict[str, Any], turn:
 
 
 def coverage_against_width(panels: Panels) -> Figure:
+    """A line for each method, joined along the panels' axis."""
     canvas = Canvas(panels.heading, WIDTH.label, COVERAGE.label, panels.styles)
     for panel, cells in panels.each(canvas):
         for line, some in cells.groupby("line", sort=False):

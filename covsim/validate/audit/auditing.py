@@ -5,27 +5,44 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from covsim.api.keywords import (
+    Axis,
+    Engine,
+    GivenTruth,
+    OneComponent,
+    PathLike,
+    Populations,
+    keywords_as_overrides,
+)
 from covsim.errors import own_warning_filters
 from covsim.report.blocks import Table
 from covsim.results.disk import claim
 from covsim.runner.engines import one_blas_thread
+from covsim.study.cell import simulation_notes
 from covsim.study.config import changes_of, refuse, take
 from covsim.study.importing import importable
 from covsim.study.settings import Checked
-from covsim.study.study import simulation_notes
 from covsim.usercode.watch import watching
 from covsim.validate.audit import references
 from covsim.validate.audit.causes import likely_causes
-from covsim.validate.audit.comparison import Cell, Comparison, beyond, cells_of, critical, mean_and_error, wild_findings
+from covsim.validate.audit.comparison import (
+    SIDES,
+    Comparison,
+    Matchup,
+    beyond,
+    critical,
+    matchups_of,
+    mean_and_error,
+    wild_findings,
+)
 from covsim.validate.audit.findings import Audit, Finding, sized
 from covsim.validate.audit.nominal import nominal_findings
 from covsim.validate.audit.probes import SLACK, Probes
 from covsim.validate.audit.refusals import refusals
-from covsim.validate.audit.setup import Bench
+from covsim.validate.audit.setup import Setup
 from covsim.validate.subject import REFERENCE, SUBJECT
 
 RERUN = "rerun"
@@ -33,17 +50,66 @@ EXACT_SLACK = 0.004  # standard errors: 1.96 may stand for the normal quantile
 
 
 class _Options(Checked):
-    like: Any = None
+    like: object = None
     at_least: bool = False
     out: str | None = None
 
 
-def audit(function: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Audit:
-    """Compare `function` with covsim's method `like`, or without `like`, with the nominal level.
+@keywords_as_overrides
+def audit(
+    function: OneComponent,
+    *,
+    like: OneComponent | None = None,
+    at_least: bool | None = None,
+    statistic: OneComponent | None = None,
+    population: Populations | None = None,
+    scheme: OneComponent | None = None,
+    n: Axis | None = None,
+    B: float | None = None,
+    level: Axis | None = None,
+    experiments: float | None = None,
+    seed: int | None = None,
+    truth: GivenTruth | None = None,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    engine: Engine | None = None,
+    timeout: float | None = None,
+    progress: bool | None = None,
+    overrides: Iterable[str] = (),
+) -> Audit:
+    """Check that a function is the interval that it claims to be.
 
-    Keywords are a study's: `statistic`, and `population`, `n`, `level`, `B` or `experiments` to replace the battery's.
+    Parameters
+    ----------
+    function
+        The method under audit, in any form that `run` takes.
+    like
+        The method whose limits it should give. Without one, it is held to its nominal level.
+    at_least
+        Without `like`: whether only too little coverage is a fault.
+    statistic
+        The default is "mean".
+    population, scheme, n, B, level, experiments
+        To replace those of covsim's own battery of skewed, tied, tiny and shifted populations.
+    out
+        The folder for the findings, as JSON and as a page. Without it, nothing is written.
+    seed, truth, workers, engine, timeout, progress, overrides
+        As for `run`.
+
+    Returns
+    -------
+    Audit
+        True if it `passed`. Printed, it gives each fault with a sample that shows it, and the likely cause.
+
+    Examples
+    --------
+    >>> import covsim
+    >>> def with_z(estimate, se):
+    ...     return estimate - 1.96 * se, estimate + 1.96 * se
+    >>> covsim.audit(with_z, like="t").causes
+    ['it is the z interval']
     """
-    options, changes = take(changes_of(overrides, keys), _Options)
+    options, changes = take(changes_of(overrides), _Options)
     refuse(changes, ("method", "scenarios", "precision", "exact", "resume", "null_value"), "audit")
     with (
         claim(Path(options.out), "audit") if options.out else nullcontext(),
@@ -54,89 +120,97 @@ def audit(function: Any, /, *, overrides: Iterable[str] = (), **keys: Any) -> Au
         watching(None),
     ):
         warnings.filterwarnings("ignore", "All-NaN|Mean of empty|Degrees of freedom")
-        bench = Bench(function, options.like, changes)
-        with bench.study.running():
-            verdict = _audit(bench, options)
+        setup = Setup(function, options.like, changes)
+        with setup.study.running():
+            verdict = _audit(setup, options)
         if options.out:
             verdict.write(Path(options.out))
     return verdict
 
 
-def _audit(bench: Bench, options: _Options) -> Audit:
+def _audit(setup: Setup, options: _Options) -> Audit:
     comparisons: list[Comparison] = []
     if options.like:
-        probes, comparisons, findings = _nearest_convention(bench)
-        cells, against, first = [c.cell for c in comparisons], f"covsim's {bench.like_name}", "limits and tails"
-        findings += [*refusals(comparisons), *probes.scatter(bench.subject.uses_B)]
+        probes, comparisons, findings = _nearest_convention(setup)
+        matchups = [comparison.matchup for comparison in comparisons]
+        against, first = f"covsim's {setup.like_name}", "limits and tails"
+        findings += [*refusals(comparisons), *probes.scatter(setup.subject.uses_B)]
     else:
-        probes = bench.probes(references.Convention("", bench.statistic, {"": bench.like}))
-        cells, against, first = cells_of(bench.yours), "its nominal level", "coverage"
-        findings = list(nominal_findings(cells, options.at_least))
+        probes = setup.probes(references.Convention("", setup.statistic, {"": setup.like}))
+        matchups = matchups_of(setup.yours)
+        against, first = "its nominal level", "coverage"
+        findings = list(nominal_findings(matchups, options.at_least))
     # Counts cannot be shifted, and without a reference nothing says that the limits should follow a shift.
-    if options.like and not bench.statistic.needs_counts:
+    if options.like and not setup.statistic.needs_counts:
         findings += [*probes.invariances(("shift", "scale", "reflection")), *probes.missing_value()]
     findings += [*probes.invariances(("row order",)), *probes.repeatability(), *probes.constant(bool(options.like))]
-    if len(bench.grid.axes.level) > 1:
-        findings += probes.nesting(bench.grid.axes.level)
+    if len(setup.grid.axes.level) > 1:
+        findings += probes.nesting(setup.grid.axes.level)
     faults = [finding for finding in findings if finding.fails]
-    causes = likely_causes(bench, faults, comparisons) if faults and options.like else []
-    findings += [Finding("truth", False, note) for note in simulation_notes(bench.study.series)]
+    causes = likely_causes(setup, faults, comparisons) if faults and options.like else []
+    findings += [Finding("truth", False, note) for note in simulation_notes(setup.study.cells)]
     findings.sort(key=lambda finding: finding.check != "failures")
-    checked, table = [f"{first} ({bench.scope})", *probes.checked], _table(cells, comparisons, bench.like_name)
-    return Audit(bench.name, f"{against} for {bench.statistic_name}", _varied(findings), causes, checked, table)
+    checked, table = [f"{first} ({setup.scope})", *probes.checked], _table(matchups, comparisons, setup.like_name)
+    return Audit(setup.name, f"{against} for {setup.statistic_name}", _varied(findings), causes, checked, table)
 
 
-def _nearest_convention(bench: Bench) -> tuple[Probes, list[Comparison], list[Finding]]:
+def _sizes_to_try(setup: Setup, probes: Probes) -> list[int]:
+    """The reference's B. A function may keep its own to itself, but its noise gives it away."""
+    if setup.subject.uses_B or not setup.like.uses_B:
+        return setup.grid.axes.B
+    if not (probes.noise and probes.reference_noise):
+        return [4999, 499]
+    guess = setup.grid.axes.B[0] * (probes.reference_noise / probes.noise) ** 2
+    return sorted({int(np.clip(B, 99, 4999)) for B in (guess / 2, guess * 2)}, reverse=True)
+
+
+def _compared(setup: Setup, convention: references.Convention, sizes: list[int]) -> list[Comparison]:
+    variants = {f"{REFERENCE} {name}": method for name, method in convention.variants.items()}
+    rerun = {RERUN: references.Rerun(inner=convention.variants[""])} if setup.like.uses_replicates else {}
+    matchups = matchups_of(setup.yours, setup.run(variants | rerun, convention.statistic, B=sizes))
+    with_both = [one for one in matchups if one.arms[SUBJECT] and one.arms[f"{REFERENCE} "]]
+    return [Comparison(one, SUBJECT, list(variants)) for one in with_both]
+
+
+def _nearest_convention(setup: Setup) -> tuple[Probes, list[Comparison], list[Finding]]:
     """The first convention that the function follows in every cell, or else covsim's own."""
-    conventions = list(references.conventions(bench.like, bench.statistic, bench.computes_statistic))
-    probes = bench.probes(conventions[0])
-    sizes = bench.grid.axes.B
-    if not bench.subject.uses_B and bench.like.uses_B:
-        # It keeps its B to itself, but its noise gives it away.
-        guess = sizes[0] * (probes.noises[1] / probes.noises[0]) ** 2 if probes.noises[0] else None
-        sizes = sorted(
-            {int(np.clip(B, 99, 4999)) for B in ((guess / 2, guess * 2) if guess else (499, 4999))}, reverse=True
-        )
-    is_exact = not bench.like.is_random and probes.noises[0] == 0
-    margin = EXACT_SLACK if is_exact else SLACK + probes.is_stuck * probes.noises[1] / 2
-    first = None
+    conventions = list(references.conventions(setup.like, setup.statistic, setup.computes_statistic))
+    probes = setup.probes(conventions[0])
+    sizes = _sizes_to_try(setup, probes)
+    is_exact = not setup.like.is_random and probes.noise == 0
+    margin = EXACT_SLACK if is_exact else SLACK
+    if probes.is_stuck and not is_exact:
+        margin += probes.reference_noise / 2
+    failed = []
     for convention in conventions:
-        names = {f"{REFERENCE} {name}": method for name, method in convention.variants.items()}
-        rerun = {RERUN: references.Rerun(inner=convention.variants[""])} if bench.like.uses_replicates else {}
-        cells = [
-            c
-            for c in cells_of(bench.yours, bench.run(names | rerun, convention.statistic, B=sizes))
-            if c.arms[SUBJECT] and c.arms[f"{REFERENCE} "]
-        ]
-        comparisons, z = [Comparison(cell, SUBJECT, list(names)) for cell in cells], critical(2 * len(cells))
-        found = [
-            f for c in comparisons for f in (*c.limit_findings(z, margin, is_exact), *c.tail_findings(2 * len(cells)))
-        ]
-        found += wild_findings(comparisons, RERUN)
-        first = first or (found, comparisons)
-        if not found:
-            notes = [
-                *[Finding("convention", False, convention.note)] * bool(convention.note),
-                *_rule_note(comparisons, z),
-            ]
-            return probes if convention is conventions[0] else bench.probes(convention), comparisons, notes
-    assert first
-    return probes, first[1], first[0]
+        comparisons = _compared(setup, convention, sizes)
+        tests = 2 * len(comparisons)
+        faults: list[Finding] = []
+        for comparison in comparisons:
+            faults += comparison.limit_findings(critical(tests), margin, is_exact)
+            faults += comparison.tail_findings(tests)
+        faults += wild_findings(comparisons, RERUN)
+        if faults:
+            failed.append((comparisons, faults))
+            continue
+        notes = [Finding("convention", False, convention.note)] if convention.note else []
+        notes += _rule_note(comparisons, critical(tests))
+        return probes if convention is conventions[0] else setup.probes(convention), comparisons, notes
+    return probes, *failed[0]
 
 
-def _table(cells: list[Cell], comparisons: list[Comparison], like: str) -> Table:
-    columns = {"cell": [cell.name for cell in cells]}
-    arms = {"yours": [cell.arms[SUBJECT][0] for cell in cells]} | (
-        {like: [c.reference for c in comparisons]} if comparisons else {}
-    )
+def _table(matchups: list[Matchup], comparisons: list[Comparison], like: str) -> Table:
+    columns = {"cell": [matchup.name for matchup in matchups]}
+    arms = {"yours": [matchup.arms[SUBJECT][0] for matchup in matchups]}
+    caption = "Each cell."
+    if comparisons:
+        arms[like] = [comparison.reference for comparison in comparisons]
+        caption += " The last columns are yours less covsim's, in standard errors."
     for name, own in arms.items():
-        for measure, words in (("covered", "covers"), ("too_low", "too low"), ("too_high", "too high")):
-            columns[f"{name}: {words} %"] = [
-                f"{100 * getattr(arm.scores, measure)[:, arm.k].mean():.1f}" for arm in own
-            ]
-    for side, name in enumerate(("lower limit", "upper limit") if comparisons else ()):
-        columns[name] = [sized(*mean_and_error(c.gaps[0][side])) for c in comparisons]
-    caption = "Each cell." + " The last columns are yours less covsim's, in standard errors." * bool(comparisons)
+        for event, words in (("covered", "covers"), ("too_low", "too low"), ("too_high", "too high")):
+            columns[f"{name}: {words} %"] = [f"{100 * getattr(arm.scores, event)[:, arm.k].mean():.1f}" for arm in own]
+    for side, name in enumerate(SIDES if comparisons else ()):
+        columns[f"{name} limit"] = [sized(*mean_and_error(comparison.gaps[0][side])) for comparison in comparisons]
     return Table("cells", caption, columns, frozenset(list(columns)[1:]))
 
 
@@ -146,16 +220,19 @@ def _rule_note(comparisons: list[Comparison], z: float) -> Iterator[Finding]:
     if found:
         best = comparisons[0].names[int(np.argmin(np.sum([c.distances() for c in comparisons], axis=0)))]
         size, error = max(found, key=lambda gap: abs(gap[0]))
-        nearest = f"; the nearest is {best.removeprefix(REFERENCE).strip()}" * (best.strip() != REFERENCE)
         text = (
-            "its quantile rule or its count of ties moves a limit by up to "
-            f"{sized(abs(size), error)} standard errors{nearest}"
+            f"its quantile rule or its count of ties moves a limit by up to {sized(abs(size), error)} standard errors"
         )
+        if variant := best.removeprefix(REFERENCE).strip():
+            text += f"; the nearest is {variant}"
         yield Finding("convention", False, text, abs(size), error)
 
 
 def _varied(findings: list[Finding]) -> list[Finding]:
-    """The first of each kind leads, so that a short list still shows every kind."""
+    """Faults first. Among them the first of each kind leads, so that a short list still shows every kind."""
     seen: Counter[str] = Counter()
-    turns = [(not f.fails, seen.update([f.check]) or seen[f.check]) for f in findings]
-    return [finding for _, finding in sorted(zip(turns, findings, strict=True), key=lambda pair: pair[0])]
+    turns = []
+    for place, finding in enumerate(findings):
+        seen[finding.check] += 1
+        turns.append((not finding.fails, seen[finding.check], place))
+    return [findings[place] for _, _, place in sorted(turns)]

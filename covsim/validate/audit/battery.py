@@ -1,20 +1,27 @@
 """The populations that an audit tries. They are fixed tables, so any statistic has an exact truth on them."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from covsim.contracts import Statistic
-from covsim.statistics import Function, MeanDifference, OeRatio, Proportion, RatioOfMeans
-from covsim.statistics.columns import OnColumns
-from covsim.study.entries import Entries
+from covsim.contracts import Columns, Floats, Population, Statistic
+from covsim.contracts.estimands import DifferenceOfMeans, MeanRatio, ObservedOverExpected, Probability
+from covsim.populations import Bernoulli, Data, Mortality
+from covsim.study.choices import Choice
 
 ROWS = 4000
 SKEWED, TIED, TINY, OFFSET = "skewed right", "tied", "tiny scale", "large offset"
 
 
-def _shapes(u: Any, floor: float) -> dict[str, Any]:
+class Battery(NamedTuple):
+    """Populations, and how many times the usual n they need."""
+
+    populations: list[Choice[Population]]
+    factor: int = 1
+
+
+def _shapes(u: Floats, floor: float) -> dict[str, Floats]:
     skewed = stats.expon.ppf(u)
     return {
         SKEWED: skewed + floor,
@@ -26,28 +33,26 @@ def _shapes(u: Any, floor: float) -> dict[str, Any]:
     }
 
 
-def _tables(columns: dict[str, dict[str, Any]], **more: Any) -> Entries:
-    return {name: {"data": table, "replace": False, **more} for name, table in columns.items()}
+def _tables(tables: dict[str, Columns], **design: str) -> list[Choice[Population]]:
+    return [Choice(name, Data(table, replace=False, **design)) for name, table in tables.items()]
 
 
-def batteries(statistic: Statistic) -> list[tuple[Entries, int]]:
-    """Those that may suit, the likeliest first, each with how many times the usual n it needs."""
-    if isinstance(statistic, Proportion):
-        return [({f"p={p}": {"use": "bernoulli", "p": p} for p in (0.3, 0.5, 0.9, 0.05)}, 2)]
-    if isinstance(statistic, OeRatio):
-        return [({f"ratio={ratio}": {"use": "mortality", "ratio": ratio} for ratio in (1, 0.5, 2)}, 6)]
+def batteries(statistic: Statistic) -> list[Battery]:
+    """Those that may suit, the likeliest first."""
+    estimand = statistic.estimand
+    if isinstance(estimand, Probability):
+        return [Battery([Choice(f"p={p}", Bernoulli(p=p)) for p in (0.3, 0.5, 0.9, 0.05)], 2)]
+    if isinstance(estimand, ObservedOverExpected):
+        return [Battery([Choice(f"ratio={ratio}", Mortality(ratio=ratio)) for ratio in (1, 0.5, 2)], 6)]
     grid = (np.arange(ROWS) + 0.5) / ROWS
     # The golden ratio scatters a second column evenly against the first.
-    other = stats.norm.cdf(
-        0.6 * stats.norm.ppf(grid) + 0.8 * stats.norm.ppf(np.arange(1, ROWS + 1) * 0.6180339887498949 % 1)
-    )
-    floor = 0.5 if isinstance(statistic, RatioOfMeans) else 0.0
+    scattered = np.arange(1, ROWS + 1) * 0.6180339887498949 % 1
+    other = stats.norm.cdf(0.6 * stats.norm.ppf(grid) + 0.8 * stats.norm.ppf(scattered))
+    floor = 0.5 if isinstance(estimand, MeanRatio) else 0.0
     x, y = _shapes(grid, floor), _shapes(other, floor)
-    single = (_tables({name: {"x": x[name]} for name in x}), 1)
-    paired = (_tables({name: {"x": x[name], "y": y[name]} for name in x}), 1)
-    if isinstance(statistic, MeanDifference):
+    if isinstance(estimand, DifferenceOfMeans):
         group = np.where(np.arange(ROWS) % 5 < 2, "a", "b")
-        return [(_tables({name: {"x": x[name], "group": group} for name in x}, group="group"), 2)]
-    if isinstance(statistic, Function):
-        return [single, paired]
-    return [paired if isinstance(statistic, OnColumns) and len(statistic.roles) == 2 else single]
+        return [Battery(_tables({name: {"x": x[name], "group": group} for name in x}, group="group"), 2)]
+    single = Battery(_tables({name: {"x": x[name]} for name in x}))
+    paired = Battery(_tables({name: {"x": x[name], "y": y[name]} for name in x}))
+    return {1: [single], 2: [paired]}.get(len(estimand.columns), [single, paired])

@@ -2,9 +2,9 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from covsim.report import formats, output
 from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Table
@@ -15,25 +15,27 @@ from covsim.wording import number, with_error
 class Example:
     """A sample that shows a finding, with the limits that were given and those that were due."""
 
-    sample: dict[str, list[Any]]
+    sample: dict[str, list[float | str]]
     level: float
     yours: list[float]
     reference: list[float] | None = None
 
     def __str__(self) -> str:
-        def shown(values: list[Any]) -> str:
+        def shown(values: Sequence[float | str]) -> str:
             finite = [x for x in values if isinstance(x, float) and math.isfinite(x)]
             spread = max(finite, default=0) - min(finite, default=0)
             digits = 4 + (int(math.log10(max(map(abs, finite)) / spread) + 1) if spread else 3)
             return f"[{', '.join(f'{x:.{min(digits, 17)}g}' if isinstance(x, float) else repr(x) for x in values)}]"
 
-        lines = [f"{name} = {shown(values[:60])}{' ...' * (len(values) > 60)}" for name, values in self.sample.items()]
+        lines = [f"{name} = {shown(x[:60])}{' ...' if len(x) > 60 else ''}" for name, x in self.sample.items()]
         due = f", not {shown(self.reference)}" if self.reference else ""
         return "\n".join([*lines, f"at level {self.level:g} it gave {shown(self.yours)}{due}"])
 
 
 @dataclass
 class Finding:
+    """Something that one of the checks saw."""
+
     check: str
     fails: bool  # otherwise it is a note
     text: str
@@ -43,6 +45,7 @@ class Finding:
 
 
 def sized(size: float, error: float) -> str:
+    """With its error in brackets, unless that is next to nothing."""
     return with_error(size, error) if error > 1e-4 * abs(size) else number(size, 2)
 
 
@@ -60,6 +63,7 @@ class Audit:
 
     @property
     def passed(self) -> bool:
+        """Whether no finding is a fault."""
         return not any(finding.fails for finding in self.findings)
 
     def __bool__(self) -> bool:
@@ -67,40 +71,42 @@ class Audit:
 
     @property
     def headline(self) -> str:
-        return (
-            f"PASS: {self.subject} agrees with {self.against}."
-            if self.passed
-            else f"FAIL: {self.subject} differs from {self.against}."
-        )
+        """The verdict, in one line."""
+        if self.passed:
+            return f"PASS: {self.subject} agrees with {self.against}."
+        return f"FAIL: {self.subject} differs from {self.against}."
 
-    def _blocks(self, most: int) -> list[Block]:
-        blocks: list[Block] = [Paragraph(f"Likely cause: {cause}.", warning=True) for cause in self.causes]
+    def _blocks(self, most: int) -> list[Paragraph | Code]:
+        blocks: list[Paragraph | Code] = [Paragraph(f"Likely cause: {cause}.", warning=True) for cause in self.causes]
         failures = [finding for finding in self.findings if finding.fails]
         for at, finding in enumerate(failures[:most]):
             blocks.append(Paragraph(f"Fault ({finding.check}): {finding.text.rstrip('.')}."))
             is_first = all(earlier.check != finding.check for earlier in failures[:at])
-            blocks += [Code(str(finding.example))] * bool(finding.example and is_first)
-        blocks += [Paragraph(f"... and {len(failures) - most} more; out=DIR has all.")] * (len(failures) > most)
+            if finding.example and is_first:
+                blocks.append(Code(str(finding.example)))
+        if len(failures) > most:
+            blocks.append(Paragraph(f"... and {len(failures) - most} more; out=DIR has all."))
         blocks += [Paragraph(f"Note ({f.check}): {f.text.rstrip('.')}.") for f in self.findings if not f.fails]
         return [*blocks, Paragraph(f"Checked: {'; '.join(self.checked)}.")]
 
     def __repr__(self) -> str:
         lines = [formats.wrapped(self.headline)]
         for block in self._blocks(8):
-            text = block.text  # type: ignore[union-attr]
-            parts = text.splitlines() if isinstance(block, Code) else []
-            lines += ["    " + formats.wrapped(part, "      ") for part in parts] or [formats.wrapped(text, "  ")]
+            if isinstance(block, Code):
+                lines += ["    " + formats.wrapped(line, "      ") for line in block.text.splitlines()]
+            else:
+                lines.append(formats.wrapped(block.text, "  "))
         return "\n".join(lines)
 
     def write(self, out: Path) -> None:
+        """Write `audit.json` and a page."""
         values = {"passed": self.passed, "subject": self.subject, "against": self.against, "causes": self.causes}
         values |= {"findings": [asdict(finding) for finding in self.findings], "checked": self.checked}
         # JSON has no NaN or infinity, so those are written as null.
-        output.write(
-            out / "audit.json", json.dumps(json.loads(json.dumps(values), parse_constant=lambda _: None), indent=1)
-        )
+        as_json = json.loads(json.dumps(values), parse_constant=lambda _: None)
+        output.write(out / "audit.json", json.dumps(as_json, indent=1))
         sections: dict[str, list[Block]] = {"Verdict": [Bullets([self.headline]), *self._blocks(200)]}
-        output.write_page(
-            Page(f"Audit of {self.subject}", sections | ({"Cells": [self.table]} if self.table else {})), out
-        )
+        if self.table:
+            sections["Cells"] = [self.table]
+        output.write_page(Page(f"Audit of {self.subject}", sections), out)
         self.out = out

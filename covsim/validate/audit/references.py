@@ -1,19 +1,20 @@
 """What a function is compared with: conventions that are all right, and faults that are well known."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from covsim import methods, statistics
-from covsim.bootstrap.evidence import Evidence
-from covsim.bootstrap.loop import Bootstrap
-from covsim.bootstrap.rules import both_tails, judge
-from covsim.contracts import Floats, Limits, Method, Setting, Statistic
+from covsim.bootstrap.evidence import LazyEvidence
+from covsim.bootstrap.rules import judge
+from covsim.contracts import Evidence, Floats, Limits, Method, Setting, Statistic
+from covsim.contracts.estimands import PearsonCorrelation
 from covsim.methods.bca import CountsTies
 from covsim.methods.percentile import FromQuantiles
+from covsim.methods.tails import both_tails
 
 RULES = ("weibull", "linear", "lower", "higher")
 
@@ -46,10 +47,10 @@ class Rerun(Wrapped):
     """With other random numbers: it shows how far a right implementation strays."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        bootstrap = Bootstrap(evidence.fit, evidence.bootstrap.scheme)
-        bootstrap.streams = bootstrap.streams.child("rerun")
-        verdict = judge(self.inner, Evidence(evidence.fit, bootstrap, evidence.B), levels.ravel())
-        return Limits(verdict.low, verdict.high)
+        again = LazyEvidence(evidence.fit, evidence.scheme, evidence.B)
+        again.bootstrap.streams = again.bootstrap.streams.child("rerun")
+        outcomes = judge(self.inner, again, levels.ravel())
+        return Limits(outcomes["low"], outcomes["high"])
 
 
 class AtOtherLevel(Wrapped):
@@ -59,7 +60,9 @@ class AtOtherLevel(Wrapped):
     fixed: float | None = None
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        return self.inner.limits(evidence, 0 * levels + (self.fixed or np.maximum(1 - self.tails * (1 - levels), 1e-3)))
+        if self.fixed:
+            return self.inner.limits(evidence, np.full(levels.shape, self.fixed))
+        return self.inner.limits(evidence, np.maximum(1 - self.tails * (1 - levels), 1e-3))
 
 
 class Miswired(Wrapped):
@@ -74,11 +77,15 @@ class Miswired(Wrapped):
 
 
 class FlippedAcceleration(methods.Bca):
+    """BCa, with the wrong sign in its acceleration."""
+
     def acceleration(self, evidence: Evidence) -> Floats:
         return -super().acceleration(evidence)
 
 
 class OtherZ0(methods.Bca):
+    """BCa, with its bias correction so many `times` what it should be."""
+
     times: float
 
     def bias_correction(self, evidence: Evidence) -> Floats:
@@ -114,6 +121,7 @@ def _variants(like: Method) -> dict[str, Method]:
 
 
 def conventions(like: Method, statistic: Statistic, computes_statistic: bool) -> Iterator[Convention]:
+    """covsim's own, and then others that libraries follow."""
     yield Convention("", statistic, _variants(like))
     if isinstance(like, methods.Z | methods.T):
         note = "its standard error divides by n, not n - 1"
@@ -127,7 +135,7 @@ def conventions(like: Method, statistic: Statistic, computes_statistic: bool) ->
         yield Convention("it keeps its limits within 0 and 1", statistic, {"": Clipped(inner=like)})
         yield Convention("it reaches 0 or 1 when the sample does", statistic, {"": Clipped(inner=like, reach=True)})
     if computes_statistic and isinstance(statistic, statistics.Sd | statistics.Variance | statistics.MeanOverSd):
-        note = f"its statistic has the divisor n{' - 1' * (not statistic.ddof)}"
+        note = f"its statistic has the divisor {'n' if statistic.ddof else 'n - 1'}"
         yield Convention(note, statistic.model_copy(update={"ddof": 1 - statistic.ddof}), _variants(like))
     if computes_statistic and isinstance(statistic, statistics.Quantile | statistics.Median):
         for rule in ("linear", "weibull", "median_unbiased", "hazen", "inverted_cdf", "lower", "higher", "nearest"):
@@ -137,6 +145,8 @@ def conventions(like: Method, statistic: Statistic, computes_statistic: bool) ->
 
 
 class Clipped(Wrapped):
+    """Kept within 0 and 1; with `reach`, it is 0 or 1 where the estimate is."""
+
     reach: bool = False
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
@@ -146,7 +156,7 @@ class Clipped(Wrapped):
         return Limits(np.where(at_end[0], 0, low), np.where(at_end[1], 1, high))
 
 
-_OTHERS: tuple[Any, ...] = (
+_OTHERS: tuple[Callable[[], Method], ...] = (
     methods.Percentile, methods.Basic, methods.Normal, methods.Bc, methods.Bca, methods.Expanded, methods.Z,
     methods.T, methods.Wald, methods.Wilson, methods.AgrestiCoull, methods.Jeffreys, methods.ClopperPearson,
     methods.OeNormal, methods.OeLog, methods.PoissonExact,
@@ -163,17 +173,16 @@ def suspects(like: Method, statistic: Statistic, levels: list[float]) -> dict[st
         "twice": AtOtherLevel(inner=like, tails=0.5),
     }
     for fixed in {0.9, 0.95, 0.99, *levels}:
-        words = "ignores the level, and " * (len(levels) > 1) + f"behaves like a {100 * fixed:g}% interval"
-        found[words] = AtOtherLevel(inner=like, fixed=fixed)
-    for kind in _OTHERS:
-        if kind is not type(like) and (like.uses_replicates or not kind().uses_replicates):
-            found[f"is the {kind().kind} interval"] = kind()
+        words = f"behaves like a {100 * fixed:g}% interval"
+        found[f"ignores the level, and {words}" if len(levels) > 1 else words] = AtOtherLevel(inner=like, fixed=fixed)
+    for other in (make() for make in _OTHERS):
+        if type(other) is not type(like) and (like.uses_replicates or not other.uses_replicates):
+            found[f"is the {other.kind} interval"] = other
     if like.uses_replicates:
-        found["takes a fraction for a percentage, so both limits lie at the low end"] = Miswired(
-            inner=like, slip="percent"
-        )
+        percent = Miswired(inner=like, slip="percent")
+        found["takes a fraction for a percentage, so both limits lie at the low end"] = percent
         found["resamples hold n - 1 rows, or the like"] = Stretched(inner=like, power=-0.5)
-        if isinstance(statistic, statistics.Correlation):
+        if isinstance(statistic.estimand, PearsonCorrelation):
             found["resamples the two columns apart, which breaks the pairs"] = Miswired(inner=like, slip="apart")
     if isinstance(like, methods.Basic):
         found["is the percentile interval: its limits are not reflected"] = found.pop("is the percentile interval")

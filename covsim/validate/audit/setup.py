@@ -1,123 +1,117 @@
 """Setting an audit up as a study."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from covsim import methods
 from covsim.api.execution import execute
 from covsim.api.result import Result
-from covsim.contracts import Component, Method, Setting, Statistic
+from covsim.contracts import Method, Setting, Statistic
 from covsim.errors import InputError
-from covsim.study.building import build
-from covsim.study.config import Config, Grid, with_changes
+from covsim.study.building import study_of
+from covsim.study.choices import C, Choice, Grid
+from covsim.study.config import with_changes
 from covsim.study.overrides import Override
-from covsim.study.study import Job
-from covsim.study.sweeps import Family
+from covsim.study.study import Study
+from covsim.study.sweeps import Sweep, grids_of
 from covsim.study.truth import Truths
-from covsim.validate.audit import battery, references
+from covsim.validate.audit import battery
 from covsim.validate.audit.probes import SAMPLES, Probes
+from covsim.validate.audit.references import Convention
 from covsim.validate.subject import SUBJECT, entry_of
+from covsim.wording import counted
 
 
-def _only(group: str, name: str, entry: Any) -> Any:
-    choices = list(Family(group, name, entry))
+def _only(group: str, choices: Sequence[Choice[C]]) -> Choice[C]:
     if len(choices) != 1:
         raise InputError(f"An audit takes one {group}, not {len(choices)}.")
-    return choices[0].component
+    return choices[0]
 
 
-def _entry(component: Component) -> dict[str, Any]:
-    return {"_target_": type(component), "_built_": component}
+def _method(given: object) -> Choice[Method]:
+    return _only("method", Sweep("method", *entry_of(given)).choices())
 
 
-class Bench:
+def _defaults(subject: Method, has_reference: bool) -> dict[str, object]:
+    """Two levels, unless the function can serve only one. Without a reference, coverage needs more experiments."""
+    levels = [0.95, 0.8]
+    if isinstance(subject, methods.Function) and "level" not in subject.names:
+        levels = [subject.level or 0.95]
+    sizes = {"n": [10, 40], "experiments": 400} if has_reference else {"n": [40, 120], "experiments": 2000}
+    return {"statistic": "mean", "B": 999, "level": levels, **sizes}
+
+
+class Setup:
     """The function, its reference and the battery; other methods can be run on the same samples."""
 
-    def __init__(self, function: Any, like: Any, changes: list[Override]) -> None:
-        self.name, entry = entry_of(function)
-        self.subject: Method = _only("method", self.name, entry)
-        self.like_name, entry = entry_of(like or "percentile")
-        self.like: Method = _only("method", self.like_name, entry)
-        self.given = {change.path[0] for change in changes if len(change.path) == 1}
-        names = self.subject.names if isinstance(self.subject, methods.Function) else {"level", "statistic"}
-        self.computes_statistic = not names & {"statistic", "estimate", "replicates"}
-        levels = [0.95, 0.8] if "level" in names else [getattr(self.subject, "level", None) or 0.95]
-        defaults = {"population": "normal", "statistic": "mean", "method": "t", "B": 999, "level": levels}
-        defaults |= {"n": [10, 40], "experiments": 400} if like else {"n": [40, 120], "experiments": 2000}
-        self.config = with_changes(defaults, changes)
-        self.grid = self.config.grids[None]
-        for name, count in (
-            *((g, len(self.grid.components[g])) for g in ("statistic", "scheme")),
-            ("B", len(self.grid.axes.B)),
-        ):
-            if count > 1:
-                raise InputError(f"An audit takes one {name}, not {count}.")
-        if self.grid.axes.experiments < 100:
+    def __init__(self, function: object, like: object, changes: list[Override]) -> None:
+        subject, reference = _method(function), _method(like or "percentile")
+        self.name, self.subject = subject.name, subject.component
+        self.like_name, self.like = reference.name, reference.component
+        self.computes_statistic = isinstance(self.subject, methods.Function) and not self.subject.serves_any_statistic
+
+        config = with_changes(_defaults(self.subject, bool(like)), changes, supplied=("population", "method"))
+        grid = grids_of(config)[None]
+        statistic = _only("statistic", grid.statistic)
+        self.statistic_name, self.statistic = statistic.name, statistic.component
+        self.scheme = _only("scheme", grid.scheme).component
+        if len(grid.axes.B) > 1:
+            raise InputError(f"An audit takes one B, not {len(grid.axes.B)}.")
+        if grid.axes.experiments < 100:
             raise InputError("An audit needs at least 100 experiments; with fewer it would pass anything.")
-        ((self.statistic_name, entry),) = self.grid.components["statistic"].items()
-        self.statistic: Statistic = _only("statistic", self.statistic_name, entry)
-        self.truths = Truths(self.config.settings.truth, rough=bool(like))
-        self.study = self._first_study()
+
+        self.settings = config.settings
+        self.truths = Truths(config.settings.truth, rough=bool(like))
+        self.grid, self.study = self._first_that_suits(grid, has_n=any(change.path == ("n",) for change in changes))
         self.yours = execute(self.study, stop_if_broken=False)
 
-    def _config(self, chosen: dict[str, Method], statistic: Statistic | None = None, **axes: Any) -> Config:
-        components = {"method": {name: _entry(method) for name, method in chosen.items()}}
-        components["statistic"] = {self.statistic_name: _entry(statistic or self.statistic)}
-        grid = Grid(self.grid.components | components, self.grid.axes.model_copy(update=axes))
-        return replace(self.config, grids={None: grid}, asked={})
-
-    def _first_study(self) -> Any:
-        """The subject alone, on the first battery that suits the statistic."""
-        tried = (
-            [(self.grid.components["population"], 1)]
-            if "population" in self.given
-            else battery.batteries(self.statistic)
+    def _study(self, grid: Grid, chosen: Mapping[str, Method], statistic: Statistic | None = None) -> Study:
+        grid = replace(
+            grid,
+            statistic=[Choice(self.statistic_name, statistic or self.statistic, secrets=grid.statistic[0].secrets)],
+            method=[Choice(name, method) for name, method in chosen.items()],
         )
-        sizes = self.grid.axes.n
-        for at, (populations, factor) in enumerate(tried):
-            self.grid.components["population"] = populations
-            self.grid.axes = self.grid.axes.model_copy(
-                update={"n": [n * (1 if "n" in self.given else factor) for n in sizes]}
-            )
+        return study_of(grid, self.settings, truths=self.truths)
+
+    def _for_both(self, grid: Grid) -> tuple[Grid, Study]:
+        """The subject's study, provided that the reference applies too."""
+        study = self._study(grid, {SUBJECT: self.subject})
+        self._study(grid, {self.like_name: self.like})
+        return grid, study
+
+    def _first_that_suits(self, grid: Grid, has_n: bool) -> tuple[Grid, Study]:
+        """With the user's populations, or else the first battery that suits the statistic."""
+        if grid.population:
+            return self._for_both(grid)
+        for populations, factor in battery.batteries(self.statistic):
+            sizes = grid.axes.n if has_n else [factor * n for n in grid.axes.n]
             try:
-                study = build(self._config({SUBJECT: self.subject}), self.truths)
-                build(self._config({self.like_name: self.like}), self.truths)
-                return study
+                return self._for_both(replace(grid, population=populations).with_axes(n=sizes))
             except InputError as error:
-                if at == len(tried) - 1:
-                    hint = " Give a statistic= or population= that suits." * ("population" not in self.given)
-                    raise InputError(f"{error}{hint}") from None
+                reason = str(error)
+        raise InputError(f"{reason} Give a statistic= or population= that suits.")
 
-    def run(self, chosen: dict[str, Method], statistic: Statistic | None = None, **axes: Any) -> Result:
-        return execute(build(self._config(chosen, statistic, **axes), self.truths), stop_if_broken=False)
+    def run(self, chosen: Mapping[str, Method], statistic: Statistic | None = None, **axes: object) -> Result:
+        """Other methods, on the subject's samples."""
+        return execute(self._study(self.grid.with_axes(**axes), chosen, statistic), stop_if_broken=False)
 
-    def probes(self, convention: references.Convention) -> Probes:
-        source = self.study.sources[0]
-        own = next(iter(source.jobs.values()))
-        example = source.samples(range(1))
-        statistic = (
-            own.statistic
-            if convention.statistic is self.statistic
-            else convention.statistic.prepared(source.population, example)
-        )
-        scheme = own.scheme or _only("scheme", *next(iter(self.grid.components["scheme"].items())))
-        scheme = scheme.prepared(Setting(source.population, example, statistic))
-        others = [
-            Job(
-                f"variant {name}",
-                statistic,
-                method,
-                own.level,
-                scheme if method.uses_B else None,
-                self.grid.axes.B[0] if method.uses_B else None,
-                own.true_se,
-            )
-            for name, method in convention.variants.items()
-        ]
-        return Probes([own, *others], source.samples(range(SAMPLES)))
+    def probes(self, convention: Convention) -> Probes:
+        """On the samples of the subject's first cell."""
+        own = self.study.cells[0]
+        population, example, statistic = own.source.population, own.source.samples(range(1)), own.statistic
+        if convention.statistic is not self.statistic:
+            statistic = convention.statistic.prepared(population, example)
+        scheme = (own.scheme or self.scheme).prepared(Setting(population, example, statistic))
+        variants = []
+        for name, method in convention.variants.items():
+            variant = replace(own, key=f"variant {name}", statistic=statistic, method=method)
+            labels = own.labels._replace(B=self.grid.axes.B[0] if method.uses_B else None)
+            variants.append(replace(variant, scheme=scheme if method.uses_B else None, labels=labels))
+        return Probes([own, *variants], own.source.samples(range(SAMPLES)))
 
     @property
     def scope(self) -> str:
-        axes, count = self.grid.axes, len({series.labels["population"] for series in self.study.series})
+        """What the subject was run on, in words."""
+        axes, count = self.grid.axes, len({cell.labels.population for cell in self.study.cells})
         sizes, levels = ",".join(map(str, axes.n)), " and ".join(map(str, axes.level))
-        return f"{count} population{'s' * (count > 1)}, n={sizes}, level {levels}, {axes.experiments:,} samples each"
+        return f"{counted(count, 'population')}, n={sizes}, level {levels}, {axes.experiments:,} samples each"

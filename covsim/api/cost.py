@@ -1,0 +1,40 @@
+"""What a study would do, and what it would cost."""
+
+import time
+from dataclasses import dataclass
+
+from covsim.runner.driver import Driver
+from covsim.runner.engines import LocalEngine, usable_cores
+from covsim.runner.schedule import Schedule, segments
+from covsim.study.study import Study
+
+PATIENCE = 15.0  # seconds of measuring, after which the rest is estimated from its size
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A checked study, with what it will take."""
+
+    study: Study
+    seconds: float  # on `workers` cores, without start-up and report
+    bytes: int
+    workers: int
+
+    def __str__(self) -> str:
+        from covsim.report.plan import plan_text
+
+        return plan_text(self.study, self.seconds, self.bytes, self.workers)
+
+
+def plan_of(study: Study) -> Plan:
+    """Time each part of the study briefly, in this process."""
+    distinct = {cell.key: cell for cell in study.cells}.values()
+    schedule = Schedule(segments({cell: [range(cell.experiments)] for cell in distinct}))
+    started = time.monotonic()
+    with study.running(), Driver(LocalEngine(1)) as driver:
+        for _ in driver.run(schedule):
+            if not schedule.untimed or (time.monotonic() - started > PATIENCE and schedule.seconds_left):
+                break
+    workers = study.settings.workers or usable_cores()
+    floats = sum((6 if cell.scheme else 4) * len(cell.terms) * cell.experiments for cell in distinct)
+    return Plan(study, schedule.seconds_left / workers, 8 * floats, workers)

@@ -1,0 +1,37 @@
+"""Names for the arrays that pass between components, and the size of a rounding error."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Real = Floats | float
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.intp]
+Indices = NDArray[np.int32]  # of rows, as the kernels draw them
+Messages = NDArray[np.object_]  # a text or None in each place
+Column = NDArray[Any]  # of numbers, booleans or text
+Columns = dict[str, Column]
+Bounds = tuple[float, float]
+Reasons = Mapping[str, Mask]  # why there is no outcome, each with a mask that broadcasts to [E, K]
+
+EPSILON = float(np.finfo(np.float64).eps)
+ROUNDING = 8 * EPSILON  # times max|x|: differences this small are ties
+UNBOUNDED = (-np.inf, np.inf)
+
+
+def data_rounding(x: Floats) -> Floats:
+    """The rounding error of values along the last axis, which is kept with length 1."""
+    return ROUNDING * np.abs(x).max(axis=-1, keepdims=True)
+
+
+def has_long_integers(values: Column) -> bool:
+    """Whether any has over 15 digits, so that two of them could become one float."""
+    return bool(values.size) and max(-int(values.min()), int(values.max())) >= 10**15
+
+
+def is_missing(column: Column) -> Mask:
+    """A missing number is NaN, and missing text is empty."""
+    return column == "" if column.dtype.kind == "U" else column != column

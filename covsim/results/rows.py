@@ -1,0 +1,97 @@
+"""The rows of the summary and of the table of experiments, with the columns that label them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from covsim.bootstrap.rules import MESSAGES
+from covsim.contracts import Column, Columns
+from covsim.results.manifest import Manifest
+from covsim.results.measures import BOOTSTRAP, MEASURES
+from covsim.results.scores import Scores
+from covsim.results.store import Store
+from covsim.runner.piece import Piece
+from covsim.study.cell import Cell
+from covsim.study.labels import ROW
+
+LABEL_COLUMNS = list(ROW[1:])  # the scenario, where there is one, goes after the measures
+USUAL_OUTCOMES = ("estimate", "low", "high", *MESSAGES)
+_NOT_SHOWN = {*BOOTSTRAP, "rounding", "undefined", "truth"}  # stored for the measures' sake
+_TAKEN = {
+    *ROW,
+    *USUAL_OUTCOMES,
+    "truth",
+    "experiments",
+    "failed",
+    "exact",
+    "experiment",
+    "coverage_low",
+    "coverage_high",
+}
+
+
+def swept_columns(cells: Sequence[Cell]) -> dict[str, str]:
+    """The column of each swept parameter: `sigma`, or `population.sigma` where that could be confused."""
+    short = {name: name.partition(".")[2] for cell in cells for name in cell.swept}
+    counts = Counter(short.values())
+    columns = {}
+    for name, own in short.items():
+        is_clear = counts[own] == 1 and own.removesuffix("_mcse") not in (*_TAKEN, *MEASURES)
+        columns[name] = own if is_clear else name
+    return columns
+
+
+def rows_of(manifest: Manifest) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One row for each cell and term: the columns that go before the measures, and those that go after."""
+    cells = manifest.cells
+    rows = [(cell, k) for cell in cells for k in range(len(cell.terms))]
+    before = pd.DataFrame([{**cell.labels._asdict(), "term": cell.terms[k]} for cell, k in rows], columns=LABEL_COLUMNS)
+    before = before.astype({"n": "Int64" if before.n.isna().any() else int, "B": "Int64"})
+    after: dict[str, Sequence[object]] = {}
+    if any(cell.labels.scenario is not None for cell in cells):
+        after["scenario"] = [cell.labels.scenario for cell, _ in rows]
+    for name, column in swept_columns(cells).items():
+        values = [cell.swept.get(name) for cell, _ in rows]
+        after[column] = [str(value) if isinstance(value, list | dict) else value for value in values]
+    for name in dict.fromkeys(name for cell in cells for name in cell.traits):
+        after[name] = [cell.traits[name][k] if name in cell.traits else None for cell, k in rows]
+    if any(cell.has_simulated_truth for cell in cells):
+        after["truth_simulated"] = [cell.has_simulated_truth for cell, _ in rows]
+    if manifest.config.get("exact"):
+        after["exact"] = [cell.is_exact for cell, _ in rows]
+    return before, pd.DataFrame(after, before.index)
+
+
+def all_experiments(manifest: Manifest, store: Store) -> pd.DataFrame:
+    """One row for each row of the summary and experiment, in that order."""
+    blocks = {cell: list(store.blocks(cell.key, cell.experiments)) for cell in manifest.cells}
+    stored = dict.fromkeys(name for pieces in blocks.values() for piece in pieces for name in piece.outcomes)
+    outcomes = [*USUAL_OUTCOMES, *(name for name in stored if name not in (*USUAL_OUTCOMES, *_NOT_SHOWN))]
+    names = ["experiment", *outcomes]
+    if any(cell.has_drawn_truth for cell in manifest.cells):
+        names.append("truth")
+    if manifest.config.get("exact"):
+        names.append("chance")
+
+    parts: dict[str, list[Column]] = {name: [] for name in names}
+    lengths: list[int] = []
+    for cell, pieces in blocks.items():
+        lengths += [sum(piece.shape[0] for piece in pieces)] * len(cell.terms)
+        by_block = [_columns(piece, cell, outcomes) for piece in pieces]
+        for name in names if pieces else ():
+            parts[name].append(np.concatenate([columns[name] for columns in by_block]).T.ravel())
+    labels = pd.concat(rows_of(manifest), axis=1)
+    frame = labels.take(np.repeat(np.arange(len(labels)), lengths)).reset_index(drop=True)
+    return frame.assign(**{name: np.concatenate(arrays or [np.empty(0)]) for name, arrays in parts.items()})
+
+
+def _columns(piece: Piece, cell: Cell, outcomes: list[str]) -> Columns:
+    """[E, K] for each column that the table of experiments may have."""
+    scores = Scores(piece, cell)
+    columns = {name: piece.messages(name) if name in MESSAGES else piece.numbers(name) for name in outcomes}
+    columns["experiment"] = np.arange(piece.start, piece.stop)[:, None]
+    columns["truth"] = scores.truth
+    columns["chance"] = np.array(np.nan) if scores.weights is None else scores.weights
+    return {name: np.broadcast_to(values, piece.shape) for name, values in columns.items()}

@@ -1,0 +1,93 @@
+"""A piece's outcomes set against the truth: what measures are made from."""
+
+from functools import cached_property
+
+import numpy as np
+
+from covsim.contracts import ROUNDING, Column, Columns, Floats, Mask, Real
+from covsim.runner.piece import Piece
+from covsim.study.cell import Cell
+
+
+class Scores:
+    """[E, K] what each experiment did. `scores["p"]` is an outcome, or a number that holds for the whole cell.
+
+    A limit that equals a value up to rounding holds it.
+    """
+
+    def __init__(self, piece: Piece, cell: Cell, null_value: float | None = None) -> None:
+        self.piece = piece
+        self.cell = cell
+        self.names = set(piece.outcomes)  # all that it has
+        self._of_cell: Columns = {}
+        if null_value is not None:
+            self.learn({"null_value": np.array(null_value)})
+
+    def __getitem__(self, name: str) -> Column:
+        return self.piece[name] if name in self.piece else self._of_cell[name]
+
+    def learn(self, of_cell: Columns) -> None:
+        """Take numbers that hold for the whole cell, such as its other measures."""
+        self._of_cell |= of_cell
+        self.names.update(of_cell)
+
+    @cached_property
+    def truth(self) -> Floats:
+        """[1, K]; or [E, K], where each experiment has its own."""
+        usual = np.array([self.cell.truth])
+        if not self.cell.has_drawn_truth:
+            return usual
+        return np.where(np.isnan(self.piece["truth"]), usual, self.piece["truth"])
+
+    @property
+    def weights(self) -> Floats | None:
+        """[E, 1] each sample's chance, where they are enumerated."""
+        weights = self.cell.weights
+        return None if weights is None else weights[self.piece.start : self.piece.stop, None]
+
+    @cached_property
+    def failed(self) -> Mask:
+        """Whether the method gave nothing."""
+        return np.isnan(self.piece["low"]) if "low" in self.piece else self.piece.messages("failure").astype(bool)
+
+    def misses(self, value: Real) -> tuple[Mask, Mask]:
+        """Whether the interval lies wholly under the value; and wholly over it."""
+        size = np.abs(value)
+        slack = np.maximum(self.piece["rounding"], ROUNDING * np.where(np.isfinite(size), size, 0))
+        return self.piece.numbers("high") < value - slack, self.piece.numbers("low") > value + slack
+
+    def holds(self, value: Real) -> Mask:
+        """Whether there is an interval, and the value lies in it."""
+        under, over = self.misses(value)
+        return ~(self.failed | under | over)
+
+    @cached_property
+    def _misses_of_truth(self) -> tuple[Mask, Mask]:
+        return self.misses(self.truth)
+
+    @property
+    def too_low(self) -> Mask:
+        """Whether the interval lies wholly under the truth."""
+        return self._misses_of_truth[0]
+
+    @property
+    def too_high(self) -> Mask:
+        """Whether it lies wholly over the truth."""
+        return self._misses_of_truth[1]
+
+    @cached_property
+    def covered(self) -> Mask:
+        """Whether it holds the truth."""
+        return ~(np.isnan(self.piece.numbers("low")) | self.too_low | self.too_high)
+
+    @cached_property
+    def width(self) -> Floats:
+        """NaN where the experiment failed."""
+        low, high = self.piece.numbers("low"), self.piece.numbers("high")
+        return np.where(low >= high, 0, high - low)
+
+    @cached_property
+    def error(self) -> Floats:
+        """The estimate less the truth; NaN where there is no finite estimate."""
+        estimate = self.piece["estimate"]
+        return np.where(np.isfinite(estimate), estimate - self.truth, np.nan)

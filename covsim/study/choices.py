@@ -1,0 +1,82 @@
+"""What a study is made from: components with their labels, and the axes to cross them with."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Generic, Self, TypeVar
+
+from covsim.contracts import Component, Method, Population, Scheme, Statistic
+from covsim.streams import digest
+from covsim.study.entries import ConfigData, Entry
+from covsim.study.identity import plain
+from covsim.study.settings import Axes
+
+C = TypeVar("C", bound=Component, covariant=True)
+
+
+def value_text(value: object) -> str:
+    """A swept value, as a label shows it."""
+    return f"{value:.12g}" if isinstance(value, float) else str(plain(value))
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Generic[C]):
+    """A component with its place in the study."""
+
+    name: str  # the label in the config
+    component: C
+    swept: Mapping[str, object] = field(default_factory=dict)  # its values on the axes of its entry
+    entry: Entry | None = None  # resolved, axes and all, where it comes from a config
+    secrets: Mapping[str, str] = field(default_factory=dict)  # texts from the environment, and what to show for each
+
+    @cached_property
+    def label(self) -> str:
+        """Its name, with any swept values."""
+        values = ", ".join(f"{key}={value_text(value)}" for key, value in self.swept.items())
+        return f"{self.name}({values})" if values else self.name
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of all that can be seen of what it computes. Labels count only to tell user code apart."""
+        return digest(plain(self.component, exact=True), self.label if self.component.is_user_code else "")
+
+    @property
+    def description(self) -> str:
+        """The first paragraph of its docstring, or of its function's."""
+        call = getattr(self.component, "call", None)
+        text = (inspect.getdoc(call) or "Your function.") if call else (inspect.getdoc(self.component) or "")
+        return " ".join(text.split("\n\n")[0].split())[:300]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One scenario, or the whole of a study that has none."""
+
+    population: Sequence[Choice[Population]]
+    statistic: Sequence[Choice[Statistic]]
+    scheme: Sequence[Choice[Scheme]]
+    method: Sequence[Choice[Method]]
+    axes: Axes
+
+    @property
+    def groups(self) -> dict[str, Sequence[Choice[Component]]]:
+        """The choices of each kind of component."""
+        return {
+            "population": self.population,
+            "statistic": self.statistic,
+            "scheme": self.scheme,
+            "method": self.method,
+        }
+
+    def with_axes(self, **axes: object) -> Self:
+        """With other values of `n`, `B`, `level` or `experiments`."""
+        return replace(self, axes=self.axes.model_copy(update=axes))
+
+    def resolved(self) -> ConfigData:
+        """As a config, with every default spelled out."""
+        entries = {
+            group: {choice.name: choice.entry or plain(choice.component) for choice in choices}
+            for group, choices in self.groups.items()
+        }
+        return entries | self.axes.model_dump()
