@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 
 import covsim
-from covsim import schemes
+from covsim import populations, schemes, statistics
 from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.loop import Request
 from covsim.bootstrap.rules import judge
@@ -18,6 +19,7 @@ from covsim.streams import Streams, digest
 
 RARE = 1e-4  # the chance that a statistical assertion would fail for right code, under a fresh seed
 Z = stats.norm.isf(RARE / 2)
+FIXTURES = Path(__file__).parent / "fixtures"
 COMMAND = [sys.executable, "-m", "covsim"]
 
 
@@ -85,3 +87,41 @@ def assert_same_law(one, other):
 
 def assert_same_summary(one, other):
     pd.testing.assert_frame_equal(one.reset_index(drop=True), other.reset_index(drop=True), rtol=1e-9, atol=1e-13)
+
+
+def frames(resamples):
+    found = {}
+    for places, samples in resamples.batches():
+        found |= {
+            at: pd.DataFrame({name: x[row] for name, x in samples.columns.items()}) for row, at in enumerate(places)
+        }
+    return [found[at] for at in sorted(found)]
+
+
+def replicates(scheme, data, statistic=None, B=20_000, **design):
+    return evidence_of(statistic or statistics.Mean(), data, B, scheme, **design).replicates.ravel()
+
+
+def fit_to(statistic, frame, **design):
+    samples = samples_of({name: column.tolist() for name, column in frame.items()}, **design)
+    return statistic.prepared(populations.Data(data=frame, gaps=["*"]), samples).bind(samples)
+
+
+def regression_data(kind, rng, n=80):
+    x = rng.normal(size=n)
+    y = {
+        "ols": x + rng.normal(size=n) * (1 + x**2),
+        "logistic": rng.random(n) < special.expit(x),
+        "poisson": rng.poisson(np.exp(x / 2)),
+    }[kind]
+    return pd.DataFrame(
+        {"x": x, "arm": rng.choice(["a", "b", "c"], n), "ward": rng.integers(15, size=n) * 1.0, "y": y * 1.0}
+    )
+
+
+def every_resample(x):
+    return np.asarray(x, dtype=float)[np.indices((len(x),) * len(x)).reshape(len(x), -1).T]
+
+
+def sample_of(population, n, rng):
+    return pd.DataFrame({name: column[0] for name, column in population.draw(rng, 1, n).items()})

@@ -1,4 +1,4 @@
-"""What a result promises, and the measures against their definitions."""
+"""What a result promises."""
 
 import json
 
@@ -7,12 +7,9 @@ import pandas as pd
 import pytest
 from helpers import RARE, Z, assert_same_summary, run
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.proportion import proportion_confint
 
 import covsim
 from covsim import populations, statistics
-from covsim.results import store
 
 
 def test_1_experiments_are_independent_so_reported_errors_match_the_spread_over_200_seeds():
@@ -180,101 +177,6 @@ def test_7_stored_results_are_whole_and_are_data(tmp_path, no_report):
     manifest = json.loads((tmp_path / "out/study.json").read_text())
     assert (manifest["format"], manifest["versions"]["numpy"], manifest["config"]["n"]) == (2, np.__version__, [10])
     assert {path.suffix for path in (tmp_path / "out/experiments").iterdir()} == {".parquet", ".json"}
-
-
-def test_measures_against_pandas(monkeypatch):
-    monkeypatch.setattr(store, "BLOCK", 50)  # so that blocks must be merged
-    result = run(population="exponential", method="basic", n=5, level=0.9, experiments=3000, null_value=0.5)
-    row, rows = result.summary.iloc[0], result.experiments
-    width, error = rows.high - rows.low, rows.estimate - 1
-    score = width + 20 * ((rows.low - 1).clip(0) + (1 - rows.high).clip(0))
-    centre = rows.estimate.mean()
-    shares = {
-        "coverage": (rows.low <= 1) & (rows.high >= 1),
-        "too_low": rows.high < 1,
-        "too_high": rows.low > 1,
-        "illegal": rows.low < 0,
-        "rejection": (rows.low > 0.5) | (rows.high < 0.5),
-        "coverage_unbiased": (rows.low <= centre) & (rows.high >= centre),
-    }
-    for name, mask in shares.items():
-        assert (row[name], row[f"{name}_mcse"]) == pytest.approx((mask.mean(), mask.sem(ddof=0))), name
-    for name, values in {"width": width, "interval_score": score, "bias": error, "mse": error**2}.items():
-        assert (row[name], row[f"{name}_mcse"]) == pytest.approx((values.mean(), values.sem())), name
-    assert (row.width_median, row.empirical_se) == pytest.approx((width.median(), error.std()))
-    assert (row.coverage_low, row.coverage_high) == pytest.approx(
-        proportion_confint(shares["coverage"].sum(), 3000, method="wilson")
-    )
-    assert abs(row.bootstrap_se - np.sqrt(4 / 25)) < Z * row.bootstrap_se_mcse
-    assert abs(row.bootstrap_bias) < Z * row.bootstrap_bias_mcse
-
-
-def test_summary_columns_and_a_method_that_does_not_resample_appears_once():
-    summary = run(method=["t", "bca"], B=[9, 19]).summary
-    assert " ".join(summary.columns[:20]) == (
-        "population statistic term n scheme B method level truth experiments failed coverage coverage_mcse "
-        "too_low too_high width width_mcse width_median illegal degenerate"
-    )
-    assert summary.B.isna().tolist() == summary.scheme.isna().tolist() == [True, False, False]
-
-
-def test_an_infinite_interval_leaves_the_median_width_finite():
-    row = run(population={"poisson": {"mean": 2}}, method="studentized", n=6, experiments=500).summary.iloc[0]
-    assert row.width == np.inf
-    assert np.isfinite(row.width_median)
-
-
-def test_compare_against_scipy_and_statsmodels():
-    result = run(population="lognormal", method=["t", "percentile", "bca"], experiments=2000)
-    table, rows = result.compare(baseline="percentile").set_index("method"), result.experiments
-    rows = rows.assign(width=rows.high - rows.low, hit=(rows.low <= np.exp(0.5)) & (rows.high >= np.exp(0.5)))
-    width, hit = (rows.pivot(index="experiment", columns="method", values=name) * 1.0 for name in ("width", "hit"))
-    gained = hit.bca - hit.percentile
-    assert table.coverage_difference["bca"] == pytest.approx(gained.mean())
-    assert table.coverage_p["bca"] == pytest.approx(
-        stats.binomtest(int((gained > 0).sum()), int((gained != 0).sum())).pvalue
-    )
-    assert table.width_difference_mcse["t"] == pytest.approx((width.t - width.percentile).sem())
-    assert table.width_p["bca"] == pytest.approx(stats.ttest_rel(width.bca, width.percentile).pvalue, rel=1e-6)
-    raw, adjusted = (table.filter(regex=f"_p{end}$").to_numpy().ravel() for end in ("", "_holm"))
-    np.testing.assert_allclose(adjusted, multipletests(raw, method="holm")[1])
-
-
-@pytest.mark.parametrize(("p", "n", "expected"), [(0.5, 40, 0.9193), (0.005, 591, 0.9449), (0.005, 592, 0.7922)])
-def test_exact_wald_coverage_against_published_values(p, n, expected):
-    def wald(sample, level):
-        return proportion_confint(sample.sum(), len(sample), 1 - level)
-
-    summary = run(
-        population={"bernoulli": {"p": p}}, statistic="proportion", method=["wald", wald, "percentile"], n=n, exact=True
-    ).summary
-    np.testing.assert_allclose(summary.coverage[:2], expected, atol=5e-5)
-    assert summary.exact.tolist() == (summary.coverage_mcse == 0).tolist() == [True, True, False]
-    assert summary.empirical_se[0] == pytest.approx(np.sqrt(p * (1 - p) / n))
-
-
-def test_mean_exact_coverage_against_agresti_and_coull():
-    grid = ((np.arange(400) + 0.5) / 400).tolist()
-    summary = run(
-        population={"bernoulli": {"p": grid}},
-        statistic="proportion",
-        method=["wald", "wilson", "clopper_pearson"],
-        n=15,
-        exact=True,
-    ).summary
-    np.testing.assert_allclose(summary.groupby("method", sort=False).coverage.mean(), [0.819, 0.953, 0.980], atol=1e-3)
-
-
-def test_exact_failures_count_by_their_chance():
-    row = run(population={"bernoulli": {"p": 0.1}}, statistic="proportion", method="log_z", exact=True).summary.iloc[0]
-    assert row.failed / row.experiments == pytest.approx(0.9**10)
-    assert row.coverage + row.too_low + row.too_high + row.failed / row.experiments == pytest.approx(1)
-
-
-@pytest.mark.parametrize("method", [lambda x: (x.mean() - np.random.random(), 1), lambda x: (x[:5].mean() - 0.3, 1)])
-def test_a_function_that_draws_or_reads_the_order_is_simulated_not_enumerated(method):
-    summary = run(population="bernoulli", statistic="proportion", method=["wald", method], exact=True).summary
-    assert summary.exact.tolist() == [True, False]
 
 
 def test_5_a_discrete_statistic_of_a_continuous_population_needs_its_truth():

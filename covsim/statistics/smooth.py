@@ -79,9 +79,9 @@ class OfMeans(OnColumns):
     def gradient(self, means: Means, frame: Frame) -> list[Real]:
         """The derivative of `value` by each mean."""
 
-    @abstractmethod
-    def rounding(self, estimate: Floats, means: Means, frame: Frame) -> Floats:
-        """How far the inputs' rounding errors can move the statistic."""
+    def rounding(self, estimate: Floats, means: Means, frame: Frame) -> Floats | None:
+        """How far the inputs' rounding errors can move the statistic; None to find that out by trying."""
+        return None
 
     def compute(self, samples: Samples) -> Floats:
         return self.bind(samples).estimate
@@ -95,9 +95,9 @@ class OfMeans(OnColumns):
 
 
 class Smooth(OfMeans, OnOneColumn):
-    """The base of a function of means. A subclass defines `features`, `value`, `gradient` and `rounding`.
+    """The base of a function of means. A subclass defines `features`, `value` and `gradient`.
 
-    It reads one `column`, unless it names other fields in `roles`.
+    It reads one `column`, unless it names other fields in `roles`. Its features get the data less their `centres`.
     """
 
 
@@ -124,7 +124,8 @@ class SmoothFit(Fit):
 
     @cached_property
     def rounding(self) -> Floats:
-        return self.statistic.rounding(self.estimate, self.means, self.frame)
+        known = self.statistic.rounding(self.estimate, self.means, self.frame)
+        return super().rounding if known is None else known
 
     @cached_property
     def influence(self) -> Floats:
