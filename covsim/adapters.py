@@ -47,7 +47,8 @@ def arch(
     """arch's `IIDBootstrap.conf_int`; `method` is norm, basic, percentile, bc or bca."""
     from arch.bootstrap import IIDBootstrap
 
-    bootstrap, function = IIDBootstrap(*_columns(sample), seed=rng), _on_columns(statistic, sample)
+    bootstrap = IIDBootstrap(*_columns(sample), seed=rng)
+    function = _on_columns(statistic, sample)
     return bootstrap.conf_int(lambda *columns: np.atleast_1d(function(*columns)), B, method, level)
 
 

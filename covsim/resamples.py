@@ -49,7 +49,8 @@ class Rows(Resamples):
     def means(self, features: Floats) -> Floats:
         if features.shape[-1] > 3 and self.size * 4 >= self.samples.n:
             return super().means(features)
-        indices, columns = self.indices(), np.ascontiguousarray(np.moveaxis(features, -1, 0))
+        indices = self.indices()
+        columns = np.ascontiguousarray(np.moveaxis(features, -1, 0))
         return np.stack([kernels.reductions.gathered_means(column, indices) for column in columns])
 
     def batches(self) -> Batches:
@@ -115,7 +116,8 @@ class WithinStrata(Streamed):
         self.ends = ends[tile.experiments]
 
     def indices(self) -> Indices:
-        indices, start = np.empty((*self.shape, self.size), dtype=np.int32), self.tile.span.start
+        indices = np.empty((*self.shape, self.size), dtype=np.int32)
+        start = self.tile.span.start
         kernels.draws.within_strata(self.streams.words, self.order, self.ends, None, None, start, indices)
         return indices
 
@@ -140,7 +142,8 @@ class LeaveOneOut(Rows):
         return np.tile(rows, (len(self.samples), 1, 1))
 
     def means(self, features: Floats) -> Floats:
-        columns, span = np.ascontiguousarray(np.moveaxis(features, -1, 0)), self.tile.span
+        columns = np.ascontiguousarray(np.moveaxis(features, -1, 0))
+        span = self.tile.span
         return (columns.sum(axis=-1, keepdims=True) - columns[..., span.start : span.stop]) / self.size
 
 
@@ -179,7 +182,8 @@ class Clusters(Resamples):
         return self._sums(np.add.reduceat(ordered, self.clustering.firsts, axis=1)) / self.size
 
     def batches(self) -> Batches:
-        drawn, clustering = self.picks.indices().reshape(-1, self.picks.size), self.clustering
+        drawn = self.picks.indices().reshape(-1, self.picks.size)
+        clustering = self.clustering
         totals = np.broadcast_to(self.size, self.shape).ravel()
         streams = self.samples.streams.nested(self.tile.span)
         for total in np.unique(totals):
@@ -255,6 +259,7 @@ class AroundFit(Replaced):
 
     @cached_property
     def replaced(self) -> Columns:  # type: ignore[override]
+        """The new column."""
         return {self.column: self.fitted[:, None] + self.errors}
 
 
@@ -270,4 +275,5 @@ class NewEffects(Replaced):
 
     @cached_property
     def replaced(self) -> Columns:  # type: ignore[override]
+        """The new responses."""
         return self._responses()

@@ -175,7 +175,10 @@ class _Test:
         return Scores(Piece.join(list(self.store.blocks(cell.key, count))), cell)
 
     def _message(self, scores: Scores, k: int, expected: float) -> str:
-        seen, labels, terms, like = _seen(scores, k), scores.cell.labels, scores.cell.terms, self.options.like
+        seen = _seen(scores, k)
+        labels = scores.cell.labels
+        terms = scores.cell.terms
+        like = self.options.like
         error = np.sqrt(seen.coverage * (1 - seen.coverage) / seen.experiments)
         wanted = f"expected {expected:.1%}"
         if like:

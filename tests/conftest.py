@@ -61,3 +61,14 @@ def computed(monkeypatch):
 
     monkeypatch.setattr(driver, "run_task", counting)
     return since
+
+
+@pytest.fixture
+def own_measures():
+    """Measures that the test adds go when it ends."""
+    from covsim.results.measures import MEASURES
+
+    before = dict(MEASURES)
+    yield
+    MEASURES.clear()
+    MEASURES.update(before)

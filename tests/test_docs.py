@@ -21,7 +21,7 @@ PAGES = [
 @pytest.mark.slow
 @pytest.mark.ci
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_examples_run(page, here):
+def test_examples_run(page, here, own_measures):
     names, environment = {}, os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, title, needs, code in BLOCK.findall(page.read_text()):
         if title:

@@ -16,7 +16,8 @@ def _wording(manifest: Manifest, cell: Cell, folder: Path) -> str:
     # The same words may have stood for other values of the environment, which only the key can tell.
     reads_environment = privacy.FROM_ENVIRONMENT in str(entries).replace(privacy.HOME, "")
     truth = privacy.portable(manifest.config.get("truth"), folder, "truth")
-    labels, seed = cell.labels._replace(scenario=None), manifest.config.get("seed")
+    labels = cell.labels._replace(scenario=None)
+    seed = manifest.config.get("seed")
     return digest(labels, entries, cell.key if reads_environment else "", seed, truth, cell.is_exact)
 
 

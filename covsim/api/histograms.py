@@ -16,7 +16,10 @@ from covsim.study.study import Study
 
 T = TypeVar("T")
 
-VALUES, BOOTSTRAPS, MOST_POPULATIONS, MOST_SETTINGS = 20_000, 4, 12, 6
+VALUES = 20_000
+BOOTSTRAPS = 4
+MOST_POPULATIONS = 12
+MOST_SETTINGS = 6
 PATIENCE = 1.0  # seconds for each of the two kinds; a slow statistic gets fewer pictures
 
 

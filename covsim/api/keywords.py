@@ -32,8 +32,8 @@ class Client(Protocol):
 PathLike = str | os.PathLike[str]
 StudyLike = PathLike | Mapping[str, object]
 OneComponent = str | Component | Callable[..., object] | Mapping[str, object]
-Components = OneComponent | Sequence[OneComponent]
-Populations = OneComponent | Distribution | ArrayLike | Sequence[OneComponent | Distribution | ArrayLike]
+Components = OneComponent | Sequence[object]
+Populations = OneComponent | Distribution | ArrayLike | Sequence[object]
 Axis = float | Iterable[float]  # a whole number may be written as 1e4
 GivenTruth = float | str | Sequence[float] | Mapping[str, object] | Callable[..., object]
 Scenarios = str | Sequence[str] | Mapping[str, Mapping[str, object] | None]

@@ -21,11 +21,13 @@ def stop_if_broken(runner: Runner, manifest: Manifest, store: Store) -> None:
     runner.ensure({cell: min(cell.experiments, TRIAL) for cell in cells})
     failures = {cell: _failures(cell, store) for cell in cells}
     for name in dict.fromkeys(name for cell in cells for name in cell.user_code):
-        group, own = name.split()[0], [cell for cell in cells if name in cell.user_code]
+        group = name.split()[0]
+        own = [cell for cell in cells if name in cell.user_code]
         tried = [cell for cell in own if group == "method" or (group == "statistic" and cell.method.uses_statistic)]
         if not tried:
             continue
-        raised, timed_out = SUBJECTS[group] + RAISED, SUBJECTS[group] + TIMED_OUT
+        raised = SUBJECTS[group] + RAISED
+        timed_out = SUBJECTS[group] + TIMED_OUT
         if all(reason.startswith((raised, timed_out)) for cell in tried for reason in failures[cell]):
             if store.path:
                 write_manifest(store.path, _not_to_be_resumed(manifest, {cell.key for cell in own}))

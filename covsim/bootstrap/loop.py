@@ -148,7 +148,9 @@ class Bootstrap:
 
     def nested(self, request: Request, resamples: Resamples) -> Floats:
         """Bootstrap each resample in its own right, and reduce its inner replicates to one number."""
-        fit, inner, terms = self.fit, request.inner, len(self.fit.statistic.terms)
+        fit = self.fit
+        inner = request.inner
+        terms = len(self.fit.statistic.terms)
         experiments, count = resamples.tile.experiments, resamples.shape[1]
         reduced = np.empty((resamples.shape[0] * count, terms))
         for places, samples in self._inner_batches(resamples, max(1, INNER_BATCH // (inner.resamples * terms))):
@@ -166,7 +168,8 @@ class Bootstrap:
     def _inner_batches(self, resamples: Resamples, most: int) -> Iterator[tuple[Numbers, Samples]]:
         for places, samples in resamples.batches():
             for start in range(0, len(samples), most):
-                some_places, some = places[start : start + most], samples[start : start + most]
+                some_places = places[start : start + most]
+                some = samples[start : start + most]
                 for part in compatible_batches(self.scheme, some):
                     yield some_places[part], some[part]
 

@@ -48,7 +48,8 @@ def quantile(ordered: Floats, defined: Real | Numbers, p: Real, rule: QuantileRu
     below = safe.astype(np.intp)
     weight = safe - below
     rows = np.arange(0, ordered.size, ordered.shape[-1]).reshape(ordered.shape[:-1])
-    low, high = ordered.take(rows + below), ordered.take(rows + below + (weight > 0))
+    low = ordered.take(rows + below)
+    high = ordered.take(rows + below + (weight > 0))
     with np.errstate(invalid="ignore"):
         between = low + weight * (high - low)
     # Toward an infinity lies that infinity; between two opposite ones, the nearer.

@@ -121,7 +121,7 @@ def list_(group: Annotated[str | None, typer.Argument(metavar="[GROUP]", show_de
 
 @app.command()
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words = None) -> None:
-    """Render stored results again, finished or not. markdown=DIR writes an edition for a repository."""
+    """Render stored results again, finished or not. markdown=DIR writes them as Markdown, for a repository."""
     keys = _keywords(words)
     for key in keys.keys() - {"markdown", "out"}:
         raise unknown("key", key, ["markdown", "out"])

@@ -15,6 +15,8 @@ NO_SEPARATOR = "\x1f"  # for a file of one column, in which "412,50" is one cell
 
 
 class Layout(NamedTuple):
+    """What must be known before a text file's rows can be read."""
+
     separator: str
     header: list[str]
     skipped: int  # lines up to and including the header
@@ -38,7 +40,8 @@ def find_layout(lines: Sequence[str], wanted: Sequence[str], path: Path, has_sta
         spaced_at, (spaced_found, _) = header_row([split(line, SPACES) for line in lines[:HEAD]], wanted)
         if (spaced_found > found or (filled == 1 and not found)) and _is_spaced_table(lines[spaced_at:]):
             separator, at = SPACES, spaced_at
-    header, body = split(lines[at], separator), [line for line in lines[at + 1 :] if line.strip()]
+    header = split(lines[at], separator)
+    body = [line for line in lines[at + 1 :] if line.strip()]
     if len(header) == 1:
         separator = _before_one_column(body, path, has_stated_decimal)
     rows = [split(line, separator) for line in body[:HEAD]]

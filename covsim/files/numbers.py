@@ -7,12 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from covsim.contracts import Mask
+from covsim.contracts import Floats, Mask
 from covsim.files.sheet import Cells
-
-Floats = NDArray[np.float64]
 
 MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "."]
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
@@ -34,10 +31,13 @@ class Unreadable(Exception):
     """The cell at `place` is no number, or could be two."""
 
     def __init__(self, place: int, why: str) -> None:
-        self.place, self.why = place, why
+        self.place = place
+        self.why = why
 
 
 class NumberFormat(NamedTuple):
+    """All that may tell a decimal mark from a thousands mark."""
+
     stated: str | None  # the decimal mark that the user gave
     separator: str
     others: Iterable[Sequence[str]]  # some cells of the other columns, which may settle a doubt
@@ -133,9 +133,8 @@ def _settle_doubt(column: _Column, differs: Mask, convention: NumberFormat) -> s
     # Three decimals throughout are decimals. Beside small whole numbers, "1.280" may well be thousands.
     throughout = differs.sum() == (~column.is_missing).sum()
     shown = {point for other in convention.others for point in _shown_by(_cells(other))}
-    if points_only and (
-        convention.separator == "," or (throughout and convention.separator != ";" and "," not in shown)
-    ):
+    nothing_speaks_against = throughout and convention.separator != ";" and "," not in shown
+    if points_only and (convention.separator == "," or nothing_speaks_against):
         return "."
     # Another column settles it only if it agrees with the separator: "3.1" beside semicolons may be a date.
     disagreeing = {",": ",", ";": "."}.get(convention.separator)

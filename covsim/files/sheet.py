@@ -43,11 +43,13 @@ class Sheet:
 
 
 def check_bytes(size: int, path: Path) -> None:
+    """Refuse a file that is over the limit."""
     if size > MOST_BYTES:
         raise InputError(f"{path} holds more than the limit of {MOST_BYTES // 2**20:,} MB.")
 
 
 def check_rows(count: int, path: Path) -> None:
+    """Refuse a table that is over the limit."""
     if count > MOST_ROWS:
         raise InputError(f"{path} has more than the limit of {MOST_ROWS:,} rows.")
 
@@ -56,7 +58,9 @@ class Collector:
     """Gathers the used columns of a table that comes row by row, or in blocks."""
 
     def __init__(self, header: list[str], places: list[int], path: Path) -> None:
-        self.header, self.places, self.path = header, places, path
+        self.header = header
+        self.places = places
+        self.path = path
         self.count = 0
         self._chunks: dict[int, list[pa.Array]] = {place: [] for place in places}
         self._numbers: list[NDArray[np.int32]] = []
@@ -67,7 +71,8 @@ class Collector:
 
     def add_row(self, number: int, row: Sequence[str]) -> None:
         """`row` has a cell for each name of the header."""
-        (self._first if self.count < HEAD else self._last).append((self.count, row))
+        kept_whole = self._first if self.count < HEAD else self._last
+        kept_whole.append((self.count, row))
         self._waiting.append(row)
         self._waiting_numbers.append(number)
         self.count += 1
@@ -88,12 +93,13 @@ class Collector:
             for place, chunks in self._chunks.items():
                 chunks.append(pa.array([row[place] for row in self._waiting], pa.string()))
             self._numbers.append(np.array(self._waiting_numbers, dtype=np.int32))
-            self._waiting, self._waiting_numbers = [], []
+            self._waiting = []
+            self._waiting_numbers = []
 
     def sheet(self, separator: str = "") -> Sheet:
+        """All that has been gathered."""
         self._pack()
         columns = {place: Cells(pa.chunked_array(chunks, pa.string())) for place, chunks in self._chunks.items()}
         ends = {at: [cell.strip() for cell in row[: len(self.header)]] for at, row in (*self._first, *self._last)}
-        return Sheet(
-            self.header, dict(columns), np.concatenate([np.empty(0, np.int32), *self._numbers]), ends, separator
-        )
+        numbers = np.concatenate([np.empty(0, np.int32), *self._numbers])
+        return Sheet(self.header, dict(columns), numbers, ends, separator)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from covsim.contracts import Column, Columns
 from covsim.errors import InputError, describe
 from covsim.files import typed, workbooks
 from covsim.files.header import place_of
@@ -25,6 +26,8 @@ Role = Literal["numbers", "labels", "either"]
 
 
 class Reading(NamedTuple):
+    """What the user says about a file, where the file itself leaves it open."""
+
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     sheet: str | None = None
@@ -32,7 +35,9 @@ class Reading(NamedTuple):
 
 
 class ReadTable(NamedTuple):
-    columns: dict[str, NDArray[Any]]  # under the names asked for; a missing value is NaN or ""
+    """The columns of a file."""
+
+    columns: Columns  # under the names asked for; a missing value is NaN or ""
     rows: NDArray[np.int32]  # their numbers in the file
     remarks: list[str]
 
@@ -119,13 +124,12 @@ def _as_cells(column: Cells | pd.Series) -> Cells:
         return column
     values = as_column(column, may_be_labels=True)
     if values.dtype.kind == "f":
-        values = (
-            pd.Series(values).map(lambda x: repr(x).removesuffix(".0"), na_action="ignore").fillna("").to_numpy(str)
-        )
+        texts = pd.Series(values).map(lambda x: repr(x).removesuffix(".0"), na_action="ignore")
+        values = texts.fillna("").to_numpy(str)
     return Cells(pa.chunked_array([values.astype(str)], pa.string()))
 
 
-def _as_array(sheet: Sheet, place: int, role: Role | None, is_named: bool, reading: Reading) -> NDArray[Any]:
+def _as_array(sheet: Sheet, place: int, role: Role | None, is_named: bool, reading: Reading) -> Column:
     """A column that nobody named may be one of identifiers, which must not pass through floats."""
     column = sheet.columns[place]
     may_be_labels = role == "labels" or (not is_named and len(sheet.columns) > 1)

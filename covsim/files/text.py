@@ -62,7 +62,9 @@ def _lines(block: memoryview, path: Path) -> list[str]:
 
 class _Reader:
     def __init__(self, layout: Layout, collector: Collector, blocks: Iterator[memoryview]) -> None:
-        self.layout, self.collector, self.blocks = layout, collector, blocks
+        self.layout = layout
+        self.collector = collector
+        self.blocks = blocks
         self.path, self.line = collector.path, layout.skipped  # the number of the last line read
 
     def sheet(self) -> Sheet:
@@ -78,8 +80,10 @@ class _Reader:
 
         if not self._is_plain(block):
             return False
-        layout, names = self.layout, [str(place) for place in range(self.layout.width)]
-        used, beyond = [names[place] for place in self.collector.places], names[len(layout.header) :]
+        layout = self.layout
+        names = [str(place) for place in range(self.layout.width)]
+        used = [names[place] for place in self.collector.places]
+        beyond = names[len(layout.header) :]
         try:
             table = arrow_csv.read_csv(
                 pa.py_buffer(block),

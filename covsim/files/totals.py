@@ -51,7 +51,8 @@ class _Pattern:
         for kinds, cells in zip(self.kinds, self.cells, strict=True):
             for cell, count in cells.items():
                 kinds[_kind(cell)] += count
-        self.count, self.rare = len(rows), share * len(rows)
+        self.count = len(rows)
+        self.rare = share * len(rows)
 
     def oddness(self, row: Row, used: Mapping[int, Floats]) -> Oddness:
         found, foreign, has_gap = Oddness.NONE, [], False

@@ -25,11 +25,13 @@ def _frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
 
 
 def read_parquet(path: Path, choose: Choose) -> Sheet:
+    """Only the columns that are used are read."""
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
         check_rows(file.metadata.num_rows, path)
-        fields, described = file.schema_arrow.names, file.schema_arrow.pandas_metadata or {}
+        fields = file.schema_arrow.names
+        described = file.schema_arrow.pandas_metadata or {}
         # Parquet itself keeps only categories of text.
         categorical = {one["field_name"] for one in described.get("columns", []) if one["pandas_type"] == "categorical"}
         header = ["" if name.startswith("__index_level_") else name for name in fields]
@@ -49,6 +51,7 @@ def read_parquet(path: Path, choose: Choose) -> Sheet:
 
 
 def read_stata_or_sas(path: Path, suffix: str, choose: Choose, encoding: str | None) -> Sheet:
+    """pandas reads all columns of these."""
     if suffix == ".dta":
         # At once: read in parts, each would have categories of its own.
         parts = [pd.read_stata(path, order_categoricals=False)]

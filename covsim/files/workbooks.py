@@ -21,7 +21,9 @@ Row = Sequence[object]
 def _text(cell: object) -> str:
     if isinstance(cell, float):
         # pandas reads an error such as #DIV/0! as NaN, which must not pass for an empty cell.
-        return "#ERROR" if cell != cell else str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else repr(cell)
+        if np.isnan(cell):
+            return "#ERROR"
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else repr(cell)
     return "" if cell is None else str(cell)
 
 

@@ -19,6 +19,7 @@ u64 = np.uint64
 
 @step
 def next_word(state: State) -> tuple[Any, State]:
+    """64 random bits, and the next state."""
     a, b, c, counter = state
     word = a + b + counter
     rotated = (c << u64(24)) | (c >> u64(40))
@@ -27,6 +28,7 @@ def next_word(state: State) -> tuple[Any, State]:
 
 @step
 def seeded(words: Words, experiment: int, block: int) -> State:
+    """The state at the start of an experiment's block."""
     state = (words[experiment, 0], words[experiment, 1], u64(block) * u64(GOLDEN), u64(1))
     for _ in range(12):
         _, state = next_word(state)
@@ -35,6 +37,7 @@ def seeded(words: Words, experiment: int, block: int) -> State:
 
 @step
 def uniform(state: State) -> tuple[float, State]:
+    """A value strictly between 0 and 1, and the next state."""
     word, state = next_word(state)
     return (np.int64(word >> u64(12)) + 0.5) * 2.0**-52, state
 

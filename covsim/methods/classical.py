@@ -94,7 +94,8 @@ class ChiSquare(Method):
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
         """The sum of squares over the true variance is chi-square on n - 1 degrees of freedom."""
-        estimand, n = cast(Spread, evidence.fit.statistic.estimand), evidence.samples.n
+        estimand = cast(Spread, evidence.fit.statistic.estimand)
+        n = evidence.samples.n
         x = evidence.samples.columns[estimand.columns[0]]
         sum_of_squares = n * np.var(x - x[:, :1], axis=1, keepdims=True)  # exactly 0 for a constant sample
         variances = sum_of_squares / special.chdtri(n - 1, both_tails(levels))
@@ -124,12 +125,14 @@ class OrderStatistic(Method):
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
         """The r-th smallest value lies above the quantile when fewer than r values lie at or under it."""
-        estimand, n = cast(QuantileAt, evidence.fit.statistic.estimand), evidence.samples.n
+        estimand = cast(QuantileAt, evidence.fit.statistic.estimand)
+        n = evidence.samples.n
         a = tail(levels).ravel() * (1 + 1e-12)  # a tail that equals a, but for rounding, holds at most a
         from_below = scipy.stats.binom.ppf(a, n, estimand.p).astype(int)
         from_above = scipy.stats.binom.ppf(a, n, 1 - estimand.p).astype(int)
         # The ranks 0 and n + 1 stand for no limit.
         by_rank = np.empty((n + 2, len(evidence.samples), 1))
-        by_rank[0], by_rank[-1] = -np.inf, np.inf
+        by_rank[0] = -np.inf
+        by_rank[-1] = np.inf
         by_rank[1:-1, :, 0] = np.sort(evidence.samples.columns[estimand.columns[0]], axis=1).T
         return Limits(by_rank[from_below], by_rank[n + 1 - from_above])

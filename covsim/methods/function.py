@@ -60,7 +60,8 @@ class Function(Method):
     @cached_property
     def arguments(self) -> dict[str, str]:
         """For each argument that covsim fills, what it fills it with."""
-        parameters, own = usercode.parameters_of(self.call), self.model_extra or {}
+        parameters = usercode.parameters_of(self.call)
+        own = self.model_extra or {}
         bound = getattr(self.call, "keywords", {})  # what functools.partial has settled stays settled
         filled = {name: name for name in parameters if name in OFFERED and name not in (*own, *bound)}
         first = next(iter(parameters.values()), None)
@@ -154,7 +155,9 @@ class Function(Method):
 
     def _caller(self, evidence: Evidence, level: float) -> Callable[[int], ArrayLike]:
         """A function of the experiment's place that returns its [2, K] limits."""
-        call, own, terms = self.call, self.model_extra or {}, evidence.fit.statistic.terms
+        call = self.call
+        own = self.model_extra or {}
+        terms = evidence.fit.statistic.terms
         arguments = [(name, self._argument(what, evidence, level)) for name, what in self.arguments.items()]
         leading = [argument for name, argument in arguments[:1] if self._goes_by_position(name)]
         named = arguments[len(leading) :]

@@ -70,7 +70,8 @@ class _Rows:
     """One sample's rows, with refusals that name them."""
 
     def __init__(self, sample: Samples, layout: TrialColumns) -> None:
-        self.sample, self.items = sample, layout.items
+        self.sample = sample
+        self.items = layout.items
         labels, self.times, self.amounts, self.concentrations = (sample.columns[name][0] for name in layout[:4])
         self.labels, self.subjects = np.unique(labels, return_inverse=True)
         self.is_used = np.ones(sample.n, dtype=bool)
@@ -160,7 +161,8 @@ def read_records(sample: Samples, layout: TrialColumns) -> Records:
     rows = _Rows(sample, layout)
     events, is_absent = rows.number("EVID"), rows.number("MDV") != 0
     if "EVID" in layout.items:
-        is_dose, is_observed = np.isin(events, DOSE_EVENTS), (events == 0) & ~is_absent
+        is_dose = np.isin(events, DOSE_EVENTS)
+        is_observed = (events == 0) & ~is_absent
     else:
         is_dose = rows.number("AMT") != 0
         is_dose &= not is_dose.all()  # then it is the one dose, repeated in all rows

@@ -86,12 +86,15 @@ class InterceptModel:
     """The fit to the sample, and refits that start from it. Its own rows are sorted by group."""
 
     def __init__(self, observed: Observed, count: int, prediction: str) -> None:
-        self.observed, size = observed, observed.x.shape[1]
+        self.observed = observed
+        size = observed.x.shape[1]
         rows = np.flatnonzero(~np.isnan(observed.events) & (observed.trials != 0))
         self.order = rows[np.argsort(observed.groups[rows], kind="stable")]
         self.ends = np.cumsum(np.bincount(observed.groups[rows], minlength=count))
-        self.events, self.trials = observed.events[self.order], observed.trials[self.order]
-        z, self.back = observed.x[self.order], np.full((size, size), np.nan)
+        self.events = observed.events[self.order]
+        self.trials = observed.trials[self.order]
+        z = observed.x[self.order]
+        self.back = np.full((size, size), np.nan)
         if len(rows) >= size and self.trials.sum() > size and are_events(self.events, self.trials).all():
             (z,), (self.back,) = orthogonalised(z[None])
         self.design = as_design(z, observed.offset[self.order])
@@ -121,7 +124,8 @@ class InterceptModel:
 
     def refit_to_rows(self, weights: Floats) -> Solved:
         """`weights[R, n]` counts each row; the groups stay as they are."""
-        shares, counts = self.events / self.trials, np.ascontiguousarray(weights)
+        shares = self.events / self.trials
+        counts = np.ascontiguousarray(weights)
         if (self.trials != 1).any():
             counts = counts * self.observed.trials
         drawn = kernels.likelihoods.drawn_rows(self.design, shares, self.ends, self.order, counts)
@@ -182,7 +186,8 @@ class InterceptModel:
 
     def _profile(self, sds: Floats) -> tuple[Floats, Floats]:
         """At each sd: the least negative log-likelihood, and the adjustment that `Profile` describes."""
-        problems, size = self._with_events(np.tile(self.events, (len(sds), 1))), len(self.back)
+        problems = self._with_events(np.tile(self.events, (len(sds), 1)))
+        size = len(self.back)
         modes = np.zeros((len(sds), len(self.ends)))
 
         def at_fixed_sd(at: Floats, which: Numbers) -> tuple[Floats, Floats, Floats]:

@@ -1,12 +1,11 @@
 """Newton's method on many problems at once: the one optimiser of every model."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from covsim import kernels
-from covsim.contracts import Floats, Numbers
+from covsim.contracts import Floats, Numbers, Real
 
 # For points [R, P] of the listed problems: value, gradient, and the curvature's lower triangle or None.
 Objective = Callable[[Floats, Numbers], tuple[Floats, Floats, Floats | None]]
@@ -16,9 +15,11 @@ def _updated(triangle: Floats, moved: Floats, turned: Floats) -> Floats:
     """The BFGS update, with Powell's damping to keep the curvature positive."""
     rows, columns = np.tril_indices(moved.shape[1])
     pushed = (square(triangle) @ moved[..., None])[..., 0]
-    expected, seen = (pushed * moved).sum(axis=1, keepdims=True), (turned * moved).sum(axis=1, keepdims=True)
+    expected = (pushed * moved).sum(axis=1, keepdims=True)
+    seen = (turned * moved).sum(axis=1, keepdims=True)
     blend = np.where(seen < 0.2 * expected, 0.8 * expected / (expected - seen), 1)
-    turned, seen = blend * turned + (1 - blend) * pushed, blend * seen + (1 - blend) * expected
+    turned = blend * turned + (1 - blend) * pushed
+    seen = blend * seen + (1 - blend) * expected
     return triangle + turned[:, rows] * turned[:, columns] / seen - pushed[:, rows] * pushed[:, columns] / expected
 
 
@@ -43,7 +44,7 @@ def curvature_by_differences(objective: Objective, at: Floats, problems: Numbers
 def minimise(
     objective: Objective,
     start: Floats,
-    tolerance: Callable[[Floats, Numbers], Any] | float,
+    tolerance: Callable[[Floats, Numbers], Real] | float,
     iterations: int,
     curvature: Floats | None = None,
     settled: float = np.inf,
@@ -67,7 +68,8 @@ def minimise(
     damping = np.zeros(len(problems))
     for _ in range(iterations):
         step = kernels.algebra.solve(triangle, gradient, 0.0)
-        gain, length = np.einsum("rp,rp->r", step, gradient), np.abs(step).max(axis=1)
+        gain = np.einsum("rp,rp->r", step, gradient)
+        length = np.abs(step).max(axis=1)
         done = (gain <= (tolerance(value, problems) if callable(tolerance) else tolerance)) & (length <= settled)
         found[problems[done]] = point[done] - step[done]
         if reached is not None:
@@ -90,16 +92,18 @@ def minimise(
             step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / longest, 1)
         new_value, new_gradient, own = objective(point - step, problems)
         if own is None:
-            own = np.where(
-                np.isfinite(new_value)[:, None], _updated(triangle, -step, new_gradient - gradient), triangle
-            )
-            triangle = own = np.where(np.isfinite(own).all(axis=1, keepdims=True), own, triangle)
+            updated = _updated(triangle, -step, new_gradient - gradient)
+            is_usable = np.isfinite(new_value)[:, None] & np.isfinite(updated).all(axis=1, keepdims=True)
+            triangle = own = np.where(is_usable, updated, triangle)
         # A step that overshoots to the same height on the far side is no progress.
         enough = 0.05 * np.einsum("rp,rp->r", step, gradient)
         better = (new_value <= value - enough + noise + 1e-13 * np.abs(value)) & ~lost
         damping = np.where(better, np.where(damping > 1e-5, damping / 10, 0), np.maximum(10 * damping, 1e-2))
         if better.all():
-            point, value, gradient, triangle = point - step, new_value, new_gradient, own
+            point = point - step
+            value = new_value
+            gradient = new_gradient
+            triangle = own
         else:
             for old, new in ((point, point - step), (value, new_value), (gradient, new_gradient), (triangle, own)):
                 old[better] = new[better]

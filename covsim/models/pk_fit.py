@@ -1,6 +1,7 @@
 """Fitting a population pharmacokinetic model to one trial, and refitting it to resampled subjects."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,15 +51,21 @@ class Trial:
     """One sample's subjects. Doses and concentrations are divided by one `unit`, so that units do not matter."""
 
     def __init__(self, model: PkModel, records: Records) -> None:
-        self.model, self.count, names, y = model, records.subject_count, model.parameters, records.concentrations
+        self.model = model
+        self.count = records.subject_count
+        names = model.parameters
+        y = records.concentrations
         began = np.full(self.count, np.inf)
         np.minimum.at(began, records.dose_subjects, records.dose_times)
         elapsed = records.times - began[records.subjects]
         # Before the dose a proportional error has no variance, and an exact 0 there would pull a combined one to none.
         informative = "additive" in model.errors and ("proportional" not in model.errors or y != 0)
         rows = np.flatnonzero((elapsed > 0) | informative)
-        rows, self.unit = rows[np.argsort(records.subjects[rows], kind="stable")], np.abs(y).mean()
-        self.subjects, self.times, self.y = records.subjects[rows], elapsed[rows], y[rows] / self.unit
+        rows = rows[np.argsort(records.subjects[rows], kind="stable")]
+        self.unit = np.abs(y).mean()
+        self.subjects = records.subjects[rows]
+        self.times = elapsed[rows]
+        self.y = y[rows] / self.unit
         pairs = _pairs(self.subjects, records.times[rows], records)
         self.pairs = pairs._replace(amounts=pairs.amounts / self.unit)
         self.random = np.array([names.index(name) for name in model.varying])
@@ -116,11 +123,16 @@ class Trial:
         return objective
 
     def _fit(self, weights: Floats) -> tuple[Floats, Floats]:
-        count, size, width = len(weights), len(self.model.parameters), len(self.start)
-        modes, known = np.tile(self.modes, (count, 1, 1)), np.zeros((count, size, size))
-        point, found = np.tile(self.start, (count, 1)), np.full((count, width), np.nan)
-        objective, curvature = self._objective(weights, modes, known), np.zeros((count, width * (width + 1) // 2))
-        limits: Any = {"settled": 1e-2, "longest": 0.5, "reached": point, "noise": 1e-6 * self.count}
+        count = len(weights)
+        size = len(self.model.parameters)
+        width = len(self.start)
+        modes = np.tile(self.modes, (count, 1, 1))
+        known = np.zeros((count, size, size))
+        point = np.tile(self.start, (count, 1))
+        found = np.full((count, width), np.nan)
+        objective = self._objective(weights, modes, known)
+        curvature = np.zeros((count, width * (width + 1) // 2))
+        search = partial(minimise, objective, settled=1e-2, longest=0.5, reached=point, noise=1e-6 * self.count)
         for attempt in range(4):  # BFGS, begun afresh from wherever it stalls
             again = np.isnan(found[:, 0]) & np.isfinite(point).all(axis=1)
             if not again.any():
@@ -129,21 +141,22 @@ class Trial:
                 curvature[again] = curvature_by_differences(objective, point[again], np.flatnonzero(again), 1.0)
             else:
                 curvature[again] = self.curvature
-            found[again] = minimise(objective, np.where(again[:, None], point, np.nan), 1e-6, 60, curvature, **limits)[
-                again
-            ]
+            found[again] = search(np.where(again[:, None], point, np.nan), 1e-6, 60, curvature)[again]
         variances = np.diagonal(np.linalg.inv(np.nan_to_num(known) + 1e-9 * np.eye(size)), axis1=1, axis2=2)
         found[~(np.abs(variances) < VAGUE**2).all(axis=1)] = np.nan
         return found, modes
 
     def as_terms(self, found: Floats) -> Floats:
+        """[R, K] from the optimiser's logs and signed sds, in the data's own units."""
         size, terms = len(self.model.parameters), np.abs(found)
         terms[terms < 1e-3] = 0  # an sd only ever approaches its boundary
         terms[:, :size] = np.exp(found[:, :size])
-        terms[:, self.size] *= self.unit if "additive" in self.model.errors else 1
+        if "additive" in self.model.errors:
+            terms[:, self.size] *= self.unit
         return terms
 
     def refit(self, weights: Floats) -> Floats:
+        """[R, K] for `weights[R, subjects]`, which count each subject's copies."""
         if self.curvature is None and np.isfinite(self.start).all():
             size = len(self.model.parameters)
             objective = self._objective(np.ones((1, self.count)), self.modes[None].copy(), np.zeros((1, size, size)))

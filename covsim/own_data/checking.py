@@ -2,7 +2,7 @@
 
 from covsim.contracts import Samples
 from covsim.errors import InputError
-from covsim.own_data.request import Call
+from covsim.own_data.request import IntervalCall
 from covsim.own_data.tails import require_variation
 from covsim.study.building import NothingApplies, study_of
 from covsim.study.cell import PlannedCell
@@ -11,7 +11,7 @@ from covsim.study.study import Study
 from covsim.study.truth import NoTruths
 
 
-def study_for(call: Call) -> Study:
+def study_for(call: IntervalCall) -> Study:
     """With the table's rows as its one sample."""
     try:
         study = study_of(call.grid, call.settings, call.asked, NoTruths(), Given)

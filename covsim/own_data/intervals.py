@@ -18,7 +18,7 @@ from covsim.own_data.analysis import Analysis
 from covsim.own_data.checking import notes_on, study_for
 from covsim.own_data.limit_errors import limit_errors, settling
 from covsim.own_data.page import page
-from covsim.own_data.request import Call, call_of
+from covsim.own_data.request import IntervalCall, call_of
 from covsim.own_data.results import rows_of
 from covsim.own_data.screening import Screening, screen_all
 from covsim.own_data.withholding import without_unsound_limits
@@ -86,7 +86,7 @@ def _computed(study: Study, sharing: Sharing) -> tuple[list[Evaluated], float]:
     return done, time.monotonic() - started
 
 
-def _analysis(call: Call, study: Study, done: Sequence[Evaluated]) -> tuple[Analysis, pd.DataFrame | None]:
+def _analysis(call: IntervalCall, study: Study, done: Sequence[Evaluated]) -> tuple[Analysis, pd.DataFrame | None]:
     """With the experiments of any reruns."""
     parts = [rows_of(one, errors) for one, errors in zip(done, limit_errors(done), strict=True)]
     table = pd.concat(parts, ignore_index=True).astype({"B": "Int64"})

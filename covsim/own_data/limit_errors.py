@@ -13,7 +13,9 @@ from covsim.contracts import Floats
 from covsim.runner.evaluation import Evaluated, evaluate
 from covsim.study.cell import PlannedCell
 
-REDRAWS, RERUNS, SHOWN_RERUNS = 100, 20, 5
+REDRAWS = 100
+RERUNS = 20
+SHOWN_RERUNS = 5
 
 
 def limits_from(cell: PlannedCell, evidence: LazyEvidence) -> Floats:

@@ -74,7 +74,8 @@ def advice(intervals: Intervals) -> list[str]:
     settings = [some for _, some in rows.groupby(keys, sort=False)] if keys else [rows]
     lines = []
     for some in settings[:12]:
-        about, text = phrase({name: some[name].iloc[0] for name in keys}), _advice_for(some, procedure)
+        about = phrase({name: some[name].iloc[0] for name in keys})
+        text = _advice_for(some, procedure)
         lines.append(f"{about}: {text}" if about else text)
     return lines
 
@@ -97,7 +98,8 @@ def _advice_for(rows: pd.DataFrame, procedure: list[str]) -> str:
 def _without_crowds(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Many terms that have no limits for one reason take one line, so that they do not bury the others."""
     by_term = rows.groupby(["statistic", "term"], sort=False)
-    is_empty, reasons = by_term.low.transform("count") == 0, by_term.failure.transform("first")
+    is_empty = by_term.low.transform("count") == 0
+    reasons = by_term.failure.transform("first")
     kept, lines = pd.Series(True, rows.index), []
     for reason, some in rows[is_empty & (not is_empty.all())].groupby(reasons, sort=False):
         if len(terms := some.term.unique()) > CROWD:
@@ -119,7 +121,8 @@ def page(intervals: Intervals, origin: str, paths: pd.DataFrame, reruns: pd.Data
     from covsim.own_data import figures
     from covsim.report.figures import gallery
 
-    (rows, left_out), study = _without_crowds(intervals.table), intervals.study
+    (rows, left_out) = _without_crowds(intervals.table)
+    study = intervals.study
     methods = list(dict.fromkeys(rows.method))
     answer: list[Block] = [Bullets(advice(intervals))] if "verdict" in rows else []
     answer += [Paragraph(note, warning=True) for note in [*left_out, *intervals.notes]]

@@ -22,7 +22,7 @@ FOR_SOME = ["simultaneous", "predictive"]  # only where a statistic has them amo
 DEFAULTS = {"name": "interval", "statistic": "mean", "method": USUAL_METHODS + FOR_SOME, "experiments": 2000}
 
 
-class Call(NamedTuple):
+class IntervalCall(NamedTuple):
     """A call of `interval`, with its defaults filled in."""
 
     grid: Grid
@@ -33,7 +33,7 @@ class Call(NamedTuple):
     given: set[str]  # the keys that the caller set, or set a parameter of
 
 
-def call_of(data: object, words: Words) -> Call:
+def call_of(data: object, words: Words) -> IntervalCall:
     """The data are read only now, since the statistics say which columns they need."""
     options, changes = take(changes_of(words), Options)
     refuse(changes, ("population", "n", "truth", "null_value", "exact", "precision", "resume", "scenarios"), "interval")
@@ -55,7 +55,7 @@ def call_of(data: object, words: Words) -> Call:
     unasked = _unsuited_methods(statistics, schemes, table.rows) - config.asked.get("method", set()) - with_parameters
     methods = [choice for choice in grid.method if choice.name not in unasked]
     grid = replace(grid, population=[Choice("data", table)], method=methods).with_axes(n=[table.rows.n])
-    return Call(grid, config.settings, options, table, config.asked, {change.path[0] for change in changes})
+    return IntervalCall(grid, config.settings, options, table, config.asked, {change.path[0] for change in changes})
 
 
 def _configured(changes: list[Override], options: Options, scheme: str) -> tuple[Config, Grid]:

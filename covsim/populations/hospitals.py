@@ -37,7 +37,8 @@ class Hospitals(Population):
     @cached_property
     def truths(self) -> _Truths:
         """The hospitals, which are the same in every experiment."""
-        rng, shape = np.random.default_rng(self.structure), (self.hospitals, self.indicators)
+        rng = np.random.default_rng(self.structure)
+        shape = (self.hospitals, self.indicators)
         shares = rng.lognormal(0, 0.5, self.hospitals)
         effects = np.sqrt(self.correlation) * rng.standard_normal((self.hospitals, 1))
         effects = self.sd * (effects + np.sqrt(1 - self.correlation) * rng.standard_normal(shape))
@@ -55,7 +56,8 @@ class Hospitals(Population):
         return 1 + np.diff(np.rint((n - self.hospitals) * np.cumsum(self.truths.shares)), prepend=0).astype(np.intp)
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-        truths, hospital = self.truths, np.repeat(np.arange(self.hospitals), self.group_sizes(n))
+        truths = self.truths
+        hospital = np.repeat(np.arange(self.hospitals), self.group_sizes(n))
         x = rng.standard_normal((len(COVARIATES), experiments, n))
         columns = {
             "hospital": np.broadcast_to(hospital + 1.0, (experiments, n)),

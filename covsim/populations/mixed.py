@@ -30,7 +30,8 @@ class MixedModel(Population):
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
         require(n >= self.groups, "there must be at least one row for each group")
         group, shape = np.arange(n) % self.groups, (experiments, n)
-        x, effect = rng.standard_normal(shape), self.sd * rng.standard_normal((experiments, self.groups))[:, group]
+        x = rng.standard_normal(shape)
+        effect = self.sd * rng.standard_normal((experiments, self.groups))[:, group]
         chance = special.expit(self.intercept + self.slope * x + self.treatment * (group % 2) + effect)
         fixed = {"group": np.broadcast_to(group + 1.0, shape), "treated": np.broadcast_to(1.0 * (group % 2), shape)}
         return fixed | {"x": x, "effect": effect, "y": (rng.random(shape) < chance).astype(float)}

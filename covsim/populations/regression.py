@@ -50,7 +50,8 @@ class _WithCovariates(Population):
             x = self.noise(rng, (self.covariates, experiments, n))
         else:
             # The same values in every covariate, each in an order of its own.
-            grid, rng_of_design = special.ndtri((np.arange(n) + 0.5) / n), np.random.default_rng(n)
+            grid = special.ndtri((np.arange(n) + 0.5) / n)
+            rng_of_design = np.random.default_rng(n)
             design = np.array([grid, *(rng_of_design.permutation(grid) for _ in self.names[1:])])
             x = design[:, None].repeat(experiments, axis=1)
         y = self.response(rng, self.intercept + self.slope * x.sum(axis=0), x[0])

@@ -59,7 +59,9 @@ class PkTrial(Population):
         return n * len(self.times)
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-        values, names, times = self.values, self.parameters, np.array(self.times)
+        values = self.values
+        names = self.parameters
+        times = np.array(self.times)
         dose = self.dose or (50_000.0 if self.model == "transit" else 320.0)  # micrograms give ng/mL
         effects = rng.standard_normal((experiments, n, 1, len(names))) * [values[f"omega_{name}"] for name in names]
         logs = np.log([values[name] for name in names]) + effects

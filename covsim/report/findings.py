@@ -84,7 +84,8 @@ class Findings:
         """The values of the shorter axes at which it happens every time."""
         found = []
         for axis in self.view.varying(SETTING, every) if len(some) < len(every) else ():
-            totals, hits = every[axis].value_counts(sort=False), some[axis].value_counts()
+            totals = every[axis].value_counts(sort=False)
+            hits = some[axis].value_counts()
             values = [shown(axis, value) for value, total in totals.items() if hits.get(value) == total]
             if values and len(totals) <= 12:
                 found.append(f"{axis} is {listed(values, 'or')}")

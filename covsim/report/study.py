@@ -73,7 +73,8 @@ def _values(view: View, name: str) -> str:
 
 
 def _design(view: View) -> list[Block]:
-    config, described = view.stored.config, view.stored.manifest.descriptions
+    config = view.stored.config
+    described = view.stored.manifest.descriptions
     aims = config.get("aims") or "To measure how often each method's interval holds the truth, and how wide it is."
     blocks: list[Block] = [Paragraph(f"Aims. {aims}")]
     headings = {"population": "Populations", "statistic": "Estimands", "scheme": "Schemes", "method": "Methods"}

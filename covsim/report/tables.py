@@ -28,11 +28,9 @@ def measured(cells: pd.DataFrame, measures: Iterable[Measure], brief: bool = Fal
     """Each measure's values, with their errors in brackets."""
     columns = {}
     for one in measures:
-        values, errors, scale = (
-            cells[one.name].tolist(),
-            cells[f"{one.name}_mcse"].tolist(),
-            100 if one.as_percent else 1,
-        )
+        values = cells[one.name].tolist()
+        errors = cells[f"{one.name}_mcse"].tolist()
+        scale = 100 if one.as_percent else 1
         if brief and one.is_brief:
             columns[one.heading] = ["" if np.isnan(value) else f"{scale * value:.1f}" for value in values]
         else:
@@ -127,10 +125,12 @@ def estimators(view: View) -> Table:
 
 def against_source(view: View) -> Table | None:
     """Published figures beside ours."""
-    reference, summary = view.stored.config.get("reference") or {}, view.stored.summary
+    reference = view.stored.config.get("reference") or {}
+    summary = view.stored.summary
     rows = []
     for figure in reference.get("figures", []):
-        name, count = figure.get("measure", "coverage"), figure.get("experiments") or reference.get("experiments")
+        name = figure.get("measure", "coverage")
+        count = figure.get("experiments") or reference.get("experiments")
         where = {key: x for key, x in figure.items() if key not in ("measure", "value", "experiments")}
         if not {*where, name, f"{name}_mcse"} <= set(summary):
             continue

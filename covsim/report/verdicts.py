@@ -7,7 +7,10 @@ from scipy import special
 from covsim.contracts import Column
 from covsim.results.inference import wilson
 
-HOLDS, CONSERVATIVE, ON_AVERAGE, UNCLEAR = "holds", "conservative", "holds on average only", "unclear"
+HOLDS = "holds"
+CONSERVATIVE = "conservative"
+ON_AVERAGE = "holds on average only"
+UNCLEAR = "unclear"
 RULE = (
     "At a level of 95%, a method holds if it covers from 94% to 97.5% and the experiments rule out 92.5%. It misses "
     "if it covers under 94%, and is conservative if it covers over 97.5%, where it also differs from the level by "

@@ -69,7 +69,8 @@ def _overlaps(store: Store, one: Cell, other: Cell, most: int | None) -> Iterato
     stop = min(one.experiments, other.experiments)
     if most and not one.is_exact:
         stop = min(stop, most)
-    ones, others = store.blocks(one.key, stop), store.blocks(other.key, stop)
+    ones = store.blocks(one.key, stop)
+    others = store.blocks(other.key, stop)
     a, b = next(ones, None), next(others, None)
     while a and b:
         start, end = max(a.start, b.start), min(a.stop, b.stop)
@@ -94,7 +95,8 @@ def paired(
     count = 0
     with np.errstate(all="ignore"):
         for a, b in _overlaps(store, one, baseline, most):
-            ours, theirs = Scores(a, one, null_value), Scores(b, baseline, null_value)
+            ours = Scores(a, one, null_value)
+            theirs = Scores(b, baseline, null_value)
             for name in names:
                 if MEASURES[name].inputs <= ours.names & theirs.names:
                     pairings.setdefault(name, _Pairing(MEASURES[name])).add(ours, theirs)

@@ -81,7 +81,8 @@ def trait_of(cell: Cell, family: str, trait: str) -> Floats:
 
 def binned(stored: Stored, cell: Cell, family: str, trait: str) -> pd.DataFrame:
     """A family pooled in up to ten bins of a trait, since one term alone has too few experiments."""
-    members, values = np.array(pooled_terms(cell.terms)[family]), trait_of(cell, family, trait)
+    members = np.array(pooled_terms(cell.terms)[family])
+    values = trait_of(cell, family, trait)
     bins = np.array_split(np.argsort(values, kind="stable"), min(BINS, len(values)))
     pooled = pool(stored, cell, [members[places] for places in bins])
     spans = [np.quantile(values[places], [0, 0.5, 1]) for places in bins]

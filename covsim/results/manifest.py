@@ -105,7 +105,8 @@ class Manifest:
     def entry(self, cell: Cell, group: str) -> ConfigData:
         """The config's entry for one of a cell's components, without the parameters that it sweeps."""
         scenario = self.config.get("scenarios", {}).get(cell.labels.scenario, self.config)
-        label, entries = str(getattr(cell.labels, group)), scenario.get(group, {})
+        label = str(getattr(cell.labels, group))
+        entries = scenario.get(group, {})
         name = label if label in entries else next((name for name in entries if label.startswith(f"{name}(")), None)
         swept = {key.split(".")[1] for key in cell.swept if key.startswith(f"{group}.")}
         return {key: value for key, value in entries.get(name, {}).items() if key not in swept}

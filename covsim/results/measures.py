@@ -168,7 +168,8 @@ def coverage_if_ok(scores: Scores) -> Column:
 @measure(Share, (*LIMITS, "bias"), compared=False)
 def coverage_unbiased(scores: Scores) -> Column:
     """The share whose interval holds the mean estimate: what coverage would be without the bias."""
-    holds, is_unknown = scores.holds(scores.truth + scores["bias"]), np.isnan(scores["bias"])
+    holds = scores.holds(scores.truth + scores["bias"])
+    is_unknown = np.isnan(scores["bias"])
     return np.where(is_unknown, np.nan, holds) if is_unknown.any() else holds
 
 

@@ -51,9 +51,11 @@ class Evaluated(NamedTuple):
 
 def run_task(cells: Cells, experiments: range) -> tuple[list[Piece], Cost]:
     """A piece for each of the cells, which share a source and differ in key; and what it all took."""
-    started, loaded = time.perf_counter(), (len(sys.modules), kernels.loaded())
+    started = time.perf_counter()
+    loaded = (len(sys.modules), kernels.loaded())
     source = cells[0].source
-    rows, block = source.population.rows_in(source.n), source.population.block(source.n)
+    rows = source.population.rows_in(source.n)
+    block = source.population.block(source.n)
     widest = max(max(cell.labels.B or 1, rows) * len(cell.terms) for cell in cells)
     evaluated_at_once = max(1, CHUNK // widest)
     drawn_at_once = max(1, max(evaluated_at_once, 2**16 // rows) // block) * block

@@ -22,7 +22,9 @@ LACKING = "the scheme's formula must hold the statistic's model, but it lacks"
 
 def _require_it_holds(model: Ols, setting: Setting) -> None:
     """New responses follow the scheme's model, so they lose whatever the statistic looks for beyond it."""
-    statistic, example, estimand = setting.statistic, setting.example, setting.statistic.estimand
+    statistic = setting.statistic
+    example = setting.example
+    estimand = setting.statistic.estimand
     if isinstance(estimand, Coefficients) and estimand.response == model.response:
         beyond = _terms_beyond(model.design, estimand, specimen(setting.population))
         require(not beyond, f"{LACKING} {', '.join(beyond[:5])}")
@@ -35,8 +37,10 @@ def _require_it_holds(model: Ols, setting: Setting) -> None:
 
 def _terms_beyond(design: ModelMatrix, estimand: Coefficients, rows: Columns) -> list[str]:
     """Those of the estimand's whose columns lie outside the span of the design's."""
-    own, theirs = design.matrices(rows), ModelMatrix(estimand.formula, rows).matrices(rows)
-    span, wanted = own.x[0], np.column_stack([theirs.x[0], (theirs.offset - own.offset)[0]])
+    own = design.matrices(rows)
+    theirs = ModelMatrix(estimand.formula, rows).matrices(rows)
+    span = own.x[0]
+    wanted = np.column_stack([theirs.x[0], (theirs.offset - own.offset)[0]])
     usable = np.isfinite(span).all(axis=1) & np.isfinite(wanted).all(axis=1)
     span, wanted = (x[usable] / np.linalg.norm(x[usable], axis=0).clip(1e-300) for x in (span, wanted))
     left_over = np.linalg.norm(wanted - span @ np.linalg.lstsq(span, wanted)[0], axis=0)
@@ -84,7 +88,8 @@ class _AroundFit(Scheme):
             _require_it_holds(self._model, setting)
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
-        own, name = self._model, RESPONSE if self._model is None else self._model.response
+        own = self._model
+        name = RESPONSE if self._model is None else self._model.response
         model = cast(RegressionFit, fit if own is None else fit.remember(self, lambda: own.bind(fit.samples)))
         return AroundFit(fit.samples, tile, name, model.fitted.mean, self.errors(model, streams, tile))
 
@@ -93,7 +98,8 @@ class Residual(_AroundFit):
     """The fit plus its leverage-adjusted, centred residuals, drawn with replacement."""
 
     def errors(self, model: RegressionFit, streams: Streams, tile: Tile) -> Floats:
-        residuals, n = model.adjusted_residuals[tile.experiments], model.samples.n
+        residuals = model.adjusted_residuals[tile.experiments]
+        n = model.samples.n
         drawn = kernels.draws.indices(streams.words, n, n, tile.span.start, tile.span.stop)
         return gather(residuals - residuals.mean(axis=1, keepdims=True), np.ascontiguousarray(drawn))
 

@@ -44,7 +44,8 @@ def _tally(
 ) -> Floats:
     """[2, rows] how many of these inner replicates count as below, and as above, the estimate."""
     values = experiment.value([feature[rows] @ weights[columns].T for feature in gathered])
-    estimate, rounding = np.full(len(rows), experiment.estimate), np.full(len(rows), experiment.rounding)
+    estimate = np.full(len(rows), experiment.estimate)
+    rounding = np.full(len(rows), experiment.rounding)
     below, tied, above = kernels.reductions.tally(values, estimate, rounding)
     return np.array([below + inner.tie_weight * tied, above + (1 - inner.tie_weight) * tied])
 

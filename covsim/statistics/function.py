@@ -106,7 +106,8 @@ class Function(Statistic):
 
     def _for_columns(self, columns: list[str]) -> Self:
         """With the way of calling that its signature asks for."""
-        name, required = usercode.name_of(self.call), usercode.required(usercode.parameters_of(self.call))
+        name = usercode.name_of(self.call)
+        required = usercode.required(usercode.parameters_of(self.call))
         needed = [argument for argument in required if argument != "axis" and argument not in (self.model_extra or {})]
         prepared = self.model_copy()
         if len(needed) == 2 and needed[1] in INDEX_NAMES:
@@ -148,7 +149,8 @@ class Function(Statistic):
         if self._style == "columns":
             chosen = [columns[name] for name in self._arguments]
             return lambda row: call(*[column[row].copy() for column in chosen], **keywords)
-        sample, n = usercode.as_user_samples(columns), next(iter(columns.values())).shape[-1]
+        sample = usercode.as_user_samples(columns)
+        n = next(iter(columns.values())).shape[-1]
         if self._style == "indices":
             return lambda row: call(sample(row), np.arange(n), **keywords)
         return lambda row: call(sample(row), **keywords)
@@ -202,7 +204,8 @@ class Function(Statistic):
     def on_samples(self, samples: Samples) -> tuple[Floats, Incidents]:
         """[E, K], and what went wrong."""
         one = self.caller(samples.for_user())
-        seeds, experiments = samples.streams.small_seeds(), samples.streams.experiments.tolist()
+        seeds = samples.streams.small_seeds()
+        experiments = samples.streams.experiments.tolist()
         results, incidents = usercode.call_each(lambda row: self.values(one(row)), seeds, self.title, experiments)
         values = np.full((len(samples), len(self._terms)), np.nan)
         for row, result in enumerate(results):
@@ -257,7 +260,8 @@ class FunctionFit(Fit):
     def evaluate(self, resamples: Resamples) -> Floats:
         statistic, (experiments, count) = self.statistic, resamples.shape
         values = np.full((experiments * count, len(statistic.terms)), np.nan)
-        streams, first = resamples.samples.streams, resamples.tile.experiments.start or 0
+        streams = resamples.samples.streams
+        first = resamples.tile.experiments.start or 0
         seeds = streams.child(f"global {resamples.tile.span.start}").small_seeds()
         for places, samples in resamples.batches():
             fill = partial(self._fill, values, _Batch(statistic, resamples, places, samples), first)
@@ -278,7 +282,8 @@ class FunctionFit(Fit):
 
     def _on_batch(self, experiment: int, columns: Columns, rows: slice) -> Floats | None:
         """Batches are checked against a single call until two of their shape have passed in this experiment."""
-        count, n = rows.stop - rows.start, next(iter(columns.values())).shape[-1]
+        count = rows.stop - rows.start
+        n = next(iter(columns.values())).shape[-1]
         if count <= 1:
             return None
         passed = self.remember("batches passed", Counter[tuple[int, int, int]])
@@ -321,6 +326,7 @@ class _Batch:
         if statistic._style != "indices" or not isinstance(resamples, Rows):
             return statistic.caller(self.columns)
         # As R's boot does: the original sample, and the rows that were drawn.
-        sample, count = usercode.as_user_samples(resamples.samples.for_user()), resamples.shape[1]
+        sample = usercode.as_user_samples(resamples.samples.for_user())
+        count = resamples.shape[1]
         indices = resamples.indices().reshape(-1, resamples.size).astype(np.intp)
         return lambda row: statistic.call(sample(row // count), indices[row], **(statistic.model_extra or {}))

@@ -116,7 +116,8 @@ class LeagueTable(RandomIntercept):
         return self.ranges
 
     def traits(self, population: Population, n: int) -> Traits:
-        before_scores, sizes = [None] * (len(self.indicators or []) + 1), self._sizes(population, n)
+        before_scores = [None] * (len(self.indicators or []) + 1)
+        sizes = self._sizes(population, n)
         return {"size": [*before_scores, *sizes, *sizes]}
 
     def bind(self, samples: Samples) -> Fit:
@@ -156,14 +157,16 @@ def joint_law(models: list[InterceptModel]) -> JointLaw:
 
     # Two responses whose normal variables have the correlation rho covary by about arcsin(rho) times their densities.
     densities = counts * np.exp(-(special.ndtri(chances) ** 2) / 2) / np.sqrt(2 * np.pi)
-    residuals, sizes = np.where(counts, events - chances, 0), np.maximum(by_group(np.ones(1)), 1)
+    residuals = np.where(counts, events - chances, 0)
+    sizes = np.maximum(by_group(np.ones(1)), 1)
     centred = counts * (residuals - (by_group(residuals) / sizes)[groups])
     left = densities * np.sqrt(1 - 1 / sizes)[groups]  # what centring leaves of a covariance
     angles = np.nan_to_num((centred.T @ centred) / (left.T @ left), posinf=0, neginf=0).clip(-np.pi / 2, np.pi / 2)
 
     information = by_group(chances * (1 - chances))
     variances = sds**2 / (1 + sds**2 * information)  # of each effect, given its rows
-    reliabilities, pulls = variances * information, densities * variances[groups]
+    reliabilities = variances * information
+    pulls = densities * variances[groups]
     covariances = (effects.T @ effects - angles * (pulls.T @ pulls)) / (reliabilities.T @ reliabilities)
     # From the effects' own spread, and not the fitted sds: modes are shrunk a little more than this algebra has it.
     spreads = np.sqrt(np.square(effects).sum(axis=0) / reliabilities.sum(axis=0))
@@ -181,7 +184,8 @@ class LeagueFit(MixedFit):
         Each indicator is shrunk on its own, so the scores are shrunk too far, and their errors go with their size.
         The line of a group's true score on its estimated one, over the resamples, takes that part out.
         """
-        estimate, scores = self.estimate[..., None], self.statistic.in_family("score")
+        estimate = self.estimate[..., None]
+        scores = self.statistic.in_family("score")
         errors = replicates - estimate
         true, estimated = truths[:, scores], (truths + errors)[:, scores]
         count = np.isfinite(estimated).sum(axis=2, keepdims=True)

@@ -158,7 +158,8 @@ class WithTrials(WithFormula):
         if self.trials:
             is_numeric = self.trials in example.columns and example.columns[self.trials].dtype.kind == "f"
             require(is_numeric, f"there is no column of numbers {self.trials!r} for the trials")
-        events, trials = self.design.matrices(example.columns).y[0], self.trials_in(example)[0]
+        events = self.design.matrices(example.columns).y[0]
+        trials = self.trials_in(example)[0]
         rows = example.named_rows(~(self.possible(events, trials) | np.isnan(events + trials)))
         require(not rows, f"the response must be {self._responses} (see {rows})")
         super().check(setting)

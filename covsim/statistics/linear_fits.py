@@ -73,7 +73,8 @@ class _LinearFit(RegressionFit):
 
 def _needing_one_unit(z: Floats, back: Floats, units: Column) -> Mask:
     """[P]. A unit alone settles each direction in which its rows have a leverage of 1."""
-    codes, rows = np.unique(units, return_inverse=True)[1], z / np.sqrt(len(z))
+    codes = np.unique(units, return_inverse=True)[1]
+    rows = z / np.sqrt(len(z))
     needs_one = np.zeros(len(back), dtype=bool)
     for unit in np.flatnonzero(np.bincount(codes, np.vecdot(rows, rows)) > 1 - 1e-9):
         _, sizes, directions = np.linalg.svd(rows[codes == unit], full_matrices=False)
@@ -131,13 +132,16 @@ class OlsFit(_LinearFit):
         if isinstance(resamples, AroundFit):
             return Refit(start + (resamples.errors @ self.z[rows]).reshape(-1, size) / self.samples.n)
         sums = self._sums(resamples).reshape(len(start), -1)
-        triangles, vectors = np.ascontiguousarray(sums[:, :-size]), np.ascontiguousarray(sums[:, -size:])
+        triangles = np.ascontiguousarray(sums[:, :-size])
+        vectors = np.ascontiguousarray(sums[:, -size:])
         steps = kernels.algebra.solve(triangles, vectors, 1e-10)
         singular = np.flatnonzero(np.isnan(steps[:, 0]))
         if not (self.has_levels and singular.size):
             return Refit(start + steps)
-        pins, is_defined = np.zeros(steps.shape), np.ones(steps.shape, dtype=bool)
-        owners, triangles = self.own.owners[rows][singular // resamples.shape[1]], triangles[singular]
+        pins = np.zeros(steps.shape)
+        is_defined = np.ones(steps.shape, dtype=bool)
+        owners = self.own.owners[rows][singular // resamples.shape[1]]
+        triangles = triangles[singular]
         pins[singular], is_defined[singular] = self._pinned(triangles, owners)
         triangles[:, _diagonal_places(size)] += pins[singular]
         steps[singular] = kernels.algebra.solve(triangles, vectors[singular], 1e-10)
@@ -188,10 +192,13 @@ class GlmFit(_LinearFit):
         return self._newton(problems, start, settled=1e-3)
 
     def _newton(self, problems: Problems, start: Floats, settled: float, before: Floats | None = None) -> Refit:
-        owners, y = problems.owners, self._per_trial(problems.y, problems.owners)
+        owners = problems.owners
+        y = self._per_trial(problems.y, problems.owners)
         weights = problems.weights * self.trials[owners] if self.has_trials else problems.weights
-        pins, is_defined = np.zeros(start.shape), np.ones(start.shape, dtype=bool)
-        may_lack_levels, diagonal = self.has_levels, _diagonal_places(start.shape[1])
+        pins = np.zeros(start.shape)
+        is_defined = np.ones(start.shape, dtype=bool)
+        may_lack_levels = self.has_levels
+        diagonal = _diagonal_places(start.shape[1])
 
         def objective(at: Floats, which: Numbers) -> tuple[Floats, Floats, Floats]:
             nonlocal may_lack_levels
@@ -221,7 +228,8 @@ class GlmFit(_LinearFit):
         return Linearised(self.designs, owners, mean, mean * special.expit(-linear) if self.is_logistic else mean)
 
     def simulated(self, streams: Streams, tile: Tile) -> Resamples:
-        means, trials = np.nan_to_num(self.fitted.mean[tile.experiments]), self.trials[tile.experiments]
+        means = np.nan_to_num(self.fitted.mean[tile.experiments])
+        trials = self.trials[tile.experiments]
         chances = self._per_trial(means, tile.experiments)
 
         def draw(rng: np.random.Generator, e: int, out: Floats) -> None:

@@ -75,7 +75,8 @@ class RandomIntercept(WithFormula):
         is_clear = self.group or design.cluster or design.strata in (None, group)
         require(is_clear, f"the groups could be {design.group!r} or {design.strata!r}; say which in {self.kind}.group")
         require(group in example.columns, f"{self.kind} needs the column of its groups in `group`")
-        prepared, rows = self.model_copy(update={"group": group}), specimen(population)
+        prepared = self.model_copy(update={"group": group})
+        rows = specimen(population)
         prepared._design = ModelMatrix(self.formula, rows, has_response)
         prepared._labels = np.unique(rows[group or ""])
         count = len(prepared._labels)
@@ -109,7 +110,8 @@ class RandomIntercept(WithFormula):
             numbers = np.minimum(np.searchsorted(labels, column), len(labels) - 1)
             are_named = (labels[numbers] == column).all(axis=1)
         else:
-            numbers, are_named = np.zeros(column.shape, dtype=np.intp), np.zeros(len(column), dtype=bool)
+            numbers = np.zeros(column.shape, dtype=np.intp)
+            are_named = np.zeros(len(column), dtype=bool)
         for e in np.flatnonzero(~are_named):  # such as clusters that a resample has numbered anew
             numbers[e] = np.unique(column[e], return_inverse=True)[1]
         return numbers, are_named
@@ -182,7 +184,8 @@ class LogisticMixed(WithTrials, RandomIntercept):
             return {}
         if scheme.for_dependent_rows:
             return {"resampling whole groups does not cover it; use scheme=parametric": self._places == 0}
-        x, (groups,) = self.design.matrices(sample.columns).x[0], self.group_numbers(sample)[0]
+        x = self.design.matrices(sample.columns).x[0]
+        (groups,) = self.group_numbers(sample)[0]
         totals = np.column_stack([np.bincount(groups, column) for column in x.T])
         within = x - totals[groups] / np.bincount(groups)[groups, None]
         # A covariate that differs between the groups has an error from their effects, which these resamples hold fixed.
@@ -272,7 +275,8 @@ class MixedFit(Fit):
 
     def simulated(self, streams: Streams, tile: Tile, draws_sd: bool = False) -> Resamples:
         """New effects for all groups, and new responses. With `draws_sd`, each resample has an sd of its own."""
-        experiments, span = range(len(self.samples))[tile.experiments], tile.span
+        experiments = range(len(self.samples))[tile.experiments]
+        span = tile.span
         shape = (len(self.statistic.labels) + 1, len(self.models[0]))
         normal = kernels.variates.standard(streams.words, True, shape[0] * shape[1], span.start, span.stop)
         normal = normal.reshape(len(experiments), len(span), *shape)

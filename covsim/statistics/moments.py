@@ -145,7 +145,8 @@ class Skewness(Smooth):
 
     def gradient(self, means: Means, frame: Frame) -> list[Real]:
         variance = frame.spread(means[0], means[1])
-        by_third, by_variance = variance**-1.5, -1.5 * self.value(means, frame) / variance
+        by_third = variance**-1.5
+        by_variance = -1.5 * self.value(means, frame) / variance
         first = by_third * (6 * means[0] ** 2 - 3 * means[1]) - 2 * means[0] * by_variance
         return [first, by_variance - 3 * means[0] * by_third, by_third]
 

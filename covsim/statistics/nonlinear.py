@@ -107,7 +107,8 @@ class NonlinearFit(RegressionFit):
         if statistic.start or callable(statistic.curve):
             return np.tile([(statistic.start or {})[name] for name in statistic.terms], (len(self.y), 1))
         # Level and height are linear, so only the shape needs searching.
-        curve, level = CURVES[statistic.curve], self.y.mean(axis=1, keepdims=True)
+        curve = CURVES[statistic.curve]
+        level = self.y.mean(axis=1, keepdims=True)
         tried = []
         for rest in curve.guesses(np.abs(self.x).mean(axis=1, keepdims=True)):
             shape = curve.shape(self.x, *rest)[0]
@@ -126,7 +127,8 @@ class NonlinearFit(RegressionFit):
         slopes = np.empty((at.shape[1], len(at), x.shape[1]))
         if not callable(curve):
             shape, *by_rest = CURVES[curve].shape(x, *np.where(parameters[2:] > 0, parameters[2:], np.nan))
-            slopes[0], slopes[1] = 1, shape
+            slopes[0] = 1
+            slopes[1] = shape
             for slope, by_one in zip(slopes[2:], by_rest, strict=True):
                 np.multiply(by_one, parameters[1], out=slope)
             return parameters[0] + parameters[1] * shape, slopes
@@ -145,7 +147,8 @@ class NonlinearFit(RegressionFit):
             return kernels.algebra.least_squares(slopes, problems.y[which] - mean, problems.weights[which])
 
         # A gain of 1e-8 variances is a step of 1e-4 standard errors; an exact fit ends at rounding.
-        n, floor = self.samples.n, self.samples.n * data_rounding(self.y)[problems.owners, 0] ** 2
+        n = self.samples.n
+        floor = self.samples.n * data_rounding(self.y)[problems.owners, 0] ** 2
         return Refit(minimise(objective, start, lambda value, which: 2e-8 * value / n + floor[which], 100))
 
     def local(self, owners: Numbers, at: Floats) -> Linearised:

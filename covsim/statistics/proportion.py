@@ -93,7 +93,8 @@ class _Binomial(Rows):
 
     def means(self, features: Floats) -> Floats:
         each = np.arange(len(features))
-        of_zero, of_one = features[each, self.zero_row].T[..., None], features[each, self.one_row].T[..., None]
+        of_zero = features[each, self.zero_row].T[..., None]
+        of_one = features[each, self.one_row].T[..., None]
         return (self.ones * of_one + (self.size - self.ones) * of_zero) / self.size
 
 

@@ -193,7 +193,8 @@ class TrimmedFit(SortedFit):
     def evaluate(self, resamples: Resamples) -> Floats:
         if not isinstance(resamples, Rows) or resamples.size * 4 < self.samples.n:
             return super().evaluate(resamples)
-        rows, dropped = resamples.tile.experiments, self.statistic.dropped(resamples.size)
+        rows = resamples.tile.experiments
+        dropped = self.statistic.dropped(resamples.size)
         # About the estimate, so that a long sum of values far from 0 keeps its digits.
         centre = np.nan_to_num(self.estimate[rows], posinf=0, neginf=0)
         centred = self.ordered[rows] - centre
@@ -215,7 +216,9 @@ class _Ranks(Rows):
 
     def sorted_indices(self) -> Indices:
         """The whole resamples, completed from another stream, as places in the sorted sample."""
-        words, lower, upper = self.streams.child("rest").words, self.law.lower, self.law.upper
+        words = self.streams.child("rest").words
+        lower = self.law.lower
+        upper = self.law.upper
         at = (lower[self.drawn], upper[self.drawn])
         return kernels.draws.around_ranks(words, *at, self.fit.k, self.size, self.tile.span.start)
 
@@ -275,7 +278,8 @@ def draw_inner_shares(chances: Floats, streams: Streams, span: range, inner: Inn
 
     Each has its own draw. Sharing inner ranks between resamples would cost points of coverage.
     """
-    below, tied = np.nan_to_num(chances[:, 0]), np.nan_to_num(np.maximum(chances[:, -1] - chances[:, 0], 0))
+    below = np.nan_to_num(chances[:, 0])
+    tied = np.nan_to_num(np.maximum(chances[:, -1] - chances[:, 0], 0))
     shares = np.empty((len(chances), 1, len(span)))
     for e, rng in enumerate(streams.child("below").generators(span.start)):
         shares[e, 0] = rng.binomial(inner.resamples, below[e])

@@ -260,8 +260,10 @@ class RegressionFit(Fit):
         """[R, P]. A weight counts copies of a row, or of a whole cluster."""
         at = fits.at
         local, weights = self.local(problems.owners, at), problems.weights
-        inverse, residuals = local.inverse_information(weights, fits.pins), problems.y - local.mean
-        back, rows = self.back[problems.owners], np.einsum("rn->r", weights)[:, None]
+        inverse = local.inverse_information(weights, fits.pins)
+        residuals = problems.y - local.mean
+        back = self.back[problems.owners]
+        rows = np.einsum("rn->r", weights)[:, None]
         freedom = rows - at.shape[1]
         if kind == "model":
             dispersion = (

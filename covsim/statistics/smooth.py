@@ -115,7 +115,8 @@ class SmoothFit(Fit):
 
     def at(self, means: Means, frame: Frame) -> Floats:
         """The statistic where the features have these means."""
-        value, shift = self.statistic.value(means, frame), self.statistic.shift(frame)
+        value = self.statistic.value(means, frame)
+        shift = self.statistic.shift(frame)
         return value if shift is None else value + shift
 
     @cached_property

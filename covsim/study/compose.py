@@ -137,7 +137,8 @@ def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
     del composed["hydra"]
     for group, chosen in own.items():
         before, now = cast(list[object], OmegaConf.to_container(OmegaConf.create([composed.get(group) or [], chosen])))
-        inherited, given = entries.select(group, before, {}), entries.select(group, now or [], {})
+        inherited = entries.select(group, before, {})
+        given = entries.select(group, now or [], {})
         # A mapping adds to the inherited choices, and a list replaces them.
         kept = {label: entry for label, entry in inherited.items() if label in given or OmegaConf.is_dict(chosen)}
         composed[group] = OmegaConf.merge(kept, given)

@@ -197,7 +197,8 @@ class _Layers:
                 layer[group] = chosen if len(path) == 1 and not change.action else layer[group] | chosen
             self.asked.setdefault(group, set()).update(chosen)
         else:
-            label, defines = path[1], change.action == "+" and path[-1] in entries.DEFINING
+            label = path[1]
+            defines = change.action == "+" and path[-1] in entries.DEFINING
             if label not in present and not defines:
                 chosen_ones = f"the study has {', '.join(present)}" if present else "the study has none"
                 raise InputError(

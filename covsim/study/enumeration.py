@@ -16,7 +16,9 @@ NEGLIGIBLE = 1e-20  # samples rarer than this could not move a share held in a f
 
 def enumerated(source: Source, statistic: Statistic) -> Enumeration | None:
     """All the samples that the source can give; None where their chances are not known."""
-    population, n, estimand = source.population, source.n, statistic.estimand
+    population = source.population
+    n = source.n
+    estimand = statistic.estimand
     if not isinstance(estimand, Probability) or not population.independent_rows or population.outgrew_its_truth:
         return None
     law = population.law(estimand.columns[0])

@@ -193,7 +193,9 @@ def _first_cell(
     experiments: int,
 ) -> PlannedCell:
     """As yet without its B and its key."""
-    population, statistic, n = target.population.component, target.setting.statistic, target.source.n
+    population = target.population.component
+    statistic = target.setting.statistic
+    n = target.source.n
     enumeration = target.enumeration
     if enumeration and not depends_on_count_alone(method.component, statistic, enumeration, level):
         enumeration = None

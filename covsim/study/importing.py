@@ -116,7 +116,8 @@ def _from_folder(folder: Path, name: str) -> ModuleType:
     before = set(sys.modules)
     module = importlib.import_module(name)
     for new in set(sys.modules) - before:
-        file, own = Path(getattr(sys.modules[new], "__file__", None) or "/"), folder / new.split(".")[0]
+        file = Path(getattr(sys.modules[new], "__file__", None) or "/")
+        own = folder / new.split(".")[0]
         if file.is_relative_to(own) or file == own.with_suffix(".py"):
             _loaded[new] = (file, _fingerprint(file))
     found = Path(getattr(module, "__file__", None) or "/").resolve()
@@ -127,7 +128,8 @@ def _from_folder(folder: Path, name: str) -> ModuleType:
 
 def name_for(value: object) -> str:
     """The name that `resolve` would find `value` by; in angle brackets where there is none."""
-    module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", type(value).__name__)
+    module = getattr(value, "__module__", None)
+    name = getattr(value, "__qualname__", type(value).__name__)
     found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(str(module)))
     if module in (None, "__main__") or found is not value:
         return f"<{name.replace('<', '').replace('>', '')}>"

@@ -119,8 +119,10 @@ def _from_home(path: str) -> str:
 
 
 def _seen_from(folder: Path, file: str) -> str:
-    origin, target = os.path.realpath(folder), os.path.realpath(os.path.dirname(file))
-    target, home = os.path.join(target, os.path.basename(file)), os.path.realpath(_home()) + os.sep
+    origin = os.path.realpath(folder)
+    target = os.path.realpath(os.path.dirname(file))
+    target = os.path.join(target, os.path.basename(file))
+    home = os.path.realpath(_home()) + os.sep
     if target.startswith(home) and not (origin + os.sep).startswith(home):
         return f"{HOME}{os.sep}{target.removeprefix(home)}"
     return os.path.relpath(target, origin) if Path(origin).anchor == Path(target).anchor else target

@@ -34,7 +34,9 @@ class Serving:
 
     def levels(self, method: Choice[Method], statistic: Choice[Statistic], grid: Grid) -> list[float]:
         """The levels at which the method serves this statistic. It raises `Unsuitable` if there are none."""
-        function, levels, where = method.component, grid.axes.level, f"method.{method.name}"
+        function = method.component
+        levels = grid.axes.level
+        where = f"method.{method.name}"
         if not isinstance(function, Function):
             return levels
         if function.statistic is not None and not self.has_scenarios:

@@ -30,7 +30,8 @@ class Spelled(str):
     def of(cls, text: str, value: object, expression: str | None = None) -> Self:
         """The text, with what else it stands for."""
         spelled = cls(text)
-        spelled.value, spelled.expression = value, expression
+        spelled.value = value
+        spelled.expression = expression
         return spelled
 
 
@@ -68,8 +69,11 @@ def _kinds(annotation: object) -> set[object]:
         return {type(option) for option in arguments}
     if origin is None:
         return {annotation}
-    parts = arguments[:1] if origin is Annotated else arguments[1:] if origin is dict else arguments
-    return {kind for part in parts if not isinstance(part, list) for kind in _kinds(part)}
+    if origin is Annotated:
+        arguments = arguments[:1]
+    elif origin is dict:
+        arguments = arguments[1:]
+    return {kind for part in arguments if not isinstance(part, list) for kind in _kinds(part)}
 
 
 def field_type(model: type[BaseModel], name: str) -> object:

@@ -25,7 +25,9 @@ def _expanded_size(node: yaml.Node | None, sizes: dict[int, float]) -> float:
 
 
 def _as_text(node: yaml.ScalarNode, prefix: str = "") -> None:
-    node.tag, node.value, node.style = _TEXT, prefix + node.value, '"'
+    node.tag = _TEXT
+    node.value = prefix + node.value
+    node.style = '"'
 
 
 def _keep_spelling(node: yaml.Node | None, key: str, mark: str) -> None:

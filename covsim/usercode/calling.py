@@ -28,7 +28,8 @@ class _GlobalGenerators:
     """Where Python's and NumPy's global generators stood before user code ran."""
 
     def __init__(self) -> None:
-        self.python, self.numpy = random.getstate(), np.random.get_state(legacy=False)
+        self.python = random.getstate()
+        self.numpy = np.random.get_state(legacy=False)
         self.are_used = False
 
     def look(self) -> bool:
@@ -41,7 +42,8 @@ class _GlobalGenerators:
 @contextmanager
 def _contained() -> Iterator[tuple[list[warnings.WarningMessage], _GlobalGenerators]]:
     """Record warnings, keep prints off the table's stream, and give the caller's state back."""
-    generators, defaults = _GlobalGenerators(), np.errstate(divide="warn", over="warn", invalid="warn", under="ignore")
+    generators = _GlobalGenerators()
+    defaults = np.errstate(divide="warn", over="warn", invalid="warn", under="ignore")
     try:
         with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr), defaults:
             warnings.simplefilter("always")

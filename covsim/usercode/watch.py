@@ -34,7 +34,8 @@ class Crashed(RunError):
 
     def __init__(self, call: Call, how: str) -> None:
         super().__init__(call, how)
-        self.call, self.how = call, how
+        self.call = call
+        self.how = how
 
     def __str__(self) -> str:
         return f"The {self.call.function} {self.how} {self.call.place}."
@@ -159,7 +160,8 @@ def working_on(cell: str, first: int = 0) -> Iterator[None]:
         yield
         return
     before = watch.cell, watch.first
-    watch.cell, watch.first = cell[:32], first
+    watch.cell = cell[:32]
+    watch.first = first
     try:
         yield
     finally:

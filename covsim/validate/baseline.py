@@ -155,7 +155,8 @@ def _count_p(before: int, of_before: int, now: int, of_now: int) -> float:
 
 def _width_p(width: float, rank: int, of_before: int, widths: Floats) -> float:
     """How many new widths precede the old one of that rank is beta-binomial; ties count for no change."""
-    under, up_to = np.searchsorted(widths, width * (1 - SAME)), np.searchsorted(widths, width * (1 + SAME), "right")
+    under = np.searchsorted(widths, width * (1 - SAME))
+    up_to = np.searchsorted(widths, width * (1 + SAME), "right")
     chances = stats.betabinom.pmf(np.arange(len(widths) + 1), len(widths), rank, of_before - rank + 1)
     return 2 * min(chances[under:].sum(), chances[: up_to + 1].sum())
 
@@ -165,7 +166,9 @@ def p_values(before: Line, now: Line) -> Iterator[tuple[str, float]]:
     old, new = before.experiments, now.experiments
     gave_limits = old - round(before.values["failed"] * old)
     for name in (name for name in now.values if name in before.values):
-        was, value, is_share = before.values[name], now.values[name], name not in WIDTHS
+        was = before.values[name]
+        value = now.values[name]
+        is_share = name not in WIDTHS
         if not old or not new or (is_share and np.isnan(was + value)):
             yield name, float(np.isclose(was, value, rtol=SAME, atol=1e-12 if is_share else 0, equal_nan=True))
         elif is_share:
@@ -207,7 +210,8 @@ def _sensitivity(pairs: list[tuple[Line, Line]], alpha: float) -> str:
     drops, stretches = [], []
     for old, new in pairs:
         if old.experiments and new.experiments:
-            scale, widths = z * np.sqrt(1 / old.experiments + 1 / new.experiments), new.widths
+            scale = z * np.sqrt(1 / old.experiments + 1 / new.experiments)
+            widths = new.widths
             drops.append(_visible_drop(old.values["coverage"], scale))
             if scale < 1 and len(widths) and 0 < (median := widths[len(widths) // 2]) < np.inf:
                 stretches.append(widths[min(int(len(widths) * (1 + scale) / 2), len(widths) - 1)] / median - 1)

@@ -5,7 +5,8 @@ from covsim.study import entries
 from covsim.study.config import anchored_here
 from covsim.study.entries import Entry
 
-SUBJECT, REFERENCE = "yours", "reference"
+SUBJECT = "yours"
+REFERENCE = "reference"
 
 
 def entry_of(method: object) -> tuple[str, Entry]:

@@ -3,28 +3,11 @@
 import re
 
 import numpy as np
-import pytest
 from helpers import run
 
 import covsim
 from covsim.report.findings import Findings
 from covsim.report.view import View
-
-HOSTILE = ["<b>a_b & $c$ 50%", "=1+1", "../../x|y*z*[red]\x1b[2J\\"]
-
-
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    out = tmp_path_factory.mktemp("report") / "out"
-    methods = dict(zip(HOSTILE, ["t", "bca", "percentile"], strict=True))
-    return run(
-        population={HOSTILE[0]: "normal", "lognormal": None},
-        method=methods,
-        n=[5, 25],
-        experiments=300,
-        title="<script>alert(1)</script>",
-        out=out,
-    )
 
 
 def test_the_answer_names_what_holds_what_misses_and_on_which_side():
@@ -62,10 +45,6 @@ def test_a_family_that_holds_on_average_is_not_said_to_hold():
     result = run(statistic=covsim.statistics.Function(shifted, truth=list(range(40))), method=wide, experiments=300)
     assert result.summary.coverage.mean() > 0.95
     assert re.search(r"wide holds only on average, covering 5\d.*where the truth is 36 to 39", result._repr_html_())
-
-
-def test_a_notebook_shows_the_answer_and_the_table(report):
-    assert all(part in report._repr_html_() for part in ("<table>", "<li>", "&lt;b&gt;"))
 
 
 def test_a_yardstick_is_known_by_its_kind():

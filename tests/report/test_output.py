@@ -159,3 +159,7 @@ def test_in_a_browser_tables_sort_and_filter_and_nothing_overflows(report):
         assert page.locator("#results tbody tr:visible").count() == 3
         assert not problems
         browser.close()
+
+
+def test_a_notebook_shows_the_answer_and_the_table(report):
+    assert all(part in report._repr_html_() for part in ("<table>", "<li>", "&lt;b&gt;"))

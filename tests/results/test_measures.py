@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 from covsim import methods
 from covsim.contracts import Limits
 from covsim.results import store
-from covsim.results.measures import MEASURES, measure
+from covsim.results.measures import measure
 from covsim.results.reducers import Average, Share
 
 
@@ -57,9 +57,7 @@ def test_an_infinite_interval_leaves_the_median_width_finite():
 
 
 @pytest.fixture
-def new_measures():
-    before = dict(MEASURES)
-
+def new_measures(own_measures):
     @measure(Average, ("low",))
     def lower_margin(scores):
         """How far the lower limit lies under the truth."""
@@ -69,10 +67,6 @@ def new_measures():
     def small_p(scores):
         """The share of p-values under a tenth."""
         return scores["p"] < 0.1
-
-    yield
-    MEASURES.clear()
-    MEASURES.update(before)
 
 
 def test_a_new_measure_is_in_the_summary_the_comparison_and_the_report(new_measures, here):

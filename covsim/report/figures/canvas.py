@@ -21,7 +21,9 @@ from covsim.report.formats import one_line
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933")
 MARKERS = "os^Dv<>PXp*"
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
-GREY, WIDTH, SIZE = "#777777", 9.0, 8.5
+GREY = "#777777"
+WIDTH = 9.0
+SIZE = 8.5
 
 Look = dict[str, Any]  # Matplotlib's keywords for a line
 
@@ -140,5 +142,6 @@ def nominal(panel: Axes, value: float, upright: bool = False) -> None:
 
 def segments(panel: Axes, low: Floats, high: Floats, place: ArrayLike, upright: bool = False, **look: Any) -> None:
     """Many intervals as one broken line, which draws far faster than as many lines."""
-    ends, places = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel(), np.repeat(place, 3)
+    ends = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel()
+    places = np.repeat(place, 3)
     panel.plot(*((places, ends) if upright else (ends, places)), solid_capstyle="butt", **look)

@@ -29,12 +29,14 @@ def zip_plot(view: View, cells: pd.DataFrame) -> Figure:
     least, most = np.quantile(every[np.isfinite(every)], [0.002, 0.998])
     margin = 0.05 * (most - least) or 1
     for panel, (scores, k), both, (_, cell) in zip(canvas.panels, scored, limits, cells.iterrows(), strict=True):
-        (low, high), truth = np.clip(both, least - 2 * margin, most + 2 * margin), scores.cell.truth[k]
+        (low, high) = np.clip(both, least - 2 * margin, most + 2 * margin)
+        truth = scores.cell.truth[k]
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(np.abs(low + high - 2 * truth) / (high - low))
         order = np.lexsort((distance, ~scores.covered[:, k], scores.failed[:, k]))
         centile = 100 * (np.argsort(order) + 0.5) / len(order)
-        hit, thickness = scores.covered[:, k], float(np.clip(150 / len(order), 0.25, 2))
+        hit = scores.covered[:, k]
+        thickness = float(np.clip(150 / len(order), 0.25, 2))
         segments(panel, low[hit], high[hit], centile[hit], color="#c4c4c4", linewidth=thickness)
         colour = style(view.methods.index(cell.method))["color"]
         segments(panel, low[~hit], high[~hit], centile[~hit], color=colour, linewidth=max(thickness, 0.5))

@@ -140,7 +140,8 @@ def _families(view: View) -> Iterator[Picture]:
     for number, trait in enumerate(traits):
         some = cells[[np.ptp(trait_of(view.cell_at(cell.row), cell.term, trait)) > 0 for cell in cells.itertuples()]]
         if len(some):
-            panels, what = Panels(view, None, some, most=6), "true value" if trait == "truth" else trait
+            panels = Panels(view, None, some, most=6)
+            what = "true value" if trait == "truth" else trait
             caption = (
                 f"Coverage against each term's {what}, in bins; errors are taken across experiments.{panels.remark}"
             )
@@ -168,7 +169,8 @@ def _single_experiments(view: View, cells: pd.DataFrame) -> Iterator[Picture]:
 
 
 def _histograms(view: View) -> Iterator[Picture]:
-    histograms, key_for = view.stored.manifest.histograms, view.stored.store.key_for
+    histograms = view.stored.manifest.histograms
+    key_for = view.stored.store.key_for
     if populations := histograms.get("populations"):
         caption = "The populations, from the first samples; the outermost 0.5% at each end is left out."
         yield Picture("populations", caption, partial(experiments.shapes, populations))

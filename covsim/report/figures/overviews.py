@@ -23,16 +23,20 @@ def heat_map(view: View) -> Figure:
     )
     if cells.setting.nunique() > MOST_LABELS:  # neighbouring rows should be alike, or they blur into stripes
         cells = cells.iloc[np.lexsort([pd.factorize(cells[axis])[0] for axis in reversed(_longest_last(view))])]
-    settings, procedures = list(dict.fromkeys(cells.setting)), list(dict.fromkeys(cells.procedure))
+    settings = list(dict.fromkeys(cells.setting))
+    procedures = list(dict.fromkeys(cells.procedure))
     gap, coverage = (
         cells.pivot_table(name, "setting", "procedure").reindex(index=settings, columns=procedures).to_numpy(float)
         for name in ("gap", "coverage")
     )
-    rows, columns = spread_out(range(len(settings)), MOST_LABELS), spread_out(range(len(procedures)), 30)
+    rows = spread_out(range(len(settings)), MOST_LABELS)
+    columns = spread_out(range(len(procedures)), 30)
     longest = int(np.clip((WIDTH - 1.45 - 0.3 * len(columns)) / 0.066, 48, 90))  # the labels get what the cells spare
-    side, top = [text(settings[row], longest) for row in rows], [text(procedures[column], 30) for column in columns]
+    side = [text(settings[row], longest) for row in rows]
+    top = [text(procedures[column], 30) for column in columns]
     left = 0.25 + 0.066 * max(map(len, side))
-    width, height = min(WIDTH - left - 1.2, 1.1 * len(columns)), max(0.21 * len(rows), 1.3)
+    width = min(WIDTH - left - 1.2, 1.1 * len(columns))
+    height = max(0.21 * len(rows), 1.3)
     flat = 0.07 * max(map(len, top)) < width / len(columns)
     above = 0.35 if flat else 0.3 + 0.06 * max(map(len, top))
     total = height + above + 0.2

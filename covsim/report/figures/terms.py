@@ -34,7 +34,8 @@ def draw_caterpillar(
 ) -> None:
     """`values` are the terms' estimates, lower limits and upper limits."""
     estimate, low, high = values
-    order, places = np.argsort(estimate, kind="stable"), np.arange(1, len(estimate) + 1)
+    order = np.argsort(estimate, kind="stable")
+    places = np.arange(1, len(estimate) + 1)
     width = float(np.clip(120 / len(order), 0.4, 2))
     segments(panel, low[order], high[order], places, upright=True, color=colour, linewidth=width, alpha=0.6)
     panel.plot(places, estimate[order], ".", color=colour, markersize=2.5)

@@ -15,7 +15,8 @@ from covsim.report.view import View, spread_out
 from covsim.results.inference import Z95
 from covsim.study.labels import PROCEDURE, SETTING, phrase
 
-MOST_PANELS, MOST_LINES = 12, 18
+MOST_PANELS = 12
+MOST_LINES = 18
 Bars = tuple[Floats, ...]  # values, and the lower and upper ends of their error bars
 
 
@@ -32,7 +33,8 @@ class Plotted:
 
 def bars(cells: pd.DataFrame, name: str, scale: float = 1) -> Bars:
     """A measure with its 95% Monte Carlo limits."""
-    value, margin = scale * cells[name].to_numpy(float), Z95 * abs(scale) * cells[f"{name}_mcse"].to_numpy(float)
+    value = scale * cells[name].to_numpy(float)
+    margin = Z95 * abs(scale) * cells[f"{name}_mcse"].to_numpy(float)
     value = np.where(np.isfinite(value), value, np.nan)
     return value, value - margin, value + margin
 
@@ -74,7 +76,8 @@ class Panels:
         lines = ["method", *view.varying(["scheme"])]
         titles = view.names(cells, view.varying([name for name in SETTING if name != along], cells))
         cells = cells.assign(line=view.names(cells, lines), panel=titles)
-        every, names = list(dict.fromkeys(cells.panel)), list(dict.fromkeys(cells.line))
+        every = list(dict.fromkeys(cells.panel))
+        names = list(dict.fromkeys(cells.line))
         self.titles = spread_out(every, most)
         self.lines = names[:MOST_LINES]
         self.cells = cells[cells.panel.isin(self.titles) & cells.line.isin(self.lines)]

@@ -150,7 +150,8 @@ def _audit(setup: Setup, options: _Options) -> Audit:
     causes = likely_causes(setup, faults, comparisons) if faults and options.like else []
     findings += [Finding("truth", False, note) for note in simulation_notes(setup.study.cells)]
     findings.sort(key=lambda finding: finding.check != "failures")
-    checked, table = [f"{first} ({setup.scope})", *probes.checked], _table(matchups, comparisons, setup.like_name)
+    checked = [f"{first} ({setup.scope})", *probes.checked]
+    table = _table(matchups, comparisons, setup.like_name)
     return Audit(setup.name, f"{against} for {setup.statistic_name}", _varied(findings), causes, checked, table)
 
 

@@ -11,7 +11,10 @@ from covsim.populations import Bernoulli, Data, Mortality
 from covsim.study.choices import Choice
 
 ROWS = 4000
-SKEWED, TIED, TINY, OFFSET = "skewed right", "tied", "tiny scale", "large offset"
+SKEWED = "skewed right"
+TIED = "tied"
+TINY = "tiny scale"
+OFFSET = "large offset"
 
 
 class Battery(NamedTuple):

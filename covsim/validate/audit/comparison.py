@@ -143,7 +143,8 @@ class Comparison:
         self.arms = [arm for name in variants for arm in matchup.arms[name]]
         self.names = [name for name in variants for _ in matchup.arms[name]]
         self.reference = self.arms[0]
-        estimate, se = self.reference.column("estimate"), self.reference.column("bootstrap_se")
+        estimate = self.reference.column("estimate")
+        se = self.reference.column("bootstrap_se")
         self.unit = unit_of(self.reference.limits, estimate, matchup.level, se)
         self.gaps = [gaps(self.yours.limits, arm.limits, self.unit) for arm in self.arms]
 
@@ -205,5 +206,6 @@ def wild_findings(comparisons: list[Comparison], rerun: str) -> Iterator[Finding
             f"in {count:,} of {total:,} samples a limit is {FAR:g} standard "
             f"errors or more off; chance explains {expected}"
         )
-        size, example = 100 * count / total, c.matchup.example(int(mask.argmax()), c.yours, c.reference)
+        size = 100 * count / total
+        example = c.matchup.example(int(mask.argmax()), c.yours, c.reference)
         yield Finding("scatter", True, text, size, float(np.sqrt(size * (100 - size) / total)), example)

@@ -17,9 +17,11 @@ def nominal_findings(matchups: list[Matchup], at_least: bool) -> Iterator[Findin
     short = []
     for matchup in matchups:
         arm, level = matchup.arms[SUBJECT][0], matchup.level
-        covered, failed = arm.scores.covered[:, arm.k], arm.scores.failed[:, arm.k]
+        covered = arm.scores.covered[:, arm.k]
+        failed = arm.scores.failed[:, arm.k]
         share, slack = covered.mean(), (1 - level) / 2
-        (low, high), error = wilson(share, len(covered), z), np.sqrt(share * (1 - share) / len(covered))
+        (low, high) = wilson(share, len(covered), z)
+        error = np.sqrt(share * (1 - share) / len(covered))
         text = f"{matchup.name}: it covers {sized(100 * share, 100 * error)}%"
         if high < level - slack or (low > level + slack and not at_least):
             too_high, too_low = arm.misses.mean(axis=1)

@@ -70,7 +70,8 @@ class _Run:
     @cached_property
     def unit(self) -> Floats:
         piece = self.pieces[1]
-        limits, se = np.array([piece["low"], piece["high"]]), piece.numbers("bootstrap_se")
+        limits = np.array([piece["low"], piece["high"]])
+        se = piece.numbers("bootstrap_se")
         units = [unit_of(limits[..., k], piece["estimate"][:, k], self.level, se[:, k]) for k in range(piece.shape[1])]
         return np.transpose(units).ravel()
 
@@ -161,7 +162,8 @@ class Probes:
 
     def nesting(self, levels: list[float]) -> Iterator[Finding]:
         """The interval at the lower level should lie within the other, where the reference's does."""
-        inner, outer = self._run(self.base.samples, min(levels)), self._run(self.base.samples, max(levels))
+        inner = self._run(self.base.samples, min(levels))
+        outer = self._run(self.base.samples, max(levels))
         juts = [
             np.maximum(gaps(inner.limits(j), outer.limits(j), self.base.unit) * [[-1], [1]], 0).max(axis=0)
             for j in (0, 1)
@@ -227,7 +229,8 @@ class Probes:
         """A sample whose values are all equal may be refused, but not given limits that are wrong."""
         self.checked.append("a constant sample")
         run = self._run(_measured(lambda x: np.full_like(x, x[0, 0]))(self.base.samples[:1]))
-        yours, due = run.limits(0), [run.limits(j) for j in range(1, len(self.cells))]
+        yours = run.limits(0)
+        due = [run.limits(j) for j in range(1, len(self.cells))]
         if np.isnan(yours).any() and not np.isnan(due[0]).any():
             yield Finding("degenerate data", False, f"it refuses a constant sample: {run.pieces[0]['failure'].flat[0]}")
         apart = min(np.abs(gaps(yours, one, self.base.unit[: yours.shape[1]])).max() for one in due)

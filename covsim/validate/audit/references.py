@@ -38,7 +38,8 @@ class Stretched(Wrapped):
     power: float
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        found, factor = self.inner.limits(evidence, levels), (1 - 1 / evidence.samples.n) ** self.power
+        found = self.inner.limits(evidence, levels)
+        factor = (1 - 1 / evidence.samples.n) ** self.power
         low, high = (evidence.estimate + factor * (x - evidence.estimate) for x in (found.low, found.high))
         return Limits(low, high, found.reasons)
 

@@ -36,10 +36,12 @@ def refusals(comparisons: list[Comparison]) -> Iterator[Finding]:
     """Giving no interval is a fault, unless the data are degenerate."""
     groups: dict[tuple[bool, str], list[tuple[Comparison, int]]] = defaultdict(list)
     for comparison in comparisons:
-        reasons, warned = comparison.yours.messages("failure"), comparison.yours.messages("warning")
+        reasons = comparison.yours.messages("failure")
+        warned = comparison.yours.messages("warning")
         if not len(refused := np.flatnonzero(np.isnan(comparison.yours.limits[0]))):
             continue
-        trouble, constant = _troubles_the_reference(comparison), _has_constant_jackknife(comparison)
+        trouble = _troubles_the_reference(comparison)
+        constant = _has_constant_jackknife(comparison)
         for at in refused.tolist():
             stated = STATED.match(reasons[at]) or warned[at]
             is_fault = not (trouble[at] or (stated and constant[at]))

@@ -46,14 +46,17 @@ class Setup:
 
     def __init__(self, function: object, like: object, changes: list[Override]) -> None:
         subject, reference = _method(function), _method(like or "percentile")
-        self.name, self.subject = subject.name, subject.component
-        self.like_name, self.like = reference.name, reference.component
+        self.name = subject.name
+        self.subject = subject.component
+        self.like_name = reference.name
+        self.like = reference.component
         self.computes_statistic = isinstance(self.subject, methods.Function) and not self.subject.serves_any_statistic
 
         config = with_changes(_defaults(self.subject, bool(like)), changes, supplied=("population", "method"))
         grid = grids_of(config)[None]
         statistic = _only("statistic", grid.statistic)
-        self.statistic_name, self.statistic = statistic.name, statistic.component
+        self.statistic_name = statistic.name
+        self.statistic = statistic.component
         self.scheme = _only("scheme", grid.scheme).component
         if len(grid.axes.B) > 1:
             raise InputError(f"An audit takes one B, not {len(grid.axes.B)}.")
@@ -98,7 +101,9 @@ class Setup:
     def probes(self, convention: Convention) -> Probes:
         """On the samples of the subject's first cell."""
         own = self.study.cells[0]
-        population, example, statistic = own.source.population, own.source.samples(range(1)), own.statistic
+        population = own.source.population
+        example = own.source.samples(range(1))
+        statistic = own.statistic
         if convention.statistic is not self.statistic:
             statistic = convention.statistic.prepared(population, example)
         scheme = (own.scheme or self.scheme).prepared(Setting(population, example, statistic))
@@ -112,6 +117,8 @@ class Setup:
     @property
     def scope(self) -> str:
         """What the subject was run on, in words."""
-        axes, count = self.grid.axes, len({cell.labels.population for cell in self.study.cells})
-        sizes, levels = ",".join(map(str, axes.n)), " and ".join(map(str, axes.level))
+        axes = self.grid.axes
+        count = len({cell.labels.population for cell in self.study.cells})
+        sizes = ",".join(map(str, axes.n))
+        levels = " and ".join(map(str, axes.level))
         return f"{counted(count, 'population')}, n={sizes}, level {levels}, {axes.experiments:,} samples each"

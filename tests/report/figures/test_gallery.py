@@ -28,8 +28,11 @@ def drawn(panel, marked=True):
 def by_panel(grid, values):
     """[population, method, n], from one value for each row of the experiments."""
     rows = grid.experiments
-    means = values.groupby([rows.population, rows.method, rows.n], sort=False).mean()
-    return np.array([[means[name, method] for method in ("t", "percentile")] for name in ("normal", "exponential")])
+    means = values.groupby([rows.population, rows.method, rows.n]).mean().to_dict()
+    names = ("normal", "exponential")
+    return np.array(
+        [[[means[name, method, n] for n in (5, 10, 40)] for method in ("t", "percentile")] for name in names]
+    )
 
 
 def misses(grid):
