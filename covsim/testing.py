@@ -7,7 +7,15 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from covsim.api.keywords import Axis, Components, GivenTruth, OneComponent, Populations, keywords_as_overrides
+from covsim.api.keywords import (
+    Axis,
+    Components,
+    GivenTruth,
+    OneComponent,
+    Populations,
+    Whole,
+    keywords_as_overrides,
+)
 from covsim.errors import InputError
 from covsim.results.scores import Scores
 from covsim.results.store import Store
@@ -74,7 +82,7 @@ def assert_coverage(
     scheme: Components | None = None,
     B: Axis | None = None,
     truth: GivenTruth | None = None,
-    seed: int = 1,
+    seed: Whole = 1,
     timeout: float | None = None,
     overrides: Iterable[str] = (),
 ) -> Seen:
@@ -172,7 +180,9 @@ class _Test:
                 return _seen(scores, 0)
 
     def _scores(self, cell: PlannedCell, count: int) -> Scores:
-        return Scores(Piece.join(list(self.store.blocks(cell.key, count))), cell)
+        scores = Scores(Piece.join(list(self.store.blocks(cell.key, count))), cell)
+        scores.require_limits("assert_coverage")
+        return scores
 
     def _message(self, scores: Scores, k: int, expected: float) -> str:
         seen = _seen(scores, k)

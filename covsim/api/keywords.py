@@ -6,6 +6,7 @@ from functools import wraps
 from inspect import signature
 from typing import Literal, ParamSpec, Protocol, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from covsim.contracts import Component
@@ -34,8 +35,10 @@ StudyLike = PathLike | Mapping[str, object]
 OneComponent = str | Component | Callable[..., object] | Mapping[str, object]
 Components = OneComponent | Sequence[object]
 Populations = OneComponent | Distribution | ArrayLike | Sequence[object]
-Axis = float | Iterable[float]  # a whole number may be written as 1e4
-GivenTruth = float | str | Sequence[float] | Mapping[str, object] | Callable[..., object]
+Number = float | np.number  # a whole one may be written as 1e4
+Whole = int | np.integer
+Axis = Number | Iterable[Number]
+GivenTruth = ArrayLike | str | Mapping[str, object] | Callable[..., object]
 Scenarios = str | Sequence[str] | Mapping[str, Mapping[str, object] | None]
 Engine = Literal["local", "dask"] | Mapping[str, object] | Client
 Names = str | Sequence[str]

@@ -12,6 +12,7 @@ from covsim.contracts import Column, Floats
 from covsim.report.formats import as_csv
 from covsim.report.output import write
 from covsim.results.disk import claim
+from covsim.results.rows import NOT_SHOWN, USUAL_OUTCOMES
 from covsim.results.scores import Scores
 from covsim.runner.evaluation import evaluate
 from covsim.runner.piece import Piece
@@ -43,6 +44,10 @@ class Replay:
 
     def __str__(self) -> str:
         numbers = {name: np.ravel(getattr(self, name)) for name in ("estimate", "low", "high", "truth", "covered")}
+        if "low" not in self.piece:
+            numbers = {name: numbers[name] for name in ("estimate", "truth")}
+        further = [name for name in self.piece.outcomes if name not in (*USUAL_OUTCOMES, *NOT_SHOWN)]
+        numbers |= {name: self.piece[name][0] for name in further if name not in numbers}
         table = pd.DataFrame(numbers, index=getattr(self.low, "index", [""]))
         parts = [
             f"Experiment {self.experiment} of {phrase(self.cell)}",

@@ -8,6 +8,9 @@ from covsim import kernels
 from covsim.bootstrap import ranks
 from covsim.bootstrap.loop import Bootstrap, Request, Sharing, in_turn
 from covsim.contracts import Evidence, Fit, Floats, Inner, Mask, Numbers, QuantileRule, Real, Scheme
+from covsim.errors import RunError
+
+UNDECLARED = "A method that reads the resamples must say so, with `uses_replicates = True` in its class."
 
 
 class LazyEvidence(Evidence):
@@ -31,6 +34,7 @@ class LazyEvidence(Evidence):
         self.rounding = np.ascontiguousarray(np.where(np.isfinite(fit.rounding), fit.rounding, 0))
         self._bootstrap = Bootstrap(fit, scheme, sharing) if scheme else None
         self._B = B
+        self._gives_copies = False
         self._computed: dict[Request, Floats] = {}
         self._shares: dict[Inner, Floats] = {}  # apart from the rest, since only the tails for this B are exact
 
@@ -48,6 +52,15 @@ class LazyEvidence(Evidence):
         variant._shares = {inner: shares[..., picked] for inner, shares in self._shares.items()}
         return variant
 
+    def isolated(self) -> "LazyEvidence":
+        """With copies of all its arrays, for a user's class that may write to them. The work is still shared."""
+        variant = self._variant(self._B, self._computed)
+        variant._shares = self._shares
+        variant._gives_copies = True
+        variant.samples = self.samples.copied()
+        variant.estimate = self.estimate.copy()
+        return variant
+
     def _variant(self, B: int | None, computed: dict[Request, Floats]) -> "LazyEvidence":
         variant = LazyEvidence(self.fit, B=B, true_se=self.true_se)
         variant._bootstrap = self._bootstrap
@@ -57,7 +70,8 @@ class LazyEvidence(Evidence):
     @property
     def bootstrap(self) -> Bootstrap:
         """The loop over its resamples."""
-        assert self._bootstrap, "this method must declare that it uses a scheme"
+        if self._bootstrap is None:
+            raise RunError(UNDECLARED)
         return self._bootstrap
 
     @property
@@ -66,23 +80,26 @@ class LazyEvidence(Evidence):
 
     @property
     def B(self) -> int:
-        assert self._B, "this method must declare that it uses B"
+        if self._B is None:
+            raise RunError(UNDECLARED)
         return self._B
 
     def _values(self, request: Request, count: int) -> Floats:
         if request not in self._computed or self._computed[request].shape[-1] < count:
             self._computed[request] = self._tidied(request, self.bootstrap.compute(request, count))
-        return np.ascontiguousarray(self._computed[request][..., :count])
+        values = self._computed[request][..., :count]
+        return values.copy() if self._gives_copies else np.ascontiguousarray(values)
 
     def _tidied(self, request: Request, values: Floats) -> Floats:
         """With rounding errors taken out, and replicates on the scale of the estimate's error."""
+        estimate = np.ascontiguousarray(self.fit.estimate)  # and not the copy that a user's class may have changed
         if request.what in ("se", "inner_se"):
             return np.where(values <= self.rounding[..., None], 0, values)
         if request.what == "replicates":
-            kernels.reductions.snap_ties(*self._for_kernels(values))
+            kernels.reductions.snap_ties(values.reshape(-1, values.shape[-1]), estimate.ravel(), self.rounding.ravel())
             factor = self.scheme.rescale(self.samples.n)
             if factor != 1:
-                return self.estimate[..., None] + factor * (values - self.estimate[..., None])
+                return estimate[..., None] + factor * (values - estimate[..., None])
         return values
 
     def _for_kernels(self, values: Floats) -> tuple[Floats, Floats, Floats]:

@@ -4,25 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from covsim.bootstrap.evidence import LazyEvidence
 from covsim.contracts import Columns, Evidence, Floats, Incidents, Mask, Messages, Method, Outcomes
 from covsim.errors import RunError
 
 Faults = list[tuple[str, Mask]]  # reasons for failing, in their order of precedence
 MESSAGES = ("failure", "warning")  # the outcomes that are text
-RESERVED = frozenset({*MESSAGES, "rounding", "truth", "undefined", "experiment"})
+RESERVED = frozenset({*MESSAGES, "rounding", "truth", "undefined", "bootstrap_se", "bootstrap_bias", "null_value"})
 
 
-def judge(method: Method, evidence: Evidence, levels: Floats) -> Outcomes:
+def judge(method: Method, evidence: LazyEvidence, levels: Floats) -> Outcomes:
     """A method's [L, E, K] outcomes: NaN where an experiment failed, with its `failure` and any `warning`."""
-    given = method.outcomes(evidence, levels[:, None, None])
-    if taken := RESERVED & given.arrays.keys():
-        raise RunError(f"The method {method.kind} has an outcome called {min(taken)!r}, which covsim needs. Rename it.")
+    given = method.outcomes(evidence.isolated() if method.is_users_class else evidence, levels[:, None, None].copy())
     shape = (len(levels), *evidence.estimate.shape)
-    arrays: Columns = {name: np.broadcast_to(values, shape).astype(float) for name, values in given.arrays.items()}
+    arrays = _checked(given, shape, method.kind)
     outermost = None if given.outermost is None else np.broadcast_to(given.outermost, shape)
 
     own_faults = list(given.reasons.items())
-    if "low" in arrays:
+    if "low" not in arrays:
+        own_faults.append(("every outcome is NaN", np.asarray(np.isnan(list(arrays.values())).all(axis=0))))
+    else:
         own_faults += limit_faults(arrays["low"], arrays["high"], evidence.rounding)
         if method.uses_replicates and method.constant_is_point and evidence.constant.any():
             is_point, point = evidence.constant, evidence.quantile(0.0, "lower")
@@ -47,6 +48,24 @@ def judge(method: Method, evidence: Evidence, levels: Floats) -> Outcomes:
         arrays["warning"] = np.full(shape, None)
         _write(arrays["warning"], [noted.warnings for noted in given.incidents], of_statistic.warnings)
     return Outcomes(reasons=None, incidents=incidents, outermost=outermost, **arrays)
+
+
+def _checked(given: object, shape: tuple[int, ...], name: str) -> Columns:
+    """What a method returned, as floats of that shape."""
+    if not isinstance(given, Outcomes) or not given.arrays or ("low" in given.arrays) != ("high" in given.arrays):
+        raise RunError(f"The method {name} must return `Limits(low, high)`, or `Outcomes` with both limits or neither.")
+    if taken := RESERVED & given.arrays.keys():
+        raise RunError(f"The method {name} has an outcome called {min(taken)!r}, which covsim needs. Rename it.")
+    arrays: Columns = {}
+    for outcome, values in given.arrays.items():
+        try:
+            arrays[outcome] = np.broadcast_to(values, shape).astype(float)
+        except (TypeError, ValueError):
+            raise RunError(
+                f"The outcome {outcome!r} of the method {name} must be numbers that broadcast to [levels, experiments, "
+                f"terms], here {list(shape)}. It has the shape {list(np.shape(values))}."
+            ) from None
+    return arrays
 
 
 def limit_faults(low: Floats, high: Floats, rounding: Floats) -> Faults:

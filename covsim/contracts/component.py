@@ -73,6 +73,11 @@ class Component(BaseModel, ABC):
         return next(kind for kind in type(self).__mro__ if kind.__module__.startswith("covsim."))
 
     @property
+    def is_users_class(self) -> bool:
+        """Whether its class is a subclass that the user wrote."""
+        return not type(self).__module__.startswith("covsim.")
+
+    @property
     def outgrew_its_truth(self) -> bool:
         """Whether it is a subclass that changes what a built-in does, but still has that built-in's truth."""
         base, lineage = self.built_in_class, type(self).__mro__
@@ -94,7 +99,7 @@ class Component(BaseModel, ABC):
     @property
     def is_user_code(self) -> bool:
         """Whether the numbers depend on code that covsim cannot see change."""
-        return not type(self).__module__.startswith("covsim.")
+        return self.is_users_class
 
     @property
     def remarks(self) -> list[str]:

@@ -7,7 +7,10 @@ the statistic's class or name.
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from covsim.contracts.arrays import Floats, Real
+from covsim.contracts.law import Law
 
 Link = Literal["identity", "logit", "log"]
 
@@ -28,10 +31,18 @@ class Estimand:
 
     columns: tuple[str, ...] = ()
 
+    def of_law(self, law: Law) -> Truth | None:
+        """Its value, if that follows from the distribution of its first column."""
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Probability(Estimand):
     """The chance of a one, in a column of zeros and ones."""
+
+    def of_law(self, law: Law) -> Truth | None:
+        is_binary = law.is_discrete and law.support[0] >= 0 and law.support[1] <= 1
+        return Truth(np.array([law.mean])) if is_binary else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,12 +51,20 @@ class Spread(Estimand):
 
     power: int
 
+    def of_law(self, law: Law) -> Truth:
+        return Truth(np.array([law.variance]) ** (self.power / 2))
+
 
 @dataclass(frozen=True, kw_only=True)
 class QuantileAt(Estimand):
     """A column's p-quantile."""
 
     p: float
+
+    def of_law(self, law: Law) -> Truth:
+        lower, upper = law.quantile(self.p), law.upper_quantile(self.p)
+        note = f"the true quantile is not unique: any value from {lower:g} to {upper:g} is one; the lowest is used"
+        return Truth(np.array([lower]), note=note if upper > lower else "")
 
 
 @dataclass(frozen=True, kw_only=True)

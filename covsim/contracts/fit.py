@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from covsim.contracts.arrays import ROUNDING, Floats, Numbers, Real, Reasons
 from covsim.contracts.outcomes import Incidents
 from covsim.contracts.samples import Resamples, Samples, Tile
+from covsim.errors import RunError
 from covsim.streams import Streams
 
 if TYPE_CHECKING:
@@ -49,7 +50,11 @@ class Fit:
     @cached_property
     def estimate(self) -> Floats:
         """[E, K] the statistic on the samples themselves."""
-        return self.statistic.compute(self.samples)
+        return self._compute(self.samples)
+
+    def _compute(self, samples: Samples) -> Floats:
+        """A user's class gets a copy, which it may sort or centre in place."""
+        return self.statistic.compute(samples.copied() if self.statistic.is_users_class else samples)
 
     @cached_property
     def rounding(self) -> Floats:
@@ -65,14 +70,17 @@ class Fit:
             nudge = np.maximum(1e-3 * x.std(axis=1, keepdims=True), 1e3 * ROUNDING * largest)
             for direction in (1, np.sign(x - x.mean(axis=1, keepdims=True))):
                 nudged = replace(self.samples, columns=self.samples.columns | {name: x + nudge * direction})
-                moved = np.abs(self.statistic.compute(nudged) - self.estimate) * (ROUNDING * largest / nudge)
+                moved = np.abs(self._compute(nudged) - self.estimate) * (ROUNDING * largest / nudge)
                 total += np.where(np.isfinite(moved), moved, 0)
         return total
 
     @cached_property
     def se(self) -> Floats:
         """[E, K] the analytic standard error, where the statistic `has_se`."""
-        raise NotImplementedError
+        raise RunError(
+            f"The statistic {self.statistic.kind} has no analytic standard error. To be skipped for it, a method's "
+            "`check` can `require` that the statistic `has_se`."
+        )
 
     @property
     def why_no_se(self) -> Reasons:
@@ -106,7 +114,7 @@ class Fit:
 
     def evaluate(self, resamples: Resamples) -> Floats:
         """[E, K, B] the statistic on each resample; NaN where it is undefined."""
-        return self._on_each(resamples, self.statistic.compute)
+        return self._on_each(resamples, self._compute)
 
     def evaluate_se(self, resamples: Resamples) -> Floats:
         """[E, K, B] each resample's own analytic standard error."""

@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from pydantic import ConfigDict
+
 from covsim.contracts.arrays import Floats
 from covsim.contracts.component import Component
 from covsim.contracts.evidence import Evidence
@@ -13,6 +15,8 @@ from covsim.errors import InputError
 
 class Method(Component):
     """Turns evidence into outcomes. A subclass defines `limits`, or `outcomes` if it gives no interval."""
+
+    model_config = ConfigDict(ignored_types=(bool,))  # so that a subclass may write `uses_replicates = True`
 
     constant_is_point: ClassVar[bool] = True  # where all replicates are equal, so are the limits
     is_yardstick: ClassVar[bool] = False  # it needs what only a simulation knows, so is never recommended

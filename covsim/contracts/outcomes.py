@@ -63,7 +63,7 @@ class Limits(Outcomes):
         reasons: Reasons | None = None,
         incidents: Sequence[Incidents] = (),
         outermost: Floats | None = None,
-        **more: Floats,
+        **more: Column,
     ) -> None:
         super().__init__(reasons=reasons, incidents=incidents, outermost=outermost, low=low, high=high, **more)
 

@@ -74,6 +74,6 @@ class Population(Component):
     @property
     def is_users_generator(self) -> bool:
         """Whether the user's own code makes its samples, so that covsim cannot know what they stand for."""
-        if self.built_in_class is type(self):
+        if not self.is_users_class:
             return False
         return inspect.isabstract(self.built_in_class) or self.outgrew_its_truth

@@ -82,6 +82,10 @@ class Samples:
         """Another batch with the same design, such as these samples' resamples."""
         return replace(self, columns=columns, streams=streams, truth=None)
 
+    def copied(self) -> Samples:
+        """For code that may write to them."""
+        return replace(self, columns={name: column.copy() for name, column in self.columns.items()})
+
     def for_user(self) -> Columns:
         """With true and false again where they were, since user code may pick rows by them."""
         columns = dict(self.columns)

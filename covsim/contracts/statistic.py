@@ -6,8 +6,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from covsim.contracts.arrays import UNBOUNDED, Floats, Real, Reasons
-from covsim.contracts.component import Component
+from covsim.contracts.component import Component, require
 from covsim.contracts.estimands import Estimand, Truth
 from covsim.contracts.fit import Fit
 from covsim.contracts.population import Population
@@ -72,7 +74,11 @@ class Statistic(Component):
 
     def truth(self, population: Population) -> Truth | None:
         """The exact truth; None leaves it to be given or simulated. It may call `require`."""
-        return population.known(self)
+        truth, estimand = population.known(self), self.estimand
+        if truth is None and estimand.columns and (law := population.law(estimand.columns[0])):
+            truth = estimand.of_law(law)
+        require(truth is None or np.isfinite(truth.values).all(), f"this population has no finite {self.kind}")
+        return truth
 
     def true_se(self, population: Population, n: int) -> float | None:
         """The estimate's exact standard error, where the population gives it."""

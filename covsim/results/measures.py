@@ -66,7 +66,7 @@ def measure(
     reducer
         What turns its values into one number.
     inputs
-        The outcomes, settings and other measures that it reads. It exists wherever they do.
+        The outcomes that it reads; "null_value"; or another measure, as in "summary.bias". It exists wherever they do.
     table
         Where the report shows it. "If seen" means if it is over 0 in some cell.
     as_percent
@@ -165,11 +165,11 @@ def coverage_if_ok(scores: Scores) -> Column:
     return np.where(scores.failed, np.nan, scores.covered) if scores.failed.any() else scores.covered
 
 
-@measure(Share, (*LIMITS, "bias"), compared=False)
+@measure(Share, (*LIMITS, "summary.bias"), compared=False)
 def coverage_unbiased(scores: Scores) -> Column:
     """The share whose interval holds the mean estimate: what coverage would be without the bias."""
-    holds = scores.holds(scores.truth + scores["bias"])
-    is_unknown = np.isnan(scores["bias"])
+    holds = scores.holds(scores.truth + scores["summary.bias"])
+    is_unknown = np.isnan(scores["summary.bias"])
     return np.where(is_unknown, np.nan, holds) if is_unknown.any() else holds
 
 
@@ -185,10 +185,10 @@ def mse(scores: Scores) -> Column:
     return scores.error**2
 
 
-@measure(StandardDeviation, ("estimate", "bias"), table="estimates")
+@measure(StandardDeviation, ("estimate", "summary.bias"), table="estimates")
 def empirical_se(scores: Scores) -> Column:
     """The standard deviation of the estimate's error."""
-    return (scores.error - scores["bias"]) ** 2
+    return (scores.error - scores["summary.bias"]) ** 2
 
 
 def _where_bootstrap_stands(scores: Scores, values: Column) -> Column:

@@ -18,7 +18,7 @@ from covsim.study.labels import ROW
 
 LABEL_COLUMNS = list(ROW[1:])  # the scenario, where there is one, goes after the measures
 USUAL_OUTCOMES = ("estimate", "low", "high", *MESSAGES)
-_NOT_SHOWN = {*BOOTSTRAP, "rounding", "undefined", "truth"}  # stored for the measures' sake
+NOT_SHOWN = {*BOOTSTRAP, "rounding", "undefined", "truth"}  # stored for the measures' sake
 _TAKEN = {
     *ROW,
     *USUAL_OUTCOMES,
@@ -68,7 +68,11 @@ def all_experiments(manifest: Manifest, store: Store) -> pd.DataFrame:
     """One row for each row of the summary and experiment, in that order."""
     blocks = {cell: list(store.blocks(cell.key, cell.experiments)) for cell in manifest.cells}
     stored = dict.fromkeys(name for pieces in blocks.values() for piece in pieces for name in piece.outcomes)
-    outcomes = [*USUAL_OUTCOMES, *(name for name in stored if name not in (*USUAL_OUTCOMES, *_NOT_SHOWN))]
+    labels = pd.concat(rows_of(manifest), axis=1)
+    outcomes = {name: name for name in USUAL_OUTCOMES}  # by column
+    for name in stored:
+        if name not in (*USUAL_OUTCOMES, *NOT_SHOWN):
+            outcomes[f"outcome.{name}" if name in (*labels, "experiment", "chance") else name] = name
     names = ["experiment", *outcomes]
     if any(cell.has_drawn_truth for cell in manifest.cells):
         names.append("truth")
@@ -82,15 +86,16 @@ def all_experiments(manifest: Manifest, store: Store) -> pd.DataFrame:
         by_block = [_columns(piece, cell, outcomes) for piece in pieces]
         for name in names if pieces else ():
             parts[name].append(np.concatenate([columns[name] for columns in by_block]).T.ravel())
-    labels = pd.concat(rows_of(manifest), axis=1)
     frame = labels.take(np.repeat(np.arange(len(labels)), lengths)).reset_index(drop=True)
     return frame.assign(**{name: np.concatenate(arrays or [np.empty(0)]) for name, arrays in parts.items()})
 
 
-def _columns(piece: Piece, cell: Cell, outcomes: list[str]) -> Columns:
+def _columns(piece: Piece, cell: Cell, outcomes: dict[str, str]) -> Columns:
     """[E, K] for each column that the table of experiments may have."""
     scores = Scores(piece, cell)
-    columns = {name: piece.messages(name) if name in MESSAGES else piece.numbers(name) for name in outcomes}
+    columns = {
+        column: piece.messages(name) if name in MESSAGES else piece.numbers(name) for column, name in outcomes.items()
+    }
     columns["experiment"] = np.arange(piece.start, piece.stop)[:, None]
     columns["truth"] = scores.truth
     columns["chance"] = np.array(np.nan) if scores.weights is None else scores.weights

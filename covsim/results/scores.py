@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from covsim.contracts import ROUNDING, Column, Columns, Floats, Mask, Real
+from covsim.errors import InputError
 from covsim.runner.piece import Piece
 from covsim.study.cell import Cell
 
@@ -49,6 +50,11 @@ class Scores:
     def failed(self) -> Mask:
         """Whether the method gave nothing."""
         return np.isnan(self.piece["low"]) if "low" in self.piece else self.piece.messages("failure").astype(bool)
+
+    def require_limits(self, command: str) -> None:
+        """Refuse a method that gives no interval, for a command that judges intervals."""
+        if "low" not in self.piece:
+            raise InputError(f"{command} is for intervals, and this method gives none.")
 
     def misses(self, value: Real) -> tuple[Mask, Mask]:
         """Whether the interval lies wholly under the value; and wholly over it."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from covsim.bootstrap.rules import MESSAGES
-from covsim.contracts import Real
+from covsim.contracts import Columns, Real
 from covsim.results.inference import wilson
 from covsim.results.manifest import Manifest
 from covsim.results.measures import BOOTSTRAP, LIMITS, MEASURES, Measure
@@ -24,7 +24,7 @@ LEADING = (
     *("width", "width_mcse", "width_median", "illegal", "degenerate"),
 )
 # The measures of these have a column in every summary; any other, only where some cell has its inputs.
-USUAL_INPUTS = frozenset({*LIMITS, *BOOTSTRAP, "estimate", "bias"})
+USUAL_INPUTS = frozenset({*LIMITS, *BOOTSTRAP, "estimate", "summary.bias"})
 MOST_MESSAGES = 20  # for one cell: those that differ in every experiment must not make a table as long as the study
 
 ByColumn = dict[str, Real]  # by column; one number, or one for each term
@@ -90,7 +90,7 @@ class _Measuring:
         with np.errstate(all="ignore"):
             failed = Share()
             outcomes = self._measure(self._noting(failed))
-            while any(one.inputs <= outcomes | self.found.keys() for one in self._waiting()):
+            while any(one.inputs <= outcomes | self._known().keys() for one in self._waiting()):
                 self._measure(self._blocks())
             numbers |= {"experiments": self.count, "failed": failed.hits * (self.count / failed.among)}
             for name, (value, mcse) in self.found.items():
@@ -100,6 +100,9 @@ class _Measuring:
                 low, high = (share, share) if cell.is_exact else wilson(share, self.count)
                 numbers |= {"coverage_low": low, "coverage_high": high}
         return numbers
+
+    def _known(self) -> Columns:
+        return {f"summary.{name}": value for name, (value, _) in self.found.items()}
 
     def _waiting(self) -> list[Measure]:
         return [one for one in MEASURES.values() if one.name not in self.found]
@@ -125,7 +128,7 @@ class _Measuring:
             pieces = self.store.blocks(self.cell.key, self.cell.experiments)
             blocks = (Scores(piece, self.cell, null_value=self.null_value) for piece in pieces)
         for scores in blocks:
-            scores.learn({name: value for name, (value, _) in self.found.items()})
+            scores.learn(self._known())
             if scores.piece.shape[0] == self.count:
                 self._only_block = scores
             yield scores

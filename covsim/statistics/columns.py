@@ -64,7 +64,7 @@ class OnColumns(Statistic):
 
     def of_law(self, law: Law) -> Truth | float | None:
         """The truth from the distribution of the statistic's one column."""
-        return None
+        return self.estimand.of_law(law)
 
     def of_rows(self, rows: Samples) -> float | None:
         """The truth for rows drawn with replacement, where `of_law` does not give it."""

@@ -77,9 +77,6 @@ class Variance(_OfSpread):
     def rounding(self, estimate: Floats, means: Means, frame: Frame) -> Floats:
         return frame.roundings[0] * (2 * np.sqrt(estimate) + frame.roundings[0])
 
-    def of_law(self, law: Law) -> float:
-        return law.variance
-
     def bounds(self, population: Population) -> TermBounds:
         return (0, np.inf)
 
@@ -101,9 +98,6 @@ class Sd(_OfSpread):
 
     def rounding(self, estimate: Floats, means: Means, frame: Frame) -> Floats:
         return frame.roundings[0]
-
-    def of_law(self, law: Law) -> float:
-        return np.sqrt(law.variance)
 
     def bounds(self, population: Population) -> TermBounds:
         return (0, np.inf)

@@ -20,7 +20,6 @@ from covsim.contracts import (
     QuantileRule,
     Resamples,
     Samples,
-    Truth,
 )
 from covsim.contracts.arrays import data_rounding
 from covsim.contracts.estimands import QuantileAt
@@ -126,11 +125,6 @@ class OneQuantile(OfSorted):
 
     def of_weighted(self, ordered: Floats, cumulative: Floats) -> Floats:
         return np.take_along_axis(ordered, (cumulative >= self.p).argmax(axis=-1), axis=-1)
-
-    def of_law(self, law: Law) -> Truth:
-        lower, upper = law.quantile(self.p), law.upper_quantile(self.p)
-        note = f"the true quantile is not unique: any value from {lower:g} to {upper:g} is one; the lowest is used"
-        return Truth(np.array([lower]), note=note if upper > lower else "")
 
     def bind(self, samples: Samples) -> Fit:
         return QuantileFit(self, samples)

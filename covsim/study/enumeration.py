@@ -36,7 +36,7 @@ def enumerated(source: Source, statistic: Statistic) -> Enumeration | None:
 
 def depends_on_count_alone(method: Method, statistic: Statistic, source: Enumeration, level: float) -> bool:
     """User code is tried on shuffled rows with other random numbers: its signature cannot show what it draws."""
-    if method.is_random or not method.is_user_code:
+    if method.is_random or not (method.is_user_code or statistic.is_user_code):
         return not method.is_random
     likeliest = int(np.argmax(source.chances))
     samples = source.samples(range(max(likeliest - 4, 0), min(likeliest + 5, len(source.chances))))

@@ -50,8 +50,7 @@ def _as_entry(component: Component, exact: bool) -> entries.Entry:
     parameters = entries.parameters_of(component)
     if exact and isinstance(component, Finite):
         parameters |= {"path": None, "data": component.content}
-    is_users_class = component.built_in_class is not type(component)
-    target = plain(type(component), exact and is_users_class and component.is_user_code)
+    target = plain(type(component), exact and component.is_users_class and component.is_user_code)
     return {"_target_": target} | {name: plain(x, exact) for name, x in parameters.items() if x is not None}
 
 

@@ -39,7 +39,7 @@ class Source:
         with ExitStack() as stack:
             if self.population.is_user_code:
                 stack.enter_context(watch.working_on(self.stream, first))
-            if self.population.built_in_class is not type(self.population):  # it may use the global generators
+            if self.population.is_users_class:  # it may use the global generators
                 stack.enter_context(seeded_globals(int(digest(self.stream, first)[:8], 16)))
             columns = self.population.draw(rng, size, self.n)
         shape = (size, self.population.rows_in(self.n))

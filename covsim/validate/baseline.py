@@ -17,10 +17,12 @@ from covsim.api.keywords import (
     Components,
     Engine,
     GivenTruth,
+    Number,
     PathLike,
     Populations,
     Scenarios,
     StudyLike,
+    Whole,
     keywords_as_overrides,
 )
 from covsim.contracts import Floats
@@ -79,13 +81,13 @@ def check(
     n: Axis | None = None,
     B: Axis | None = None,
     level: Axis | None = None,
-    experiments: float | None = None,
-    seed: int | None = None,
+    experiments: Number | None = None,
+    seed: Whole | None = None,
     truth: GivenTruth | None = None,
     null_value: float | None = None,
     exact: bool | None = None,
     scenarios: Scenarios | None = None,
-    workers: int | None = None,
+    workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
     progress: bool | None = None,
@@ -208,6 +210,7 @@ def _sensitivity(pairs: list[tuple[Line, Line]], alpha: float) -> str:
     """The changes that would be caught four times in five, in the cell where they are hardest to see."""
     z = special.ndtri(1 - alpha / 2) + special.ndtri(0.8)
     drops, stretches = [], []
+    pairs = [(old, new) for old, new in pairs if not np.isnan(old.values["coverage"])]
     for old, new in pairs:
         if old.experiments and new.experiments:
             scale = z * np.sqrt(1 / old.experiments + 1 / new.experiments)

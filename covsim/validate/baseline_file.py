@@ -85,6 +85,14 @@ def read(path: Path, heading_only: bool = False) -> Lines:
         raise InputError(f"{path} " + ("has a newer format. Upgrade covsim." if newer else "is not a covsim baseline."))
     lines: Lines = {}
     rows = csv.DictReader(io.StringIO("" if heading_only else rest), delimiter="\t")
+    known = (*ROW, "experiments", *shares(), *WIDTHS)
+    if "coverage" in (rows.fieldnames or ()) and (
+        other := [name for name in rows.fieldnames or () if name not in known]
+    ):
+        raise InputError(
+            f"{path} guards {other[0]!r}, which is no measure here. Import the module that defines it, or write the "
+            "file again with update=true."
+        )
     for row in rows:
         try:
             key, line = tuple(row[name] or "" for name in ROW), _line(row)

@@ -16,10 +16,12 @@ from covsim.api.keywords import (
     Axis,
     Components,
     GivenTruth,
+    Number,
     PathLike,
     Populations,
     Scenarios,
     StudyLike,
+    Whole,
     keywords_as_overrides,
 )
 from covsim.errors import InputError
@@ -70,8 +72,8 @@ def export(
     statistic: Components | None = None,
     n: Axis | None = None,
     level: Axis | None = None,
-    experiments: float | None = None,
-    seed: int | None = None,
+    experiments: Number | None = None,
+    seed: Whole | None = None,
     truth: GivenTruth | None = None,
     scenarios: Scenarios | None = None,
     name: str | None = None,

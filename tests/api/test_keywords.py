@@ -64,6 +64,7 @@ import numpy as np
 import covsim
 
 result = covsim.run("expenditure", population=[np.ones(3), "normal"], method=lambda sample: (0, 1), n=range(5, 9))
+covsim.run(truth=np.zeros(2), n=np.int64(5), seed=np.int64(3), experiments=1e4)
 result.replay(3, method="t")
 covsim.interval([1.0, 2.0], statistic=covsim.statistics.Quantile(q=0.2), level=[0.9, 0.95])
 covsim.rnu(method="t")  # wrong

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import assert_share, run
+from helpers import assert_same_summary, assert_share, run
 from scipy import stats
 
 import covsim
+from covsim import methods
 from covsim.contracts import Limits, Method, Outcomes
 
 
@@ -61,3 +62,72 @@ class Clashing(Method):
 def test_an_outcome_may_not_take_a_name_that_covsim_needs():
     with pytest.raises(covsim.RunError, match="outcome called 'truth'"):
         run(method=Clashing())
+
+
+class Vandal(Method):
+    uses_replicates = True
+
+    def limits(self, evidence, levels):
+        for array in (
+            evidence.estimate,
+            evidence.replicates,
+            evidence.jackknife,
+            evidence.samples.columns["x"],
+            levels,
+        ):
+            array *= 0.5
+        return Limits(evidence.estimate, evidence.estimate)
+
+
+def test_what_it_writes_to_the_evidence_reaches_no_other_method():
+    others = ["t", "percentile", "bca", lambda sample: (sample.min(), sample.max())]
+    assert_same_summary(run(method=[Vandal(), *others]).summary[1:], run(method=others).summary)
+
+
+class Namesakes(methods.Percentile):
+    def limits(self, evidence, levels):
+        limits = super().limits(evidence, levels)
+        return Limits(limits.low, limits.high, bias=evidence.bootstrap_bias, n=evidence.defined)
+
+
+def test_an_outcome_with_the_name_of_a_measure_or_a_label_changes_neither():
+    ours, plain = (run(statistic="sd", method={"own": method}) for method in (Namesakes(), "percentile"))
+    assert_same_summary(ours.summary, plain.summary)
+    assert set(zip(ours.experiments.n, ours.experiments["outcome.n"], strict=True)) == {(10, 99)}
+
+
+@pytest.mark.parametrize(
+    ("returned", "message"),
+    [
+        (lambda evidence: (evidence.estimate, evidence.estimate), "must return `Limits"),
+        (lambda evidence: Outcomes(low=evidence.estimate), "both limits or neither"),
+        (
+            lambda evidence: Limits(evidence.estimate[:, 0], evidence.estimate),
+            "'low' .* must be numbers that broadcast",
+        ),
+        (lambda evidence: evidence.replicates, "uses_replicates = True"),
+        (lambda evidence: evidence.se, "median has no analytic standard error"),
+    ],
+)
+def test_slips_are_named(returned, message):
+    class Slip(Method):
+        def limits(self, evidence, levels):
+            return returned(evidence)
+
+    with pytest.raises(covsim.RunError, match=message):
+        run(method=Slip(), statistic="median")
+
+
+class PositiveOnly(Method):
+    def outcomes(self, evidence, levels):
+        return Outcomes(root=np.sqrt(evidence.estimate))
+
+
+def test_a_method_without_limits_fails_where_it_gives_nothing_and_is_refused_where_limits_are_judged():
+    result = run(method=["t", PositiveOnly()])
+    assert result.summary.failed[1] == (result.experiments.estimate[:100] < 0).sum()
+    assert "root" in str(result.replay(method="positive_only"))
+    with pytest.raises(covsim.InputError, match="this method gives none"):
+        covsim.audit(PositiveOnly(), like="t", experiments=100)
+    with pytest.raises(covsim.InputError, match="this method gives none"):
+        covsim.testing.assert_coverage(PositiveOnly(), population="normal", statistic="mean", n=5)

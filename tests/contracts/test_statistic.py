@@ -1,10 +1,11 @@
 """A user's own subclass of `Statistic`."""
 
 import numpy as np
-from helpers import assert_share, run
+import pytest
+from helpers import assert_same_summary, assert_share, run
 
 from covsim.contracts import Statistic, Truth
-from covsim.contracts.estimands import Spread
+from covsim.contracts.estimands import Probability, Spread
 
 
 class Extremes(Statistic):
@@ -40,6 +41,38 @@ class OwnVariance(Statistic):
         return samples.columns["x"].var(axis=1, ddof=1, keepdims=True)
 
 
-def test_a_built_in_method_serves_it_through_its_estimand():
-    summary = run(statistic=OwnVariance(), method="chi_square", truth=1, n=5, experiments=4000).summary
+def test_populations_and_methods_serve_it_through_its_estimand():
+    summary = run(
+        statistic=OwnVariance(), population={"normal": {"sd": 3}}, method="chi_square", n=5, experiments=4000
+    ).summary
+    assert (summary.truth.item(), summary.truth_mcse.item()) == (9, 0)
     assert_share(summary.coverage.item(), 0.95, 4000)
+
+
+class AmongFirstFive(Statistic):
+    @property
+    def estimand(self):
+        return Probability(columns=("x",))
+
+    def compute(self, samples):
+        return samples.columns["x"][:, :5].mean(axis=1, keepdims=True)
+
+
+def test_one_that_reads_the_order_of_the_rows_is_simulated_and_not_enumerated():
+    keys = {"population": {"bernoulli": {"p": 0.3}}, "method": "wilson", "n": 30, "exact": True}
+    summary = run(statistic=["proportion", AmongFirstFive()], **keys).summary
+    assert summary.exact.tolist() == [True, False]
+    assert summary.truth.tolist() == pytest.approx([0.3, 0.3])
+
+
+class SortedInPlace(Statistic):
+    def compute(self, samples):
+        x = samples.columns["x"]
+        x.sort(axis=1)
+        return x[:, 4:5]
+
+
+def test_what_it_writes_to_the_samples_reaches_no_other_statistic():
+    keys = {"population": "bivariate_normal", "method": "percentile"}
+    both = run(statistic=[SortedInPlace(), "correlation"], truth={"sorted_in_place": 0}, **keys)
+    assert_same_summary(both.summary[1:], run(statistic="correlation", **keys).summary)

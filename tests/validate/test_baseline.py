@@ -8,6 +8,8 @@ from helpers import RARE
 from scipy import stats
 
 import covsim
+from covsim.results.measures import MEASURES, measure
+from covsim.results.reducers import Share
 from covsim.validate import baseline
 
 
@@ -76,3 +78,18 @@ def test_the_baselines_false_alarm_rate(count, same_samples, rng):
         ).passed
     print(f"same samples {same_samples}: {alarms} alarms in {count}")
     assert stats.binomtest(alarms, count, 1e-3, "greater").pvalue > RARE
+
+
+def test_a_baseline_guards_a_new_share_and_is_refused_where_that_is_unknown(here, own_measures):
+    @measure(Share, ("estimate",), in_baseline=True)
+    def positive(scores):
+        """The share of estimates over 0."""
+        return scores["estimate"] > 0
+
+    keys = {"statistic": "mean", "method": "t", "n": 10, "experiments": 300, "baseline": "base.tsv"}
+    covsim.check(population="normal", update=True, **keys)
+    (change,) = covsim.check(population={"normal": {"mean": 1}}, **keys).changes
+    assert "positive went from" in change
+    del MEASURES["positive"]
+    with pytest.raises(covsim.InputError, match="guards 'positive', which is no measure here"):
+        covsim.check(population="normal", **keys)

@@ -12,9 +12,11 @@ from covsim.api.keywords import (
     Axis,
     Engine,
     GivenTruth,
+    Number,
     OneComponent,
     PathLike,
     Populations,
+    Whole,
     keywords_as_overrides,
 )
 from covsim.errors import own_warning_filters
@@ -65,13 +67,13 @@ def audit(
     population: Populations | None = None,
     scheme: OneComponent | None = None,
     n: Axis | None = None,
-    B: float | None = None,
+    B: Number | None = None,
     level: Axis | None = None,
-    experiments: float | None = None,
-    seed: int | None = None,
+    experiments: Number | None = None,
+    seed: Whole | None = None,
     truth: GivenTruth | None = None,
     out: PathLike | None = None,
-    workers: int | None = None,
+    workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
     progress: bool | None = None,
@@ -137,7 +139,7 @@ def _audit(setup: Setup, options: _Options) -> Audit:
         findings += [*refusals(comparisons), *probes.scatter(setup.subject.uses_B)]
     else:
         probes = setup.probes(references.Convention("", setup.statistic, {"": setup.like}))
-        matchups = matchups_of(setup.yours)
+        matchups = setup.matchups
         against, first = "its nominal level", "coverage"
         findings = list(nominal_findings(matchups, options.at_least))
     # Counts cannot be shifted, and without a reference nothing says that the limits should follow a shift.

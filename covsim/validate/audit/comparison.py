@@ -89,6 +89,7 @@ def matchups_of(*results: Result) -> list[Matchup]:
     for result in results:
         for cell in result.study.cells:
             scores = Scores(Piece.join(list(result.store.blocks(cell.key, cell.experiments))), cell)
+            scores.require_limits("An audit")
             for k, term in enumerate(cell.terms):
                 matchup = matchups.setdefault((*cell.labels.setting, term), Matchup(cell, term))
                 matchup.arms[cell.labels.method].append(Arm(scores, k))

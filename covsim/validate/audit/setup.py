@@ -16,6 +16,7 @@ from covsim.study.study import Study
 from covsim.study.sweeps import Sweep, grids_of
 from covsim.study.truth import Truths
 from covsim.validate.audit import battery
+from covsim.validate.audit.comparison import matchups_of
 from covsim.validate.audit.probes import SAMPLES, Probes
 from covsim.validate.audit.references import Convention
 from covsim.validate.subject import SUBJECT, entry_of
@@ -67,6 +68,7 @@ class Setup:
         self.truths = Truths(config.settings.truth, rough=bool(like))
         self.grid, self.study = self._first_that_suits(grid, has_n=any(change.path == ("n",) for change in changes))
         self.yours = execute(self.study, stop_if_broken=False)
+        self.matchups = matchups_of(self.yours)  # of the subject alone
 
     def _study(self, grid: Grid, chosen: Mapping[str, Method], statistic: Statistic | None = None) -> Study:
         grid = replace(
