@@ -10,7 +10,7 @@ from covsim.runner.driver import Driver
 from covsim.runner.engines import open_engine
 from covsim.runner.piece import Piece
 from covsim.runner.progress import Progress
-from covsim.runner.schedule import Schedule, segments
+from covsim.runner.schedule import Schedule, Segment, segments
 from covsim.study import privacy
 from covsim.study.cell import PlannedCell
 from covsim.study.study import Study
@@ -55,6 +55,7 @@ class Runner:
         self.keeper = keeper
         self.driver = driver
         self.progress = progress
+        self._last: dict[tuple[PlannedCell, ...], Segment] = {}  # for the same cells, in an earlier round
 
     def ensure(self, wanted: Mapping[PlannedCell, int]) -> None:
         """Make sure that each of these cells has its first so many experiments. What is done is kept, come what may."""
@@ -62,7 +63,11 @@ class Runner:
         for cell, count in wanted.items():
             if cell.key not in most or count > wanted[most[cell.key]]:
                 most[cell.key] = cell
-        schedule = Schedule(segments({cell: self.keeper.missing(key, wanted[cell]) for key, cell in most.items()}))
+        work = segments({cell: self.keeper.missing(key, wanted[cell]) for key, cell in most.items()})
+        for segment in work:
+            segment.go_on_from(self._last.get(tuple(segment.cells), segment))
+            self._last[tuple(segment.cells)] = segment
+        schedule = Schedule(work)
         may_leak = self.study.has_user_code
         try:
             for pieces in self.driver.run(schedule):
