@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from arch.bootstrap import IIDBootstrap
+lazy from resample.bootstrap import confidence_interval
+lazy from scipy import stats
+lazy from statsmodels.stats.proportion import proportion_confint
+lazy from statsmodels.stats.weightstats import DescrStatsW
 
 Statistic = Callable[..., Any]
 Sample = Any  # an array, or a DataFrame; pandas is imported only by those who have one
@@ -34,7 +39,6 @@ def scipy(
     sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "BCa"
 ) -> Pair:
     """`scipy.stats.bootstrap`; `method` is percentile, basic or BCa."""
-    from scipy import stats
 
     columns = _columns(sample)
     options = {"confidence_level": level, "n_resamples": B, "method": method, "paired": len(columns) > 1}
@@ -45,7 +49,6 @@ def arch(
     sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "bca"
 ) -> Pair:
     """arch's `IIDBootstrap.conf_int`; `method` is norm, basic, percentile, bc or bca."""
-    from arch.bootstrap import IIDBootstrap
 
     bootstrap = IIDBootstrap(*_columns(sample), seed=rng)
     function = _on_columns(statistic, sample)
@@ -56,7 +59,6 @@ def resample(
     sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "bca"
 ) -> Pair:
     """`resample.bootstrap.confidence_interval`; `method` is percentile or bca."""
-    from resample.bootstrap import confidence_interval
 
     function = _on_columns(statistic, sample)
     columns, start = _columns(sample), rng.bit_generator.state
@@ -73,13 +75,11 @@ def resample(
 
 def statsmodels_mean(sample: Sample, level: float, method: str = "t") -> Pair:
     """statsmodels' interval for a mean; `method` is t or z."""
-    from statsmodels.stats.weightstats import DescrStatsW
 
     return getattr(DescrStatsW(sample), f"{method}confint_mean")(1 - level)
 
 
 def statsmodels_proportion(sample: Sample, level: float, method: str = "wilson") -> Pair:
     """statsmodels' `proportion_confint`, with any of its methods."""
-    from statsmodels.stats.proportion import proportion_confint
 
     return proportion_confint(int(sample.sum()), len(sample), 1 - level, method)

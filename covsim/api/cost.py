@@ -7,6 +7,7 @@ from covsim.runner.driver import Driver
 from covsim.runner.engines import LocalEngine, usable_cores
 from covsim.runner.schedule import Schedule, segments
 from covsim.study.study import Study
+lazy from covsim.report.plan import plan_text
 
 PATIENCE = 15.0  # seconds of measuring, after which the rest is estimated from its size
 
@@ -21,7 +22,6 @@ class Plan:
     workers: int
 
     def __str__(self) -> str:
-        from covsim.report.plan import plan_text
 
         return plan_text(self.study, self.seconds, self.bytes, self.workers)
 

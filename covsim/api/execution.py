@@ -13,7 +13,7 @@ from covsim.results.disk import claim, write_manifest
 from covsim.results.manifest import Manifest
 from covsim.results.store import Store
 from covsim.runner.driver import KillsWorkers
-from covsim.runner.engines import can_be_sent
+from covsim.runner.packing import can_be_sent
 from covsim.runner.progress import Progress
 from covsim.runner.runner import Runner, driver_for
 from covsim.study.labels import phrase

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from covsim.study.cell import PlannedCell
 from covsim.study.labels import phrase
 from covsim.study.sources import Source
 from covsim.study.study import Study
-
-T = TypeVar("T")
 
 VALUES = 20_000
 BOOTSTRAPS = 4
@@ -43,7 +40,7 @@ def histograms_of(study: Study) -> Histograms:
     return {"populations": shapes[:MOST_POPULATIONS], "bootstraps": bootstraps}
 
 
-def _within_time(items: dict[str, T], most: int) -> Iterator[tuple[str, T]]:
+def _within_time[T](items: dict[str, T], most: int) -> Iterator[tuple[str, T]]:
     started = time.process_time()
     for item in spread_out(list(items.items()), most):
         if time.process_time() - started < 3 * PATIENCE:

@@ -1,19 +1,17 @@
 """The types of a study's keys as keywords in Python, and how a function gets them as overrides."""
 
 import os
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from inspect import signature
-from typing import Literal, ParamSpec, Protocol, TypeVar
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covsim.contracts import Component
 from covsim.study.overrides import from_keywords
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class Distribution(Protocol):
@@ -46,13 +44,13 @@ DecimalMark = Literal["point", "comma"]
 Totals = Literal["refuse", "keep"]
 
 
-def keywords_as_overrides(function: Callable[P, R]) -> Callable[P, R]:
+def keywords_as_overrides[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Hand a function's keywords to it in front of its `overrides`, in the order in which they were given.
 
     A keyword and a word on the command line are then checked by the same code, which also names a misspelt key.
     The function's signature is what editors and `help()` show.
     """
-    parameters = signature(function).parameters
+    parameters = signature(function, annotation_format=Format.STRING).parameters  # evaluated, they would import pandas
     first = next(iter(parameters))
     call: Callable[..., R] = function
 

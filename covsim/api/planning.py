@@ -1,9 +1,6 @@
 """`covsim.plan`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from covsim.api.keywords import (
     Axis,
@@ -19,9 +16,7 @@ from covsim.api.keywords import (
     keywords_as_overrides,
 )
 from covsim.api.preparing import checked_study
-
-if TYPE_CHECKING:
-    from covsim.api.cost import Plan
+lazy from covsim.api.cost import Plan, plan_of
 
 
 @keywords_as_overrides
@@ -80,6 +75,5 @@ def plan(
     True
     """
     checked = checked_study(study, overrides)
-    from covsim.api.cost import plan_of
 
     return plan_of(checked)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from covsim.study.cell import PlannedCell, simulation_notes
 from covsim.study.labels import phrase
 from covsim.wording import printable
 
-ByTerm: TypeAlias = float | pd.Series
+type ByTerm = float | pd.Series
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """`Result`, and `covsim.load`."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Mapping
@@ -9,9 +7,10 @@ from contextlib import nullcontext
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from covsim.api.histograms import histograms_of
 from covsim.api.replay import Replay, rebuild
@@ -31,9 +30,10 @@ from covsim.streams import digest
 from covsim.study.cell import Cell
 from covsim.study.labels import Labels
 from covsim.study.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from covsim.report.figures.gallery import pictures
+lazy from covsim.study.building import build
+lazy from covsim.study.config import configure
+lazy from covsim.study.truth import NoTruths
 
 
 class Result(Stored):
@@ -96,10 +96,6 @@ class Result(Stored):
         if "scored" in self.config:
             raise InputError("These limits were computed elsewhere, so covsim cannot rebuild them.")
         if self._study is None:
-            from covsim.study.building import build
-            from covsim.study.config import configure
-            from covsim.study.truth import NoTruths
-
             self._study = build(configure(self.config), NoTruths())
         return self._study
 
@@ -125,7 +121,6 @@ class Result(Stored):
         return pictures[name].draw()
 
     def _pictures(self, only: Mapping[str, object]) -> dict[str, Picture]:
-        from covsim.report.figures.gallery import pictures
 
         return {picture.name: picture for picture in pictures(self._view_for_figures(only))}
 

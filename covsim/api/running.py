@@ -1,9 +1,6 @@
 """`covsim.run`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from covsim.api.keywords import (
     Axis,
@@ -19,9 +16,8 @@ from covsim.api.keywords import (
     keywords_as_overrides,
 )
 from covsim.api.preparing import checked_study
-
-if TYPE_CHECKING:
-    from covsim.api.result import Result
+lazy from covsim.api.execution import execute
+lazy from covsim.api.result import Result
 
 
 @keywords_as_overrides
@@ -133,6 +129,5 @@ def run(
     1      z      0.88
     """
     checked = checked_study(study, overrides)
-    from covsim.api.execution import execute
 
     return execute(checked)

@@ -38,11 +38,11 @@ class LazyEvidence(Evidence):
         self._computed: dict[Request, Floats] = {}
         self._shares: dict[Inner, Floats] = {}  # apart from the rest, since only the tails for this B are exact
 
-    def of_first(self, B: int | None) -> "LazyEvidence":
+    def of_first(self, B: int | None) -> LazyEvidence:
         """For the first B resamples. What either computes, both have; so ask for the largest B first."""
         return self if B == self._B else self._variant(B, self._computed)
 
-    def of_resamples(self, picked: Numbers) -> "LazyEvidence":
+    def of_resamples(self, picked: Numbers) -> LazyEvidence:
         """What is known so far, had only the `picked` resamples been drawn."""
         computed = {
             request: values if request.what == "jackknife" else values[..., picked]
@@ -52,7 +52,7 @@ class LazyEvidence(Evidence):
         variant._shares = {inner: shares[..., picked] for inner, shares in self._shares.items()}
         return variant
 
-    def isolated(self) -> "LazyEvidence":
+    def isolated(self) -> LazyEvidence:
         """With copies of all its arrays, for a user's class that may write to them. The work is still shared."""
         variant = self._variant(self._B, self._computed)
         variant._shares = self._shares
@@ -61,7 +61,7 @@ class LazyEvidence(Evidence):
         variant.estimate = self.estimate.copy()
         return variant
 
-    def _variant(self, B: int | None, computed: dict[Request, Floats]) -> "LazyEvidence":
+    def _variant(self, B: int | None, computed: dict[Request, Floats]) -> LazyEvidence:
         variant = LazyEvidence(self.fit, B=B, true_se=self.true_se)
         variant._bootstrap = self._bootstrap
         variant._computed = computed

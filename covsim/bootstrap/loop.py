@@ -32,7 +32,7 @@ class Request:
 Sharing = Callable[["Bootstrap", Request, list[Tile]], Iterable[Floats]]
 
 
-def in_turn(bootstrap: "Bootstrap", request: Request, tiles: list[Tile]) -> Iterable[Floats]:
+def in_turn(bootstrap: Bootstrap, request: Request, tiles: list[Tile]) -> Iterable[Floats]:
     """The `Sharing` that leaves all tiles to this process."""
     return map(partial(bootstrap.on_tile, request), tiles)
 

@@ -60,7 +60,7 @@ def _checked(given: object, shape: tuple[int, ...], name: str) -> Columns:
     for outcome, values in given.arrays.items():
         try:
             arrays[outcome] = np.broadcast_to(values, shape).astype(float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise RunError(
                 f"The outcome {outcome!r} of the method {name} must be numbers that broadcast to [levels, experiments, "
                 f"terms], here {list(shape)}. It has the shape {list(np.shape(values))}."

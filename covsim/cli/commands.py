@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs only when it runs, so that `--help` answers at once."""
+"""The commands. What each needs is imported only when it runs, so that `--help` answers at once."""
 
 import shlex
 import sys
@@ -12,6 +12,16 @@ from covsim.cli.entry import Interrupted
 from covsim.errors import InputError, unknown
 from covsim.version import __version__
 from covsim.wording import printable, relative
+lazy from covsim.api.cost import plan_of
+lazy from covsim.api.execution import execute_as_command
+lazy from covsim.api.preparing import checked_study
+lazy from covsim.api.result import load
+lazy from covsim.cli.listing import listing
+lazy from covsim.own_data.intervals import analysis_of
+lazy from covsim.validate import baseline
+lazy from covsim.validate.audit import auditing
+lazy from covsim.validate.exporting import write_samples
+lazy from covsim.validate.scoring import score_into
 
 app = typer.Typer(
     help="Measure whether confidence intervals cover as often as they claim.",
@@ -88,10 +98,8 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
     covsim run expenditure
     covsim run population=normal,lognormal statistic=mean method=t,bca n=25,200
     """
-    from covsim.api.preparing import checked_study
 
     study = checked_study(*_split(words))
-    from covsim.api.execution import execute_as_command
 
     try:
         _show(execute_as_command(study))
@@ -103,10 +111,8 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
 def plan(words: StudyWords = None, multirun: Multirun = False) -> None:
     """Show a study's resolved config, cells and skips, and what it will cost."""
     study, overrides = _split(words)
-    from covsim.api.preparing import checked_study
 
     checked = checked_study(study, overrides)
-    from covsim.api.cost import plan_of
 
     print(plan_of(checked))
 
@@ -114,7 +120,6 @@ def plan(words: StudyWords = None, multirun: Multirun = False) -> None:
 @app.command("list")
 def list_(group: Annotated[str | None, typer.Argument(metavar="[GROUP]", show_default=False)] = None) -> None:
     """List the built-ins and studies, with their parameters."""
-    from covsim.cli.listing import listing
 
     print(listing(group))
 
@@ -125,7 +130,6 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words 
     keys = _keywords(words)
     for key in keys.keys() - {"markdown", "out"}:
         raise unknown("key", key, ["markdown", "out"])
-    from covsim.api.result import load
 
     result = load(folder)
     written = result.report(**keys)
@@ -144,7 +148,6 @@ def replay(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words 
     out = keys.pop("out", None)
     numbers = {key: int(keys[key]) for key in ("cell", "experiment") if keys.get(key, "").isdecimal()}
     chosen: dict[str, Any] = keys | numbers
-    from covsim.api.result import load
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The run .* is unfinished")
@@ -162,7 +165,6 @@ def interval(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words
     covsim interval costs.csv column=cost statistic=median
     covsim interval trial.csv column=cost group=arm statistic=mean_difference calibrate=true out=DIR
     """
-    from covsim.own_data.intervals import analysis_of
 
     _show(analysis_of(file, words or []))
 
@@ -174,7 +176,6 @@ def audit(function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION")], w
     \b
     covsim audit my_module:my_bca like=bca statistic=mean
     """
-    from covsim.validate.audit import auditing
 
     verdict = auditing.audit(function, overrides=words or [])
     _show(verdict)
@@ -185,7 +186,6 @@ def audit(function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION")], w
 def check(words: StudyWords = None) -> None:
     """Compare a study's coverage with the one stored in baseline=FILE; update=true writes it."""
     study, overrides = _split(words)
-    from covsim.validate import baseline
 
     verdict = baseline.check(study, overrides=overrides)
     print(verdict)
@@ -196,7 +196,6 @@ def check(words: StudyWords = None) -> None:
 def export(words: StudyWords = None) -> None:
     """Write a study's samples to out=DIR, as format=csv or parquet, for use in another language."""
     study, overrides = _split(words)
-    from covsim.validate.exporting import write_samples
 
     path, notes = write_samples(study, overrides)
     print(printable("\n".join([*notes, f"Samples: {path}"])))
@@ -205,6 +204,5 @@ def export(words: StudyWords = None) -> None:
 @app.command()
 def score(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words = None) -> None:
     """Score limits computed elsewhere: for the exported samples=DIR, or against a column of truths."""
-    from covsim.validate.scoring import score_into
 
     _show(score_into(Path("outputs", "scored"), file, words or []))

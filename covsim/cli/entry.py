@@ -8,6 +8,7 @@ import sys
 
 from covsim.errors import InputError, RunError
 from covsim.wording import printable
+lazy from covsim.cli.commands import app
 
 
 class Interrupted(Exception):
@@ -29,7 +30,6 @@ def main() -> None:
     # Imports make a million objects that all stay; sweeping them, now and at exit, would cost half a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    from covsim.cli.commands import app
 
     # A cluster's queue ends a job with SIGTERM; that too should save what is done.
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,7 +1,5 @@
 """What the four kinds of component share."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from abc import ABC

@@ -1,11 +1,9 @@
 """A statistic bound to a batch of samples. This is the plain path, and the oracle for faster ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +17,6 @@ from covsim.streams import Streams
 if TYPE_CHECKING:
     from covsim.contracts.scheme import Scheme
     from covsim.contracts.statistic import Statistic
-
-T = TypeVar("T")
-S = TypeVar("S", bound=np.generic)
 
 
 class Inner(NamedTuple):
@@ -41,7 +36,7 @@ class Fit:
         self.incidents = Incidents()
         self._remembered: dict[Hashable, object] = {}
 
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def remember[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Lets a scheme work something out about these samples once, not for every tile."""
         if key not in self._remembered:
             self._remembered[key] = compute()
@@ -131,6 +126,6 @@ class Fit:
         return by_term(values, resamples)
 
 
-def by_term(values: NDArray[S], resamples: Resamples) -> NDArray[S]:
+def by_term[S: np.generic](values: NDArray[S], resamples: Resamples) -> NDArray[S]:
     """[E x B, K] as [E, K, B]."""
     return values.reshape(*resamples.shape, -1).transpose(0, 2, 1)

@@ -1,7 +1,5 @@
 """The contract of a population."""
 
-from __future__ import annotations
-
 import inspect
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar

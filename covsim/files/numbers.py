@@ -89,7 +89,7 @@ def looks_numeric(cells: Cells) -> bool:
     """Whether most of the first cells are numbers, or amounts such as "5%": then the rest are mistakes, not labels."""
     column = _Column(Cells(pc.replace_substring_regex(cells.text[:1000], rf"%|{_CURRENCY}", "")))
     numbers = ~column.is_missing & ~(column.are_unreadable(".") & column.are_unreadable(","))
-    return bool(2 * numbers.sum() >= max((~column.is_missing).sum(), 1))
+    return bool(2 * numbers.sum() >= max(int((~column.is_missing).sum()), 1))
 
 
 def _shown_by(cells: Cells) -> set[str]:

@@ -104,7 +104,7 @@ def _read_sheet(path: Path, wanted: list[str], choose: Choose, reading: Reading)
         if suffix in (".xls", ".ods"):
             return workbooks.read_other_workbook(path, wanted, choose, reading.sheet)
         return read_text(path, wanted, choose, reading.encoding, reading.decimal is not None)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except UnicodeError:
         raise InputError(

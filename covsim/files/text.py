@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.io.common import get_handle
+lazy from pyarrow import csv as arrow_csv
 
 from covsim.errors import InputError
 from covsim.files.layout import NO_SEPARATOR, SPACES, Layout, find_layout
@@ -76,7 +77,6 @@ class _Reader:
 
     def read_regular(self, block: memoryview) -> bool:
         """Read a block in which each line is one row of the usual width; or else nothing, and say so."""
-        from pyarrow import csv as arrow_csv
 
         if not self._is_plain(block):
             return False

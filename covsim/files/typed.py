@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from covsim.errors import InputError
 from covsim.files.sheet import BATCH, LAST, Choose, Sheet, check_rows
@@ -26,7 +27,6 @@ def _frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
 
 def read_parquet(path: Path, choose: Choose) -> Sheet:
     """Only the columns that are used are read."""
-    import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
         check_rows(file.metadata.num_rows, path)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import openpyxl
 
 from covsim.errors import InputError, own_warning_filters, unknown
 from covsim.files.header import HEAD, header_row, names_in
@@ -73,7 +74,6 @@ def read_other_workbook(path: Path, wanted: Sequence[str], choose: Choose, sheet
 
 def read_excel(path: Path, wanted: Sequence[str], choose: Choose, sheet: str | None) -> Sheet:
     """An `.xlsx` or `.xlsm` file."""
-    import openpyxl
 
     with zipfile.ZipFile(path) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()), path)
@@ -92,7 +92,6 @@ def read_excel(path: Path, wanted: Sequence[str], choose: Choose, sheet: str | N
 
 def _require_stored_values(path: Path, values: Any, header_at: int, places: list[int]) -> None:
     """Only a spreadsheet program computes formulas. Other programs store nothing for them, or a 0."""
-    import openpyxl
 
     with zipfile.ZipFile(path) as archive:
         sheets = [name for name in archive.namelist() if "worksheets/" in name and name.endswith(".xml")]

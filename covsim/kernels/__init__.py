@@ -4,12 +4,9 @@ Callers write `kernels.draws.indices(...)`. The submodules load on first use, so
 checking a study and closed-form methods never pay for importing numba.
 """
 
-from importlib import import_module
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from covsim.kernels import algebra, draws, generator, kinetics, likelihoods, reductions, variates
+lazy from covsim.kernels import algebra, draws, generator, kinetics, likelihoods, reductions, variates
 
 __all__ = ["algebra", "draws", "generator", "kinetics", "likelihoods", "reductions", "variates"]
 
@@ -19,9 +16,3 @@ DEFINED: list[Any] = []  # numba's dispatchers
 def loaded() -> int:
     """How many versions of kernels this process has compiled, or read from disk."""
     return sum(len(dispatcher.overloads) for dispatcher in DEFINED)
-
-
-def __getattr__(name: str) -> ModuleType:
-    if name in __all__:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(name)

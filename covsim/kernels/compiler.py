@@ -3,7 +3,7 @@
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from llvmlite import ir
@@ -13,8 +13,6 @@ from numba.extending import intrinsic
 
 from covsim.contracts import UserFunction
 from covsim.kernels import DEFINED
-
-F = TypeVar("F", bound=UserFunction)
 
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
@@ -35,7 +33,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(*arguments)
 
 
-def kernel(function: F, **options: Any) -> F:
+def kernel[F: UserFunction](function: F, **options: Any) -> F:
     """Compile once and keep the result on disk, where there is a folder to keep it in."""
     # numba notices edits only in a kernel's own file. The cache is filed by name, so this makes it notice all.
     function.__qualname__ += f"_{_SOURCES:08x}"
@@ -47,12 +45,12 @@ def kernel(function: F, **options: Any) -> F:
     return compiled
 
 
-def summing_kernel(function: F) -> F:
+def summing_kernel[F: UserFunction](function: F) -> F:
     """A kernel whose sums may be reordered, which lets them use vector instructions."""
     return kernel(function, fastmath={"reassoc"})
 
 
-def step(function: F) -> F:
+def step[F: UserFunction](function: F) -> F:
     """A part of other kernels, compiled into them."""
     return numba.njit(error_model="numpy", no_cpython_wrapper=True, forceinline=True)(function)
 

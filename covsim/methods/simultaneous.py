@@ -6,7 +6,7 @@ import numpy as np
 
 from covsim import kernels
 from covsim.bootstrap import ranks
-from covsim.contracts import Evidence, Floats, Limits, Setting, require
+from covsim.contracts import Evidence, Floats, Limits, Numbers, Setting, require
 from covsim.contracts.terms import families, member_of
 from covsim.methods.percentile import FromQuantiles
 
@@ -56,7 +56,7 @@ class Simultaneous(FromQuantiles):
         margin = se * self._critical(largest, levels)
         return estimate - margin, estimate + margin
 
-    def _rank_sets(self, scores: Floats, errors: Floats, levels: Floats) -> tuple[Floats, Floats]:
+    def _rank_sets(self, scores: Floats, errors: Floats, levels: Floats) -> tuple[Numbers, Numbers]:
         """A unit ranks behind all that are surely better, and ahead of all that are surely worse."""
         covariance = np.cov(errors.T)
         variances = np.diag(covariance)

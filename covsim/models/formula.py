@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
+lazy from formulaic import Formula, model_matrix
+lazy from formulaic.errors import DataMismatchWarning, FormulaicError
 
 from covsim.contracts import Columns, Floats
 from covsim.errors import Unsuitable, describe, own_warning_filters
@@ -30,7 +33,6 @@ def _with_backticks(formula: str) -> str:
 
 
 def _terms(formula: str) -> list[Any]:
-    from formulaic import Formula
 
     parsed: Any = Formula(_with_backticks(formula))
     sides = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (parsed,)
@@ -51,7 +53,6 @@ def _check_offsets(formula: str) -> None:
 
 def _uses(formula: str) -> list[tuple[str, bool]]:
     """Each mention of a column, and whether it is as `C(column)`."""
-    from formulaic.errors import FormulaicError
 
     if "|" in formula:
         raise ValueError("a random intercept is no part of the formula: its column goes in `group`")
@@ -97,7 +98,6 @@ def factors_of(formula: str) -> list[str]:
 
 
 def _frame(columns: Columns, names: list[str]) -> Any:
-    import pandas as pd
 
     return pd.DataFrame({name: columns[name].ravel() for name in names or list(columns)[:1]})
 
@@ -114,8 +114,6 @@ class ModelMatrix:
     """A formula, with the columns that it comes to on one population."""
 
     def __init__(self, formula: str, columns: Columns, has_response: bool = True) -> None:
-        from formulaic import model_matrix
-        from formulaic.errors import FormulaicError
 
         self.variables = variables(formula)
         for name in self.variables:
@@ -189,7 +187,6 @@ class ModelMatrix:
 
     def _built(self, columns: Columns) -> tuple[Floats, Floats]:
         """The right side, offsets and all, and the left."""
-        from formulaic.errors import DataMismatchWarning, FormulaicError
 
         experiments, n = next(iter(columns.values())).shape
         try:
@@ -199,7 +196,7 @@ class ModelMatrix:
             right, left = (built, np.zeros(experiments * n)) if self.response is None else (built.rhs, built.lhs)
             x, y = np.asarray(right, dtype=float), np.asarray(left, dtype=float)
             return x.reshape(experiments, n, -1), y.reshape(experiments, n)
-        except (DataMismatchWarning, FormulaicError, ValueError):
+        except DataMismatchWarning, FormulaicError, ValueError:
             if experiments == 1:
                 return np.full((1, n, len(self._is_offset)), np.nan), np.full((1, n), np.nan)
         halves = (slice(experiments // 2), slice(experiments // 2, None))

@@ -36,7 +36,7 @@ class Solved(NamedTuple):
     sd: Floats  # [R]
     effects: Floats  # [R, groups]
 
-    def without_effects(self) -> "Solved":
+    def without_effects(self) -> Solved:
         """For groups that are not the sample's own."""
         return self._replace(effects=np.full(self.effects.shape, np.nan))
 

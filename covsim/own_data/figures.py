@@ -105,7 +105,7 @@ def histograms(panels: list[_Panel], methods: list[str]) -> Figure:
         margin = 0.04 * np.ptp(ends) or 0.5 * max(abs(ends[0]), 1)
         edges = _bin_edges(values, ends.min(), ends.max(), margin)
         counts = np.histogram(values, edges)[0]
-        panel.stairs(counts / max(counts.max(), 1), edges, fill=True, color="#c4c4c4")
+        panel.stairs(counts / max(int(counts.max()), 1), edges, fill=True, color="#c4c4c4")
         for place, row in enumerate(rows.itertuples()):
             limits = np.clip([row.low, row.high], ends.min() - 2 * margin, ends.max() + 2 * margin)
             panel.plot(limits, [-0.09 * (place + 1)] * 2, **legend[row.method])

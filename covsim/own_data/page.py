@@ -14,6 +14,8 @@ from covsim.report.view import View
 from covsim.results.measures import MEASURES
 from covsim.study.labels import phrase
 from covsim.wording import listed, number, with_error
+lazy from covsim.own_data import figures
+lazy from covsim.report.figures import gallery
 
 LABELS = ("statistic", "term", "scheme", "B", "level")
 CROWD = 5
@@ -118,8 +120,6 @@ def terminal(intervals: Intervals) -> str:
 
 def page(intervals: Intervals, origin: str, paths: pd.DataFrame, reruns: pd.DataFrame | None) -> Page:
     """`paths` are the limits as B grows, and `reruns` the experiments of `reruns=`."""
-    from covsim.own_data import figures
-    from covsim.report.figures import gallery
 
     (rows, left_out) = _without_crowds(intervals.table)
     study = intervals.study

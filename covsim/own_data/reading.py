@@ -14,6 +14,7 @@ from covsim.populations import Data, File
 from covsim.populations.tables import OwnTable
 from covsim.study import entries
 from covsim.study.settings import Checked, Number, checked
+lazy from covsim.files import Reading, column_names
 
 
 class Options(Checked):
@@ -78,8 +79,6 @@ def _joined(several: Sequence[Needs]) -> Needs:
 def _header(data: object, options: Options, wanted: list[str]) -> list[str]:
     """The table's names, with those in `column` as the statistic will see them."""
     if isinstance(data, str | os.PathLike):
-        from covsim.files import Reading, column_names
-
         names = column_names(Path(data), wanted, Reading(options.encoding, options.decimal, options.sheet))
     else:
         names = [str(name) for name in (data.keys() if hasattr(data, "keys") else ())]

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
+lazy from scipy.signal import lfilter
 
 from covsim.contracts import Columns, Design, Law, Population, Setting, Statistic, Truth, require
 from covsim.contracts.estimands import PearsonCorrelation
@@ -119,7 +120,6 @@ class Ar1(_DependentNormal):
     phi: float = Field(0.5, gt=-1, lt=1)
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-        from scipy.signal import lfilter
 
         shocks = rng.standard_normal((experiments, n))
         shocks[:, 1:] *= np.sqrt(1 - self.phi**2)

@@ -16,6 +16,7 @@ from covsim.populations.finite import Finite
 from covsim.populations.labels import check_labels, numbered, with_one_form
 from covsim.usercode import as_columns
 from covsim.wording import counted
+lazy from covsim.files import Reading, read_table
 
 MOST_ROWS = 10**7
 
@@ -187,7 +188,6 @@ class File(OwnTable):
         return str(self.path)
 
     def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> Read:
-        from covsim.files import Reading, read_table
 
         reading = Reading(self.encoding, self.decimal, self.sheet, self.totals)
         others: Literal["either"] | None = "either" if either is None else None

@@ -2,12 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-B = TypeVar("B")
+lazy from matplotlib.figure import Figure
 
 
 @dataclass
@@ -46,7 +42,7 @@ class Table:
         """The cells, row by row."""
         return list(zip(*self.columns.values(), strict=True))
 
-    def head(self, most: int, where: str) -> "Table":
+    def head(self, most: int, where: str) -> Table:
         """With at most so many rows, and a caption that says `where` the others are."""
         count = len(next(iter(self.columns.values()), []))
         if count <= most:
@@ -61,7 +57,7 @@ class Picture:
 
     name: str
     caption: str
-    draw: Callable[[], "Figure"]
+    draw: Callable[[], Figure]
 
 
 Block = Paragraph | Bullets | Code | Table | Picture
@@ -74,6 +70,6 @@ class Page:
     title: str
     sections: dict[str, list[Block]] = field(default_factory=dict)
 
-    def every(self, kind: type[B]) -> list[B]:
+    def every[B](self, kind: type[B]) -> list[B]:
         """Its blocks of one kind."""
         return [block for blocks in self.sections.values() for block in blocks if isinstance(block, kind)]

@@ -5,17 +5,14 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
+lazy import jinja2
 
 from covsim.report import formats
 from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Picture, Table
 from covsim.report.rendering import image_files
 from covsim.results.disk import write_atomically
-
-if TYPE_CHECKING:
-    from jinja2 import Template
 
 HTML_ROWS = 5000
 MARKDOWN_ROWS = 150
@@ -27,8 +24,7 @@ def write(path: Path, content: str | bytes) -> None:
 
 
 @cache
-def _template(name: str) -> "Template":
-    import jinja2
+def _template(name: str) -> jinja2.Template:
 
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True).get_template(name)

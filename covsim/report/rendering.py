@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+lazy import matplotlib
+
 from covsim.errors import own_warning_filters
 from covsim.report.blocks import Picture
 from covsim.runner.engines import serve_driver, usable_cores
@@ -22,7 +24,6 @@ _inherited: list[Picture] = []  # in a forked process
 
 
 def _files(picture: Picture, kinds: Sequence[str]) -> dict[str, bytes]:
-    import matplotlib
 
     figure, files = picture.draw(), {}
     with own_warning_filters(), matplotlib.rc_context(_SETTINGS):

@@ -16,6 +16,7 @@ from covsim.study.entries import ConfigData
 from covsim.study.labels import SETTING, phrase, shown
 from covsim.study.privacy import with_texts_changed
 from covsim.wording import listed, printable, relative, shortened
+lazy from covsim.report.figures.gallery import pictures
 
 
 def unfinished(view: View) -> list[Paragraph]:
@@ -45,7 +46,6 @@ def _replay_command(view: View, folder: str) -> Callable[[int, int], str] | None
 
 def page(view: View, is_beside_results: bool = False) -> Page:
     """`is_beside_results` if it will lie in the results' own folder, from which experiments can be replayed."""
-    from covsim.report.figures.gallery import pictures
 
     stored, findings = view.stored, Findings(view)
     fixed = phrase(view.fixed((*SETTING, "B")))

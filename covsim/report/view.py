@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,6 @@ from covsim.results.stored import Stored
 from covsim.study.cell import Cell
 from covsim.study.labels import PROCEDURE, ROW, SETTING, phrase
 from covsim.wording import number, with_error
-
-T = TypeVar("T")
 
 
 class View:
@@ -111,7 +108,7 @@ def _picked(cells: pd.DataFrame, only: Mapping[str, object]) -> pd.DataFrame:
     return cells
 
 
-def spread_out(items: Sequence[T], most: int) -> list[T]:
+def spread_out[T](items: Sequence[T], most: int) -> list[T]:
     """At most that many, evenly spaced, so that a large grid is sampled and not cut off."""
     places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
     return [items[place] for place in places]

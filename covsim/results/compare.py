@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from covsim.contracts import Floats, Real
+from covsim.contracts import Floats, Numbers
 from covsim.errors import InputError, unknown
 from covsim.results.inference import holm, mcnemar
 from covsim.results.manifest import Manifest
@@ -42,8 +42,8 @@ class _Pairing:
     def __init__(self, measure: Measure) -> None:
         self.measure = measure
         self.average = Average()
-        self.gained: Real = 0
-        self.lost: Real = 0
+        self.gained: Numbers = np.array(0)
+        self.lost: Numbers = np.array(0)
 
     def add(self, one: Scores, baseline: Scores) -> None:
         differences = np.subtract(self.measure.values(one), self.measure.values(baseline), dtype=float)

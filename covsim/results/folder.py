@@ -45,7 +45,7 @@ class Folder(Store):
     def _listed(self) -> list[str]:
         try:
             return [str(name) for name in json.loads((self.data / "files.json").read_bytes())]
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return []  # it serves only to name a file that has gone
 
     def _hold(self, path: Path) -> None:

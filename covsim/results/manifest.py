@@ -140,7 +140,7 @@ class Manifest:
             return manifest._from_format_1() if found == 1 else manifest
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             raise Damaged(
                 f"{path} is damaged. Run the study again: experiments without your own code will be reused."
             ) from None

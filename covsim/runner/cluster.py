@@ -18,7 +18,8 @@ import psutil
 import scipy
 
 from covsim.errors import InputError, RunError, describe
-from covsim.runner.engines import Engine, Pending, Work, WorkerLost, call_packed, ignore_ctrl_c, pack
+from covsim.runner.engines import Engine, Pending, Work, WorkerLost, call_packed, ignore_ctrl_c
+from covsim.runner.packing import pack
 from covsim.study.importing import is_installed
 from covsim.study.study import ALGORITHM
 from covsim.version import __version__

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from covsim.errors import RunError
 from covsim.runner.engines import Engine, Pending, Work, WorkerLost
@@ -17,9 +17,6 @@ from covsim.runner.schedule import Schedule, Task
 from covsim.usercode import watcher
 from covsim.usercode.watch import Crashed, Watch, on_trail
 from covsim.usercode.watcher import Call
-
-T = TypeVar("T")
-A = TypeVar("A", Task, int)  # what a call is known by
 
 MOST_LOSSES = 4  # of the same work, before it is taken to be what kills the workers
 PARTS = 16  # that a lost task is cut into, when nothing says where it went wrong
@@ -53,7 +50,7 @@ class Driver:
         self._suspects: set[Call] = set()
         self._numbers = itertools.count()
 
-    def __enter__(self) -> "Driver":
+    def __enter__(self) -> Driver:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -66,7 +63,9 @@ class Driver:
             function = partial(on_trail, function, trail, self.watch.timeout)
         self.pending[self.engine.submit(function, *arguments)] = _Sent(asked, trail, is_alone)
 
-    def _finished(self, lost: list[A], cut: Callable[[A, Call | None, bool], list[A]]) -> Iterator[tuple[A, Any]]:
+    def _finished[A: (Task, int)](
+        self, lost: list[A], cut: Callable[[A, Call | None, bool], list[A]]
+    ) -> Iterator[tuple[A, Any]]:
         """What was asked and its answer, for each call that ends in the next moment. The others go to `lost`."""
         for future in self.engine.wait(self.pending):
             sent = self.pending.pop(future)
@@ -145,7 +144,7 @@ class Driver:
             if is_idle:
                 yield []
 
-    def map(self, function: Callable[..., T], shared: object, calls: Sequence[tuple[object, ...]]) -> list[T]:
+    def map[T](self, function: Callable[..., T], shared: object, calls: Sequence[tuple[object, ...]]) -> list[T]:
         """`function(shared, *call)` for each call, in order."""
         waiting = list(reversed(range(len(calls))))
         lost: list[int] = []

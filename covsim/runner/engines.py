@@ -14,10 +14,12 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, ClassVar
 
-import cloudpickle
 from threadpoolctl import ThreadpoolController
+lazy from joblib import cpu_count
+lazy from joblib.externals.loky import ProcessPoolExecutor
 
 from covsim.errors import InputError, describe, unknown
+from covsim.runner.packing import pack
 from covsim.study.settings import Settings
 
 IDLE_SECONDS = 60.0
@@ -57,24 +59,6 @@ def one_blas_thread() -> Iterator[None]:
             _BlasLimit.holders -= 1
             if not _BlasLimit.holders:
                 _BlasLimit.lifting.close()
-
-
-def pack(shared: object) -> bytes:
-    """As bytes that a worker can unpack, even of a lambda."""
-    try:
-        return cloudpickle.dumps(shared)
-    except Exception as error:
-        raise InputError(
-            f"Your code cannot be sent to a worker ({describe(error)}). Move it to a module, or use workers=1."
-        ) from None
-
-
-def can_be_sent(shared: object) -> bool:
-    """Whether a worker could be given it."""
-    try:
-        return bool(pack(shared))
-    except InputError:
-        return False
 
 
 def call_packed(function: Work, packed: bytes, *arguments: object) -> object:
@@ -140,7 +124,6 @@ class Engine(ABC):
 
 def usable_cores() -> int:
     """Those that this process may use, under any limit of a container or a queue."""
-    from joblib import cpu_count
 
     return cpu_count()
 
@@ -186,7 +169,6 @@ class LocalEngine(Engine):
                 self.pool = (self._idle.pop(self.workers, None) if is_warm else None) or self._start()
 
     def _start(self) -> Any:
-        from joblib.externals.loky import ProcessPoolExecutor
 
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         # Workers that are kept warm leave by themselves. Others must stay: a new one might not find the user's modules.

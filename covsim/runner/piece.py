@@ -43,6 +43,8 @@ class Piece:
 
     def cut(self, start: int, stop: int) -> Self:
         """The experiments with those numbers."""
+        if (start, stop) == (self.start, self.stop):
+            return self
         rows = slice(start - self.start, stop - self.start)
         return type(self)(self.key, start, {name: values[rows] for name, values in self.outcomes.items()})
 
@@ -59,8 +61,8 @@ class Piece:
         if len(pieces) == 1:
             return pieces[0]
         is_text = {name: values.dtype.kind == "O" for piece in pieces for name, values in piece.outcomes.items()}
-        joined = {
-            name: np.concatenate([piece.messages(name) if is_text[name] else piece.numbers(name) for piece in pieces])
-            for name in is_text
-        }
+        joined = {}
+        for name in is_text:
+            part_of = cls.messages if is_text[name] else cls.numbers
+            joined[name] = np.concatenate([part_of(piece, name) for piece in pieces])
         return cls(pieces[0].key, pieces[0].start, joined)

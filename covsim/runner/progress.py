@@ -1,16 +1,12 @@
 """The progress bar and other messages, on standard error."""
 
-from __future__ import annotations
-
 import sys
 import time
-from typing import TYPE_CHECKING
+
+lazy from rich import console, progress
 
 from covsim.runner.schedule import Schedule
 from covsim.wording import duration, printable
-
-if TYPE_CHECKING:
-    import rich.progress
 
 LONG = 3600.0  # seconds
 LOG_EVERY = 30.0  # seconds between lines, where there is no terminal to redraw
@@ -22,7 +18,7 @@ class Progress:
     def __init__(self, shown: bool | None) -> None:
         self.live = sys.stderr.isatty() or "ipykernel" in sys.modules
         self.shown = self.live if shown is None else shown
-        self.bar: rich.progress.Progress | None = None
+        self.bar: progress.Progress | None = None
         self.started = self.logged = time.monotonic()
         self.warned = False
 
@@ -59,8 +55,6 @@ class Progress:
 
     def _draw(self, share: float, text: str) -> None:
         if self.bar is None:
-            from rich import console, progress
-
             columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TextColumn("{task.description}"))
             where = console.Console(file=sys.stderr) if sys.stderr.isatty() else console.Console()
             self.bar = progress.Progress(*columns, console=where, transient=True, redirect_stdout=False)

@@ -28,7 +28,7 @@ class Segment:
     seconds: float = 0.0  # of the tasks since it was timed
     done: int = 0  # by those tasks
 
-    def go_on_from(self, earlier: "Segment") -> None:
+    def go_on_from(self, earlier: Segment) -> None:
         """Start at the pace that was found for the same cells, and not with a single experiment."""
         self.seconds_each = earlier.seconds_each
         self.last_size = earlier.last_size

@@ -272,7 +272,7 @@ class FunctionFit(Fit):
                 self.incidents.unfinished.setdefault(first + e, reason)
         return by_term(values, resamples)
 
-    def _fill(self, values: Floats, batch: "_Batch", first: int, e: int) -> None:
+    def _fill(self, values: Floats, batch: _Batch, first: int, e: int) -> None:
         """Evaluate the resamples that the batch has of the tile's e-th experiment."""
         if first + e in self.incidents.unfinished:
             return

@@ -199,7 +199,7 @@ class TrimmedFit(SortedFit):
 class _Ranks(Rows):
     """Uniform resamples, drawn only as far as the two ranks that make the quantile."""
 
-    def __init__(self, fit: "QuantileFit", resamples: Uniform) -> None:
+    def __init__(self, fit: QuantileFit, resamples: Uniform) -> None:
         super().__init__(fit.samples, resamples.tile)
         self.fit = fit
         self.streams = resamples.streams

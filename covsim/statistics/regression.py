@@ -279,7 +279,7 @@ class RegressionFit(Fit):
             return np.sqrt(np.maximum(_diagonal(back @ inverse, local.cross_products(residuals)), 0))
         influence = back @ inverse @ local.slopes[local.places]
         clusters = self._clusters[problems.owners]
-        width = clusters.max() + 1
+        width = int(clusters.max()) + 1
         by_cluster = partial(_cluster_sums, clusters + width * np.arange(len(at))[:, None], width)
         copies = by_cluster(weights) / np.maximum(by_cluster(np.ones(1)), 1)
         meat = [(copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in influence.swapaxes(0, 1)]

@@ -31,7 +31,7 @@ class Frame:
     n: Real | Numbers  # rows behind the means; infinite for a population
     strict: bool = False  # the means may be no sample's, so a clearly negative variance is undefined
 
-    def __getitem__(self, experiments: slice) -> "Frame":
+    def __getitem__(self, experiments: slice) -> Frame:
         return Frame([c[experiments] for c in self.centres], [r[experiments] for r in self.roundings], self.n)
 
     def spread(self, mean: Floats, square: Floats, which: int = 0) -> Floats:
@@ -90,7 +90,7 @@ class OfMeans(OnColumns):
         fit = self.bind(rows)
         return float(fit.at(fit.means, replace(fit.frame, n=np.inf))[0, 0])
 
-    def bind(self, samples: Samples) -> "SmoothFit":
+    def bind(self, samples: Samples) -> SmoothFit:
         return SmoothFit(self, samples)
 
 

@@ -12,6 +12,7 @@ from covsim.study.entries import ConfigData, Entry
 from covsim.study.identity import plain
 from covsim.study.settings import Axes
 
+# Spelled out, since mypy would infer from a dataclass's `__replace__` that it is invariant.
 C = TypeVar("C", bound=Component, covariant=True)
 
 
@@ -21,7 +22,7 @@ def value_text(value: object) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Choice(Generic[C]):
+class Choice(Generic[C]):  # noqa: UP046
     """A component with its place in the study."""
 
     name: str  # the label in the config

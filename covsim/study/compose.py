@@ -9,9 +9,19 @@ from pathlib import Path
 from typing import Any, cast
 
 import yaml
+lazy from hydra._internal.config_loader_impl import ConfigLoaderImpl
+lazy from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+lazy from hydra._internal.core_plugins.file_config_source import FileConfigSource
+lazy from hydra.core.config_store import ConfigStore
+lazy from hydra.core.plugins import Plugins
+lazy from hydra.errors import HydraException, MissingConfigException
+lazy from hydra.types import RunMode
+lazy from omegaconf import OmegaConf
+lazy from omegaconf.errors import OmegaConfBaseException
 
 from covsim.errors import InputError, own_warning_filters, unknown
 from covsim.study import catalogue, entries, privacy, spelling
+lazy from covsim.study.yaml_files import load
 
 
 def locate(study: str | Path) -> Path:
@@ -28,9 +38,6 @@ def locate(study: str | Path) -> Path:
 
 def read(path: Path) -> entries.ConfigData:
     """The file's config as plain data, with the paths and modules in it made absolute."""
-    from omegaconf.errors import OmegaConfBaseException
-
-    from covsim.study.yaml_files import load
 
     try:
         config, origins = load(path), [path]
@@ -47,8 +54,6 @@ def read(path: Path) -> entries.ConfigData:
 
 def as_data(config: object) -> entries.ConfigData:
     """An OmegaConf config, resolved."""
-    from omegaconf import OmegaConf
-    from omegaconf.errors import OmegaConfBaseException
 
     try:
         resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
@@ -81,16 +86,6 @@ def _anchored_text(folder_of: Callable[[str], Path], value: str, key: str) -> st
 
 def _compose(config: Any, path: Path) -> tuple[Any, list[Path]]:
     """The composed config, and the user's other study files that went into it."""
-    from hydra._internal.config_loader_impl import ConfigLoaderImpl
-    from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
-    from hydra._internal.core_plugins.file_config_source import FileConfigSource
-    from hydra.core.config_store import ConfigStore
-    from hydra.core.plugins import Plugins
-    from hydra.errors import HydraException, MissingConfigException
-    from hydra.types import RunMode
-    from omegaconf import OmegaConf
-
-    from covsim.study.yaml_files import load
 
     class OwnFiles(FileConfigSource):
         """Reads the files that a study extends as the study itself is read."""

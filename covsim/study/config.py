@@ -15,7 +15,7 @@ from covsim.study import compose, entries, privacy
 from covsim.study.catalogue import GROUPS
 from covsim.study.entries import ConfigData, Entries, Entry
 from covsim.study.overrides import Override, Words, parse
-from covsim.study.settings import Axes, Model, Settings, check_size, checked
+from covsim.study.settings import Axes, Settings, check_size, checked
 
 KEYS = (*GROUPS, *Axes.model_fields, *Settings.model_fields, "scenarios")
 
@@ -61,7 +61,7 @@ def with_changes(study: object, changes: Iterable[Override], supplied: Collectio
     return layers.config(supplied)
 
 
-def take(changes: list[Override], model: type[Model]) -> tuple[Model, list[Override]]:
+def take[Model: BaseModel](changes: list[Override], model: type[Model]) -> tuple[Model, list[Override]]:
     """A command's own keys, checked, and the changes that are left for the study."""
     own: ConfigData = {}
     for change in changes:

@@ -8,6 +8,10 @@ from pydantic import BaseModel
 
 from covsim.errors import InputError, unknown
 from covsim.study import catalogue, spelling
+lazy from covsim.contracts import Component
+lazy from covsim.populations import Scipy
+lazy from covsim.populations.from_scipy import scipy_families
+lazy from covsim.usercode import name_of
 
 ConfigData = dict[str, Any]  # a config, or a part of one, whose values are not yet checked
 Entry = ConfigData
@@ -64,8 +68,6 @@ def _describe(group: str, one: Any) -> tuple[str, Entry]:
     """A label and an entry for an object, a function, a distribution or data."""
     if isinstance(one, str):
         return one.rpartition(":")[2], {"call": one}
-    from covsim.contracts import Component
-    from covsim.usercode import name_of
 
     if isinstance(one, Mapping):
         named = next(one[key] for key in DEFINING if key in one)
@@ -73,8 +75,6 @@ def _describe(group: str, one: Any) -> tuple[str, Entry]:
     if group == "population" and getattr(one, "numargs", None) == 0:  # a family with nothing to choose
         one = one()
     if group == "population" and hasattr(one, "dist") and hasattr(one, "rvs"):
-        from covsim.populations import Scipy
-
         try:
             return one.dist.name, _describe(group, Scipy.of(one))[1]
         except ValueError as error:
@@ -121,8 +121,6 @@ def with_target(group: str, label: str, entry: Entry) -> Entry:
         return {**entry, **catalogue.built_in(group, name)}
     fix = "" if group == "scheme" else "For your own function, write module:function."
     if group == "population":
-        from covsim.populations.from_scipy import scipy_families
-
         if name in scipy_families():
             return {"_target_": "covsim.populations.Scipy", "name": name, **entry}
         fix = f"Any scipy.stats name works too. {fix}"

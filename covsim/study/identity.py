@@ -58,7 +58,7 @@ def _source(function: Any) -> str:
     """A hash of the code, where there is any to see. What it calls or closes over stays unseen."""
     try:
         return digest(inspect.getsource(function))
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return ""
 
 

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+lazy from hydra.core.override_parser.overrides_parser import OverridesParser
+lazy from hydra.errors import HydraException
+
 from covsim.errors import InputError
 from covsim.study import spelling
 from covsim.study.settings import MOST_CELLS, MOST_CONFIG_BYTES
@@ -77,8 +80,6 @@ def _marked(match: re.Match[str]) -> str:
 
 
 def _value(text: str, typed: str | None = None) -> object:
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.errors import HydraException
 
     try:
         override = OverridesParser.create().parse_override(f"key={text}")

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
+lazy from omegaconf import OmegaConf
+lazy from omegaconf.errors import OmegaConfBaseException
+
 from covsim.errors import InputError
 from covsim.study.spelling import Spelled
 
@@ -55,8 +58,6 @@ def with_environment(value: object) -> object:
         return [with_environment(item) for item in value]
     if not isinstance(value, str) or FROM_ENVIRONMENT not in value:
         return value
-    from omegaconf import OmegaConf
-    from omegaconf.errors import OmegaConfBaseException
 
     try:
         resolved = OmegaConf.create([str(value)])[0]

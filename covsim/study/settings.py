@@ -1,7 +1,7 @@
 """The keys of a study other than its components, with their defaults and limits."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -15,8 +15,6 @@ MOST_CELLS = 200_000
 MOST_WORKERS = 1024
 MOST_CONFIG_BYTES = 2**20
 MOST_CONFIG_VALUES = 100_000
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def _plain(value: object) -> object:
@@ -123,7 +121,9 @@ class Settings(Execution):
     reference: Reference | None = None
 
 
-def checked(model: type[Model], values: Mapping[str, object], where: str = "", also: Iterable[str] = ()) -> Model:
+def checked[Model: BaseModel](
+    model: type[Model], values: Mapping[str, object], where: str = "", also: Iterable[str] = ()
+) -> Model:
     """`model(**values)`, or one message that gives the key, the value and what is allowed."""
     values = {
         name: spelling.settled(value, spelling.field_type(model, name), f"{where}.{name}".removeprefix("."))

@@ -39,11 +39,11 @@ def grids_of(config: Config) -> dict[str | None, Grid]:
     return grids
 
 
-def _sweeps_of(scenario: Scenario) -> dict[str, list["Sweep"]]:
+def _sweeps_of(scenario: Scenario) -> dict[str, list[Sweep]]:
     return {group: [Sweep(group, *item) for item in scenario.components[group].items()] for group in GROUPS}
 
 
-def _most_cells(sweeps: dict[str, list["Sweep"]], axes: Axes) -> int:
+def _most_cells(sweeps: dict[str, list[Sweep]], axes: Axes) -> int:
     return math.prod(sum(map(len, sweeps[group])) for group in GROUPS) * axes.combinations
 
 
@@ -90,7 +90,7 @@ class Sweep:
             self.inner[key] = self._nested(key, value)
             self.axes |= {f"{key}.{name}": values for name, values in self.inner[key].axes.items()}
 
-    def _nested(self, key: str, value: object) -> "Sweep":
+    def _nested(self, key: str, value: object) -> Sweep:
         if isinstance(value, Mapping) and not any(word in value for word in entries.DEFINING):
             is_labelled = len(value) == 1 and isinstance(next(iter(value.values())), Mapping)
             value = value if is_labelled else {"normal": value}

@@ -178,7 +178,7 @@ def _as_terms(value: Any, terms: tuple[str, ...], where: str) -> Floats:
             named = {str(key): item for key, item in value.items()}
             value = [named[term] for term in terms]
         values = np.array(value, dtype=float).reshape(len(terms))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         values = np.array([np.nan])
     if not np.isfinite(values).all():
         wanted = "a finite number" if len(terms) == 1 else f"a finite number for each of {', '.join(terms[:20])}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from covsim.contracts import Columns
 from covsim.contracts.arrays import has_long_integers
@@ -47,7 +48,6 @@ def as_column(values: Any, may_be_labels: bool) -> NDArray[Any]:
         return column.astype(str)
     if column.dtype.kind in "biuf":
         return column if column.dtype.kind == "b" else column.astype(np.float64)
-    import pandas as pd
 
     missing = pd.isna(column)
     held = pd.api.types.infer_dtype(column[~missing])
@@ -64,7 +64,6 @@ def as_user_samples(columns: Columns) -> Callable[[int], Any]:
     first = next(iter(columns.values()))
     if len(columns) == 1:
         return lambda row: first[row].copy()
-    import pandas as pd
 
     # Cutting one long frame is several times quicker than building many short ones.
     frame = pd.DataFrame({name: column.ravel() for name, column in columns.items()})

@@ -1,6 +1,7 @@
 """What a user's function is called, and what it takes."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Mapping
 
 from covsim.contracts import UserFunction
@@ -14,9 +15,9 @@ def name_of(function: UserFunction) -> str:
 
 
 def parameters_of(function: UserFunction) -> dict[str, inspect.Parameter]:
-    """Its parameters, by name."""
+    """Its parameters, by name. Its annotations stay text, since they may name what only a type checker imports."""
     try:
-        return dict(inspect.signature(function).parameters)
+        return dict(inspect.signature(function, annotation_format=Format.STRING).parameters)
     except ValueError:  # some functions written in C do not say
         return {"sample": inspect.Parameter("sample", inspect.Parameter.POSITIONAL_ONLY)}
 

@@ -16,13 +16,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
 
 from covsim.errors import RunError
 from covsim.usercode import watcher
 from covsim.usercode.watcher import CALL, CALLER, Call
-
-T = TypeVar("T")
 
 
 class TimedOut(BaseException):
@@ -168,7 +165,7 @@ def working_on(cell: str, first: int = 0) -> Iterator[None]:
         watch.cell, watch.first = before
 
 
-def on_trail(function: Callable[..., T], trail: Path, timeout: float | None, *arguments: object) -> T:
+def on_trail[T](function: Callable[..., T], trail: Path, timeout: float | None, *arguments: object) -> T:
     """In a worker: `function(*arguments)`, with its calls of user code written to `trail`."""
     with _using(Watch(timeout, trail)):
         return function(*arguments)

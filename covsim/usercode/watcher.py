@@ -48,7 +48,7 @@ def read(path: Path) -> Trace | None:
         content = path.read_bytes()
         began, experiment = CALL.unpack_from(content)
         process, cell, function = CALLER.unpack_from(content, CALL.size)
-    except (OSError, struct.error):
+    except OSError, struct.error:
         return None
     call = Call(function.rstrip(b"\0").decode(errors="ignore"), cell.rstrip(b"\0").decode(), experiment)
     return Trace(call, began, process) if began else None

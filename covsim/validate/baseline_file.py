@@ -78,7 +78,7 @@ def read(path: Path, heading_only: bool = False) -> Lines:
     """With `heading_only`, it only sees that the file is a baseline."""
     try:
         first, _, rest = path.read_text(encoding="utf-8-sig").partition("\n")
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         first = rest = ""
     if first.strip() != HEADING:
         newer = first.startswith(HEADING[:-1])
@@ -98,7 +98,7 @@ def read(path: Path, heading_only: bool = False) -> Lines:
             key, line = tuple(row[name] or "" for name in ROW), _line(row)
             if key in lines:
                 raise ValueError
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except KeyError, TypeError, ValueError, OverflowError:
             where = f"{path}, line {rows.line_num + 1}"
             raise InputError(f"{where} is damaged. Restore the file, or write it with update=true.") from None
         lines[key] = line

@@ -33,7 +33,7 @@ class Side:
     to_pass: Floats  # stakes against "at least `detect`"
 
     @classmethod
-    def known(cls, expected: float, tolerance: float, detect: float) -> "Side":
+    def known(cls, expected: float, tolerance: float, detect: float) -> Side:
         """For shortfalls `expected` - covered. These stakes make the products Wald's likelihood ratios."""
         stakes = [
             (detect - tolerance) / (p * (1 - p)) if p > 0 else 1 / (1 - expected + tolerance)
@@ -42,7 +42,7 @@ class Side:
         return cls(tolerance, detect, np.array(stakes[:1]), np.array(stakes[1:]))
 
     @classmethod
-    def paired(cls, tolerance: float, detect: float) -> "Side":
+    def paired(cls, tolerance: float, detect: float) -> Side:
         """For shortfalls of -1, 0 or 1 against another method. The best stake depends on how often they differ."""
         stakes = np.geomspace((detect - tolerance) / 2, 0.8 / (1 + detect), 7)
         return cls(tolerance, detect, stakes, stakes)

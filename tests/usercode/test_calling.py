@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from helpers import assert_same_summary, run
+from helpers import assert_same_summary, assert_share, run
 
 from covsim import statistics
 
@@ -41,3 +41,26 @@ def test_unruly_code_corrupts_nothing(capsys):
 def test_nonsense_is_a_failure(nonsense):
     rows = run(method=lambda x: nonsense if x[0] > 0 else (0, 1), experiments=20).experiments
     assert rows.failure.dropna().str.startswith("raised TypeError").tolist() == [True] * rows.low.isna().sum() != []
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    def population(n: int, rng: Generator) -> Array:  # noqa: F821
+        return rng.normal(size=n)
+
+    def statistic(x: Array) -> float:  # noqa: F821
+        return x.mean()
+
+    def extremes(sample: Array, estimate: float) -> Pair:  # noqa: F821
+        return sample.min(), sample.max()
+
+    keys = {
+        "population": population,
+        "statistic": statistic,
+        "method": extremes,
+        "truth": 0,
+        "n": 2,
+        "experiments": 400,
+    }
+    here, on_a_worker = (run(**keys, timeout=timeout).summary for timeout in (None, 60))
+    assert_same_summary(here, on_a_worker)
+    assert_share(here.coverage.item(), 0.5, 400)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from covsim import methods
 from covsim.api.execution import execute
 from covsim.api.result import Result
-from covsim.contracts import Method, Setting, Statistic
+from covsim.contracts import Component, Method, Setting, Statistic
 from covsim.errors import InputError
 from covsim.study.building import study_of
-from covsim.study.choices import C, Choice, Grid
+from covsim.study.choices import Choice, Grid
 from covsim.study.config import with_changes
 from covsim.study.overrides import Override
 from covsim.study.study import Study
@@ -23,7 +23,7 @@ from covsim.validate.subject import SUBJECT, entry_of
 from covsim.wording import counted
 
 
-def _only(group: str, choices: Sequence[Choice[C]]) -> Choice[C]:
+def _only[C: Component](group: str, choices: Sequence[Choice[C]]) -> Choice[C]:
     if len(choices) != 1:
         raise InputError(f"An audit takes one {group}, not {len(choices)}.")
     return choices[0]
