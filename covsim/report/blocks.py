@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 lazy from matplotlib.figure import Figure
 
+type Drawing = Callable[[], Figure]  # as an alias, it does not make the dataclass import Matplotlib
+
 
 @dataclass
 class Paragraph:
@@ -57,7 +59,7 @@ class Picture:
 
     name: str
     caption: str
-    draw: Callable[[], Figure]
+    draw: Drawing
 
 
 Block = Paragraph | Bullets | Code | Table | Picture

@@ -68,6 +68,7 @@ class Average(Reducer):
     count: Real = 0.0  # or the sum of the weights
     sum: Real = 0.0
     squares: Real = 0.0  # about the mean
+    has_blocks = False
 
     def add(self, values: Column, weights: Floats | None = None) -> None:
         self.is_exact = weights is not None
@@ -75,12 +76,14 @@ class Average(Reducer):
         has_gaps = missing.any()
         if has_gaps:
             values = np.where(missing, 0, values)
-        count, summed = total(~missing, weights), total(values, weights)
+        count = total(~missing, weights) if has_gaps or self.is_exact else len(values)
+        summed = total(values, weights)
         apart = values - summed / count
         squares = total(np.square(np.where(missing, 0, apart) if has_gaps else apart), weights)
-        if np.any(self.count):
+        if self.has_blocks:
             between = (summed / count - self.mean) ** 2 * (count * self.count / (count + self.count))
             squares = self.squares + squares + np.where(count * self.count > 0, between, 0)
+        self.has_blocks = True
         self.squares = squares
         self.count = self.count + count
         self.sum = self.sum + summed

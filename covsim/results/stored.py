@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from covsim.results.compare import compare
-from covsim.results.folder import Folder
 from covsim.results.manifest import Manifest
 from covsim.results.rows import all_experiments
 from covsim.results.store import Store
@@ -14,6 +13,7 @@ from covsim.results.summary import Summary, summarise
 from covsim.study.cell import Cell, simulation_notes
 from covsim.study.entries import ConfigData
 from covsim.study.study import Skip
+lazy from covsim.results.folder import Folder
 
 
 class Stored:

@@ -90,7 +90,7 @@ class _Measuring:
         with np.errstate(all="ignore"):
             failed = Share()
             outcomes = self._measure(self._noting(failed))
-            while any(one.inputs <= outcomes | self._known().keys() for one in self._waiting()):
+            while self._can_measure_more(outcomes):
                 self._measure(self._blocks())
             numbers |= {"experiments": self.count, "failed": failed.hits * (self.count / failed.among)}
             for name, (value, mcse) in self.found.items():
@@ -100,6 +100,10 @@ class _Measuring:
                 low, high = (share, share) if cell.is_exact else wilson(share, self.count)
                 numbers |= {"coverage_low": low, "coverage_high": high}
         return numbers
+
+    def _can_measure_more(self, outcomes: set[str]) -> bool:
+        available = outcomes | self._known().keys()
+        return any(one.inputs <= available for one in self._waiting())
 
     def _known(self) -> Columns:
         return {f"summary.{name}": value for name, (value, _) in self.found.items()}
@@ -117,7 +121,9 @@ class _Measuring:
             weights = scores.weights
             for one in waiting:
                 if one.inputs <= scores.names:
-                    reducers.setdefault(one.name, one.reducer()).add(one.values(scores), weights)
+                    if one.name not in reducers:
+                        reducers[one.name] = one.reducer()
+                    reducers[one.name].add(one.values(scores), weights)
         self.found |= {name: reducer.result() for name, reducer in reducers.items()}
         return names
 

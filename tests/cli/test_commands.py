@@ -96,3 +96,10 @@ def test_the_pytest_plugin_imports_next_to_nothing():
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     ours = {name for name in imported if name.startswith(("covsim", "numpy"))}
     assert ours == {"covsim", "covsim.pytest_plugin", "covsim.version"}
+
+
+def test_a_plan_draws_nothing_and_so_does_not_wait_for_matplotlib():
+    words = ["plan", "population=normal", "statistic=mean", "method=t", "n=10"]
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "covsim", *words], capture_output=True, check=True)
+    assert b"pandas" in done.stderr
+    assert b"matplotlib" not in done.stderr
