@@ -39,7 +39,6 @@ def scipy(
     sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "BCa"
 ) -> Pair:
     """`scipy.stats.bootstrap`; `method` is percentile, basic or BCa."""
-
     columns = _columns(sample)
     options = {"confidence_level": level, "n_resamples": B, "method": method, "paired": len(columns) > 1}
     return stats.bootstrap(columns, _on_columns(statistic, sample), rng=rng, **options).confidence_interval
@@ -49,7 +48,6 @@ def arch(
     sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "bca"
 ) -> Pair:
     """arch's `IIDBootstrap.conf_int`; `method` is norm, basic, percentile, bc or bca."""
-
     bootstrap = IIDBootstrap(*_columns(sample), seed=rng)
     function = _on_columns(statistic, sample)
     return bootstrap.conf_int(lambda *columns: np.atleast_1d(function(*columns)), B, method, level)
@@ -59,7 +57,6 @@ def resample(
     sample: Sample, statistic: Statistic, level: float, B: int, rng: np.random.Generator, method: str = "bca"
 ) -> Pair:
     """`resample.bootstrap.confidence_interval`; `method` is percentile or bca."""
-
     function = _on_columns(statistic, sample)
     columns, start = _columns(sample), rng.bit_generator.state
 
@@ -75,11 +72,9 @@ def resample(
 
 def statsmodels_mean(sample: Sample, level: float, method: str = "t") -> Pair:
     """statsmodels' interval for a mean; `method` is t or z."""
-
     return getattr(DescrStatsW(sample), f"{method}confint_mean")(1 - level)
 
 
 def statsmodels_proportion(sample: Sample, level: float, method: str = "wilson") -> Pair:
     """statsmodels' `proportion_confint`, with any of its methods."""
-
     return proportion_confint(int(sample.sum()), len(sample), 1 - level, method)

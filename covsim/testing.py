@@ -18,6 +18,7 @@ from covsim.api.keywords import (
 )
 from covsim.errors import InputError
 from covsim.results.scores import Scores
+from covsim.results.store import Store
 from covsim.runner.driver import Driver
 from covsim.runner.engines import LocalEngine
 from covsim.runner.piece import Piece
@@ -149,21 +150,6 @@ def _reference_for(cell: PlannedCell, study: Study, options: _Options) -> Planne
     return min(others, key=lambda one: (one.labels.scheme != labels.scheme, one.labels.B != labels.B))
 
 
-class _Growing(dict[str, Piece]):
-    """One piece for each cell, to which each round adds. In a single process, pieces come in their order."""
-
-    def missing(self, key: str, stop: int) -> list[range]:
-        done = self[key].stop if key in self else 0
-        return [range(done, stop)] if done < stop else []
-
-    def add(self, pieces: Iterable[Piece]) -> None:
-        for piece in pieces:
-            self[piece.key] = Piece.join([self[piece.key], piece]) if piece.key in self else piece
-
-    def flush(self) -> None:
-        pass
-
-
 class _Test:
     """Asks the runner for more experiments until each term is decided. `claims` share the false-alarm rate."""
 
@@ -171,8 +157,8 @@ class _Test:
         self.name = name
         self.options = options
         self.claims = claims
-        self.pieces = _Growing()
-        self.runner = Runner(study, self.pieces, driver)
+        self.store = Store()
+        self.runner = Runner(study, self.store, driver)
 
     def run(self, cell: PlannedCell, reference: PlannedCell | None) -> Seen:
         options, count = self.options, 0
@@ -194,7 +180,7 @@ class _Test:
                 return _seen(scores, 0)
 
     def _scores(self, cell: PlannedCell, count: int) -> Scores:
-        scores = Scores(self.pieces[cell.key].cut(0, count), cell)
+        scores = Scores(Piece.join(list(self.store.blocks(cell.key, count))), cell)
         scores.require_limits("assert_coverage")
         return scores
 

@@ -22,7 +22,6 @@ class Plan:
     workers: int
 
     def __str__(self) -> str:
-
         return plan_text(self.study, self.seconds, self.bytes, self.workers)
 
 

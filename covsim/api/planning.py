@@ -74,6 +74,5 @@ def plan(
     >>> plan.seconds > 0
     True
     """
-    checked = checked_study(study, overrides)
-
+    checked = checked_study(study, overrides)  # first, so that a mistake does not wait for the next line's imports
     return plan_of(checked)

@@ -121,7 +121,6 @@ class Result(Stored):
         return pictures[name].draw()
 
     def _pictures(self, only: Mapping[str, object]) -> dict[str, Picture]:
-
         return {picture.name: picture for picture in pictures(self._view_for_figures(only))}
 
     def report(self, out: str | os.PathLike[str] | None = None, markdown: str | os.PathLike[str] | None = None) -> Path:

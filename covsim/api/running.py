@@ -128,6 +128,5 @@ def run(
     0      t      0.95
     1      z      0.88
     """
-    checked = checked_study(study, overrides)
-
+    checked = checked_study(study, overrides)  # first, so that a mistake does not wait for the next line's imports
     return execute(checked)

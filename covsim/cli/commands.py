@@ -98,9 +98,7 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
     covsim run expenditure
     covsim run population=normal,lognormal statistic=mean method=t,bca n=25,200
     """
-
     study = checked_study(*_split(words))
-
     try:
         _show(execute_as_command(study))
     except KeyboardInterrupt:
@@ -110,17 +108,13 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
 @app.command()
 def plan(words: StudyWords = None, multirun: Multirun = False) -> None:
     """Show a study's resolved config, cells and skips, and what it will cost."""
-    study, overrides = _split(words)
-
-    checked = checked_study(study, overrides)
-
+    checked = checked_study(*_split(words))  # first, so that a mistake does not wait for the next line's imports
     print(plan_of(checked))
 
 
 @app.command("list")
 def list_(group: Annotated[str | None, typer.Argument(metavar="[GROUP]", show_default=False)] = None) -> None:
     """List the built-ins and studies, with their parameters."""
-
     print(listing(group))
 
 
@@ -130,7 +124,6 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words 
     keys = _keywords(words)
     for key in keys.keys() - {"markdown", "out"}:
         raise unknown("key", key, ["markdown", "out"])
-
     result = load(folder)
     written = result.report(**keys)
     print(f"{result}\n\nReport: {printable(written)}")
@@ -148,7 +141,6 @@ def replay(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words 
     out = keys.pop("out", None)
     numbers = {key: int(keys[key]) for key in ("cell", "experiment") if keys.get(key, "").isdecimal()}
     chosen: dict[str, Any] = keys | numbers
-
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The run .* is unfinished")
         rebuilt = load(folder).replay(**chosen)
@@ -165,7 +157,6 @@ def interval(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words
     covsim interval costs.csv column=cost statistic=median
     covsim interval trial.csv column=cost group=arm statistic=mean_difference calibrate=true out=DIR
     """
-
     _show(analysis_of(file, words or []))
 
 
@@ -176,7 +167,6 @@ def audit(function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION")], w
     \b
     covsim audit my_module:my_bca like=bca statistic=mean
     """
-
     verdict = auditing.audit(function, overrides=words or [])
     _show(verdict)
     _or_exit(verdict.passed)
@@ -186,7 +176,6 @@ def audit(function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION")], w
 def check(words: StudyWords = None) -> None:
     """Compare a study's coverage with the one stored in baseline=FILE; update=true writes it."""
     study, overrides = _split(words)
-
     verdict = baseline.check(study, overrides=overrides)
     print(verdict)
     _or_exit(verdict.passed)
@@ -196,7 +185,6 @@ def check(words: StudyWords = None) -> None:
 def export(words: StudyWords = None) -> None:
     """Write a study's samples to out=DIR, as format=csv or parquet, for use in another language."""
     study, overrides = _split(words)
-
     path, notes = write_samples(study, overrides)
     print(printable("\n".join([*notes, f"Samples: {path}"])))
 
@@ -204,5 +192,4 @@ def export(words: StudyWords = None) -> None:
 @app.command()
 def score(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words = None) -> None:
     """Score limits computed elsewhere: for the exported samples=DIR, or against a column of truths."""
-
     _show(score_into(Path("outputs", "scored"), file, words or []))

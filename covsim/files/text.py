@@ -77,7 +77,6 @@ class _Reader:
 
     def read_regular(self, block: memoryview) -> bool:
         """Read a block in which each line is one row of the usual width; or else nothing, and say so."""
-
         if not self._is_plain(block):
             return False
         layout = self.layout

@@ -27,7 +27,6 @@ def _frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
 
 def read_parquet(path: Path, choose: Choose) -> Sheet:
     """Only the columns that are used are read."""
-
     with pq.ParquetFile(path) as file:
         check_rows(file.metadata.num_rows, path)
         fields = file.schema_arrow.names

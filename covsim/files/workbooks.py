@@ -74,7 +74,6 @@ def read_other_workbook(path: Path, wanted: Sequence[str], choose: Choose, sheet
 
 def read_excel(path: Path, wanted: Sequence[str], choose: Choose, sheet: str | None) -> Sheet:
     """An `.xlsx` or `.xlsm` file."""
-
     with zipfile.ZipFile(path) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()), path)
     with own_warning_filters(), closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
@@ -92,7 +91,6 @@ def read_excel(path: Path, wanted: Sequence[str], choose: Choose, sheet: str | N
 
 def _require_stored_values(path: Path, values: Any, header_at: int, places: list[int]) -> None:
     """Only a spreadsheet program computes formulas. Other programs store nothing for them, or a 0."""
-
     with zipfile.ZipFile(path) as archive:
         sheets = [name for name in archive.namelist() if "worksheets/" in name and name.endswith(".xml")]
         if not any(_has_formulas(archive, name) for name in sheets):

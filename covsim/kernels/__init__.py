@@ -4,13 +4,13 @@ Callers write `kernels.draws.indices(...)`. The submodules load on first use, so
 checking a study and closed-form methods never pay for importing numba.
 """
 
-from typing import Any
+lazy from numba.core.dispatcher import Dispatcher
 
 lazy from covsim.kernels import algebra, draws, generator, kinetics, likelihoods, reductions, variates
 
 __all__ = ["algebra", "draws", "generator", "kinetics", "likelihoods", "reductions", "variates"]
 
-DEFINED: list[Any] = []  # numba's dispatchers
+DEFINED: list[Dispatcher] = []
 
 
 def loaded() -> int:

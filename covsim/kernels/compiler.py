@@ -33,7 +33,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(*arguments)
 
 
-def kernel[F: UserFunction](function: F, **options: Any) -> F:
+def kernel[F: UserFunction](function: F, **options: object) -> F:
     """Compile once and keep the result on disk, where there is a folder to keep it in."""
     # numba notices edits only in a kernel's own file. The cache is filed by name, so this makes it notice all.
     function.__qualname__ += f"_{_SOURCES:08x}"

@@ -33,7 +33,6 @@ def _with_backticks(formula: str) -> str:
 
 
 def _terms(formula: str) -> list[Any]:
-
     parsed: Any = Formula(_with_backticks(formula))
     sides = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (parsed,)
     return [term for side in sides for term in side]
@@ -53,7 +52,6 @@ def _check_offsets(formula: str) -> None:
 
 def _uses(formula: str) -> list[tuple[str, bool]]:
     """Each mention of a column, and whether it is as `C(column)`."""
-
     if "|" in formula:
         raise ValueError("a random intercept is no part of the formula: its column goes in `group`")
     if re.search(r"\bfactor\s*\(", formula):
@@ -98,7 +96,6 @@ def factors_of(formula: str) -> list[str]:
 
 
 def _frame(columns: Columns, names: list[str]) -> Any:
-
     return pd.DataFrame({name: columns[name].ravel() for name in names or list(columns)[:1]})
 
 
@@ -114,7 +111,6 @@ class ModelMatrix:
     """A formula, with the columns that it comes to on one population."""
 
     def __init__(self, formula: str, columns: Columns, has_response: bool = True) -> None:
-
         self.variables = variables(formula)
         for name in self.variables:
             if name not in columns:
@@ -187,7 +183,6 @@ class ModelMatrix:
 
     def _built(self, columns: Columns) -> tuple[Floats, Floats]:
         """The right side, offsets and all, and the left."""
-
         experiments, n = next(iter(columns.values())).shape
         try:
             with own_warning_filters(), np.errstate(all="ignore"):

@@ -120,7 +120,6 @@ def terminal(intervals: Intervals) -> str:
 
 def page(intervals: Intervals, origin: str, paths: pd.DataFrame, reruns: pd.DataFrame | None) -> Page:
     """`paths` are the limits as B grows, and `reruns` the experiments of `reruns=`."""
-
     (rows, left_out) = _without_crowds(intervals.table)
     study = intervals.study
     methods = list(dict.fromkeys(rows.method))

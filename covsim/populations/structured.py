@@ -120,7 +120,6 @@ class Ar1(_DependentNormal):
     phi: float = Field(0.5, gt=-1, lt=1)
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-
         shocks = rng.standard_normal((experiments, n))
         shocks[:, 1:] *= np.sqrt(1 - self.phi**2)
         return {"x": self.mean + lfilter([1], [1, -self.phi], shocks)}

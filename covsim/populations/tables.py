@@ -188,7 +188,6 @@ class File(OwnTable):
         return str(self.path)
 
     def read(self, numbers: list[str], labels: list[str], either: list[str] | None) -> Read:
-
         reading = Reading(self.encoding, self.decimal, self.sheet, self.totals)
         others: Literal["either"] | None = "either" if either is None else None
         columns, rows, remarks = read_table(Path(self.path), numbers, labels, either or (), reading, others=others)

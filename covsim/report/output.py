@@ -25,7 +25,6 @@ def write(path: Path, content: str | bytes) -> None:
 
 @cache
 def _template(name: str) -> jinja2.Template:
-
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True).get_template(name)
 

@@ -24,7 +24,6 @@ _inherited: list[Picture] = []  # in a forked process
 
 
 def _files(picture: Picture, kinds: Sequence[str]) -> dict[str, bytes]:
-
     figure, files = picture.draw(), {}
     with own_warning_filters(), matplotlib.rc_context(_SETTINGS):
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -46,7 +46,6 @@ def _replay_command(view: View, folder: str) -> Callable[[int, int], str] | None
 
 def page(view: View, is_beside_results: bool = False) -> Page:
     """`is_beside_results` if it will lie in the results' own folder, from which experiments can be replayed."""
-
     stored, findings = view.stored, Findings(view)
     fixed = phrase(view.fixed((*SETTING, "B")))
     answer = _present(*unfinished(view), Paragraph(f"For {fixed}:") if fixed else None, Bullets(findings.sentences()))

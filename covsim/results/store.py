@@ -31,9 +31,13 @@ class Store:
         self.stored_as: Mapping[str, str] = {}  # for a cell whose experiments are kept under another key than its own
 
     def add(self, pieces: Iterable[Piece]) -> None:
-        """Keep these."""
+        """Keep these. Small ones that follow each other are joined, so that many rounds do not make reading slow."""
         for piece in pieces:
-            self.held[self.key_for(piece.key)].append(Held(piece.start, piece.stop, partial(copy, piece)))
+            held = self.held[self.key_for(piece.key)]
+            follows = held and held[-1].stop == piece.start
+            if follows and (piece.stop - held[-1].start) * piece.shape[1] <= BLOCK // 16:
+                piece = Piece.join([held.pop().read(), piece])
+            held.append(Held(piece.start, piece.stop, partial(copy, piece)))
 
     def key_for(self, key: str) -> str:
         """The key under which a cell's experiments are kept."""

@@ -124,7 +124,6 @@ class Engine(ABC):
 
 def usable_cores() -> int:
     """Those that this process may use, under any limit of a container or a queue."""
-
     return cpu_count()
 
 
@@ -169,7 +168,6 @@ class LocalEngine(Engine):
                 self.pool = (self._idle.pop(self.workers, None) if is_warm else None) or self._start()
 
     def _start(self) -> Any:
-
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         # Workers that are kept warm leave by themselves. Others must stay: a new one might not find the user's modules.
         patience = None if self.fresh else IDLE_SECONDS

@@ -65,8 +65,10 @@ class Runner:
                 most[cell.key] = cell
         work = segments({cell: self.keeper.missing(key, wanted[cell]) for key, cell in most.items()})
         for segment in work:
-            segment.go_on_from(self._last.get(tuple(segment.cells), segment))
-            self._last[tuple(segment.cells)] = segment
+            cells = tuple(segment.cells)
+            if cells in self._last:
+                segment.go_on_from(self._last[cells])
+            self._last[cells] = segment
         schedule = Schedule(work)
         may_leak = self.study.has_user_code
         try:

@@ -38,7 +38,6 @@ def locate(study: str | Path) -> Path:
 
 def read(path: Path) -> entries.ConfigData:
     """The file's config as plain data, with the paths and modules in it made absolute."""
-
     try:
         config, origins = load(path), [path]
         if "defaults" in config:
@@ -54,7 +53,6 @@ def read(path: Path) -> entries.ConfigData:
 
 def as_data(config: object) -> entries.ConfigData:
     """An OmegaConf config, resolved."""
-
     try:
         resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:

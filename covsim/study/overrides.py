@@ -80,7 +80,6 @@ def _marked(match: re.Match[str]) -> str:
 
 
 def _value(text: str, typed: str | None = None) -> object:
-
     try:
         override = OverridesParser.create().parse_override(f"key={text}")
     except HydraException as error:
