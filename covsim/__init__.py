@@ -8,8 +8,10 @@ lazy from covsim import adapters, contracts, methods, populations, schemes, stat
 lazy from covsim.api.planning import plan
 lazy from covsim.api.result import Result, load
 lazy from covsim.api.running import run
+lazy from covsim.api.solving import solve
 lazy from covsim.errors import InputError, RunError
 lazy from covsim.own_data.calls import analyse, interval
+lazy from covsim.populations.function import Sample
 lazy from covsim.validate.audit.auditing import audit
 lazy from covsim.validate.baseline import check
 lazy from covsim.validate.exporting import export
@@ -19,6 +21,7 @@ __all__ = [
     "InputError",
     "Result",
     "RunError",
+    "Sample",
     "analyse",
     "audit",
     "check",
@@ -28,4 +31,5 @@ __all__ = [
     "plan",
     "run",
     "score",
+    "solve",
 ]

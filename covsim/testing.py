@@ -13,6 +13,7 @@ from covsim.api.keywords import (
     GivenTruth,
     OneComponent,
     Populations,
+    Sides,
     Whole,
     keywords_as_overrides,
 )
@@ -71,9 +72,10 @@ def assert_coverage(
     function: OneComponent,
     *,
     population: Populations,
-    statistic: Components,
-    n: Axis,
+    statistic: Components | None = None,
+    n: Axis | None = None,
     level: Axis = 0.95,
+    side: Sides = "two",
     expected: float | None = None,
     like: OneComponent | None = None,
     tolerance: float = 0.01,
@@ -92,7 +94,7 @@ def assert_coverage(
     ----------
     function
         The method under test, in any form that `run` takes.
-    population, statistic, n, level, scheme, B, truth, seed, timeout, overrides
+    population, statistic, n, level, side, scheme, B, truth, seed, timeout, overrides
         As for `run`.
     expected
         The coverage that it should have. The default is the level.
@@ -182,6 +184,8 @@ class _Test:
     def _scores(self, cell: PlannedCell, count: int) -> Scores:
         scores = Scores(Piece.join(list(self.store.blocks(cell.key, count))), cell)
         scores.require_limits("assert_coverage")
+        if not cell.has_truth:
+            raise InputError(f"The truth is not known for {cell.labels.population}. Give it as `truth`.")
         return scores
 
     def _message(self, scores: Scores, k: int, expected: float) -> str:
@@ -194,10 +198,11 @@ class _Test:
         if like:
             wanted = f"covsim's {entry_of(like)[0]} covers {expected:.1%} of the same samples"
         statistic = f"{labels.statistic} {terms[k]}" if len(terms) > 1 else labels.statistic
+        side = "" if labels.side == "two" else f", {labels.side} limit"
         lines = [
             f"{self.name}: coverage {with_error(seen.coverage, error, 100)}% in {seen.experiments:,} experiments; "
             f"{wanted}, give or take {100 * self.options.tolerance:g} points.",
-            f"{labels.population}, {statistic}, n={labels.n}, level {labels.level:g}",
+            f"{labels.population}, {statistic}, n={labels.n}, level {labels.level:g}{side}",
             f"too low {seen.too_low:.1%}, too high {seen.too_high:.1%}, failed {seen.failed:,}",
         ]
         if seen.failed:

@@ -22,7 +22,9 @@ PLAIN = (
     "normal uniform exponential lognormal gamma laplace beta student_t poisson bernoulli contaminated zero_inflated "
     "expenditure ar1"
 )
-EVERY_METHOD = dict.fromkeys(built_in_names("method")) | NESTED
+PINNED = ("estimate", "low", "high", "p")
+TESTS = {"t_test": None, "permutation": None, "bootstrap_t": {"inner": 9}, "wild_cluster": None}
+EVERY_METHOD = dict.fromkeys(name for name in built_in_names("method") if name not in TESTS) | NESTED
 FAMILIES = ["normal", "lognormal", "exponential", "gamma"]
 CURVES = ["emax", "sigmoid_emax", "exponential_decay"]
 ERRORS = {f"t_{kind}": {"use": "t", "errors": kind} for kind in ("model", "hc3")}
@@ -58,6 +60,13 @@ STUDIES = {
         "statistic": "mean_difference",
         "method": EVERY_METHOD,
         "scheme": ["case", "smoothed"],
+    },
+    "tests": {
+        "population": {"two_groups": None, "linear_model": {"cluster_size": [2, 4]}},
+        "statistic": ["mean_difference", "ols"],
+        "method": TESTS | {"wild_cluster": {"weights": ["rademacher", "webb"]}, "simultaneous": None},
+        "side": ["two", "lower"],
+        "null_value": 0.5,
     },
     "schemes": {
         "population": "clustered",
@@ -133,12 +142,12 @@ ITERATED = {"logistic", "poisson_regression", "nonlinear", "population_pk", "log
 
 
 def compute(name):
-    """For each cell: its stored key, then its truths, estimates and limits."""
+    """For each cell: its stored key, then its truths, estimates, limits and p-values."""
     result, found = covsim.run(USUAL | STUDIES[name], workers=1), {}
     for cell in result.manifest.cells:
         (piece,) = result.store.blocks(cell.key, cell.experiments)
-        numbers = np.concatenate([cell.truth, *(piece[name].ravel() for name in ("estimate", "low", "high"))])
-        label = " | ".join(str(value) for value in cell.labels if value is not None)
+        numbers = np.concatenate([cell.truth, *(piece[name].ravel() for name in PINNED if name in piece)])
+        label = " | ".join(str(value) for value in cell.labels if value not in (None, "two"))
         found[label] = [cell.key, *(f"{number:.10g}" for number in numbers)]
     return found, result.summary
 

@@ -13,7 +13,7 @@ from covsim import populations, schemes, statistics
 from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.loop import Request
 from covsim.bootstrap.rules import judge
-from covsim.contracts import Design, Samples
+from covsim.contracts import Design, Question, Samples
 from covsim.populations import Normal
 from covsim.streams import Streams, digest
 
@@ -46,7 +46,7 @@ def evidence_of(statistic, data, B=999, scheme=None, replicates=None, **options)
 
 def outcomes_of(method, evidence, level=0.95):
     with np.errstate(all="ignore"):
-        return judge(method, evidence, np.array([level]))
+        return judge(method, evidence, Question.at(level))
 
 
 def limits_of(method, evidence, level=0.95):

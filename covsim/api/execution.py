@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from covsim.api import precision, trial
 from covsim.api.histograms import histograms_of
@@ -11,6 +12,7 @@ from covsim.api.resuming import default_folder, open_folder
 from covsim.errors import RunError
 from covsim.results.disk import claim, write_manifest
 from covsim.results.manifest import Manifest
+from covsim.results.own import own_measures
 from covsim.results.store import Store
 from covsim.runner.driver import KillsWorkers
 from covsim.runner.packing import can_be_sent
@@ -21,14 +23,24 @@ from covsim.study.study import Study
 from covsim.usercode.watch import Crashed
 
 
-def execute_as_command(study: Study) -> Result:
+class Policy(Protocol):
+    """A rule of its own for which experiments to run."""
+
+    question: str  # tells its runs from those of the same study under another rule
+
+    def fill(self, runner: Runner, manifest: Manifest, store: Store) -> Manifest:
+        """Returns the manifest of what was then done."""
+
+
+def execute_as_command(study: Study, policy: Policy | None = None) -> Result:
     """The command always has a folder and shows its progress, and it outlives a crash in user code."""
     settings = study.settings
-    usual = {"out": settings.out or str(default_folder(study)), "progress": settings.progress is not False}
-    return execute(replace(study, settings=settings.model_copy(update=usual)), isolate=True)
+    out = settings.out or str(default_folder(study, policy.question if policy else ""))
+    usual = {"out": out, "progress": settings.progress is not False}
+    return execute(replace(study, settings=settings.model_copy(update=usual)), isolate=True, policy=policy)
 
 
-def execute(study: Study, stop_if_broken: bool = True, isolate: bool = False) -> Result:
+def execute(study: Study, stop_if_broken: bool = True, isolate: bool = False, policy: Policy | None = None) -> Result:
     """With `isolate`, or a timeout, user code runs on workers, so that this process outlives a crash in it."""
     settings = study.settings
     isolate = study.has_user_code and (settings.timeout is not None or (isolate and _can_be_sent(study)))
@@ -38,10 +50,10 @@ def execute(study: Study, stop_if_broken: bool = True, isolate: bool = False) ->
         manifest, store = Manifest.of(study), Store()
         if settings.out is not None:
             stack.enter_context(claim(Path(settings.out)))
-            manifest, store = open_folder(Path(settings.out), study, progress)
+            manifest, store = open_folder(Path(settings.out), study, progress, policy.question if policy else "")
         try:
             with progress:
-                manifest = _fill(Runner(study, store, driver, progress), manifest, store, stop_if_broken)
+                manifest = _fill(Runner(study, store, driver, progress), manifest, store, stop_if_broken, policy)
         except (Crashed, KillsWorkers) as crash:
             raise RunError(_about(crash, study)) from None
         if store.path is None:
@@ -55,16 +67,24 @@ def execute(study: Study, stop_if_broken: bool = True, isolate: bool = False) ->
         return result
 
 
-def _fill(runner: Runner, manifest: Manifest, store: Store, stop_if_broken: bool) -> Manifest:
+def _fill(runner: Runner, manifest: Manifest, store: Store, stop_if_broken: bool, policy: Policy | None) -> Manifest:
     """Returns the manifest of what was then done."""
     study = runner.study
     if stop_if_broken and study.has_user_code:
         trial.stop_if_broken(runner, manifest, store)
-    if study.settings.precision is None:
+    if study.measures:  # a slip in one should not wait for the end of a long run
+        runner.ensure({cell: min(cell.experiments, trial.TRIAL) for cell in study.cells})
+        first = [replace(cell, experiments=min(cell.experiments, trial.TRIAL)) for cell in manifest.cells]
+        own_measures(study.measures, replace(manifest, cells=first), store, with_errors=False)
+    if policy:
+        manifest = policy.fill(runner, manifest, store)
+    elif study.settings.precision is None:
         runner.ensure({cell: cell.experiments for cell in study.cells})
-        return manifest
-    manifest = precision.run_to(study.settings.precision, runner, manifest, store)
-    if store.path:
+    else:
+        manifest = precision.run_to(study.settings.precision, runner, manifest, store)
+    if study.measures:
+        manifest = replace(manifest, measured=own_measures(study.measures, manifest, store))
+    if store.path and (policy or study.measures or study.settings.precision):
         write_manifest(store.path, manifest)
     return manifest
 

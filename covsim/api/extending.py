@@ -16,9 +16,9 @@ def _wording(manifest: Manifest, cell: Cell, folder: Path) -> str:
     # The same words may have stood for other values of the environment, which only the key can tell.
     reads_environment = privacy.FROM_ENVIRONMENT in str(entries).replace(privacy.HOME, "")
     truth = privacy.portable(manifest.config.get("truth"), folder, "truth")
-    labels = cell.labels._replace(scenario=None)
-    seed = manifest.config.get("seed")
-    return digest(labels, entries, cell.key if reads_environment else "", seed, truth, cell.is_exact)
+    labels = cell.labels._replace(scenario=None, null_value=None)
+    keys = [manifest.config.get(name) for name in ("seed", "estimand")]
+    return digest(labels, entries, cell.key if reads_environment else "", keys, truth, cell.terms, cell.is_exact)
 
 
 def _may_stop_earlier(new: Manifest, old: Manifest) -> bool:
@@ -30,7 +30,10 @@ def _may_stop_earlier(new: Manifest, old: Manifest) -> bool:
 
 def extends(new: Manifest, old: Manifest, folder: Path) -> bool:
     """Whether `new` has every cell of `old`, which is stored in `folder`, with at least as many experiments."""
-    if _may_stop_earlier(new, old) or old.null_value not in (None, new.null_value):
+    if _may_stop_earlier(new, old):
+        return False
+    null_values = [{cell.labels.null_value for cell in one.cells} for one in (old, new)]
+    if not null_values[0] <= {None, *null_values[1]}:
         return False
     by_key = {(cell.key, *cell.truth): cell for cell in sorted(new.cells, key=lambda cell: cell.experiments)}
     by_wording: dict[str, Cell] = {}

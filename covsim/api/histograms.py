@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from covsim.bootstrap.evidence import LazyEvidence
+from covsim.contracts import Samples
 from covsim.report.view import spread_out
 from covsim.results.manifest import BootstrapErrors, Histograms, Shape
 from covsim.study.cell import PlannedCell
 from covsim.study.labels import phrase
-from covsim.study.sources import Source
+from covsim.study.sources import Source, suits_a_statistic
 from covsim.study.study import Study
 
 VALUES = 20_000
@@ -27,7 +28,7 @@ def histograms_of(study: Study) -> Histograms:
     for cell in (cell for cell in study.cells if not cell.is_exact):
         populations.setdefault(cell.labels.population, cell.source)
         may_hang = study.settings.timeout and cell.statistic.is_user_code
-        if cell.method.uses_replicates and len(cell.terms) == 1 and not may_hang:
+        if cell.method.uses_replicates and len(cell.statistic.terms) == 1 and cell.has_truth and not may_hang:
             settings.setdefault(phrase(cell.labels.pick("population", "statistic", "n", "scheme")), cell)
     shapes: list[Shape] = []
     bootstraps: list[BootstrapErrors] = []
@@ -50,6 +51,9 @@ def _within_time[T](items: dict[str, T], most: int) -> Iterator[tuple[str, T]]:
 def _shapes(title: str, source: Source) -> list[Shape]:
     most = 64 if source.population.is_user_code else 4000
     samples = source.samples(range(int(np.clip(VALUES // source.n, 1, most))))
+    if samples.is_ragged:
+        pooled = {name: np.concatenate(column.tolist())[None] for name, column in samples.columns.items()}
+        samples = Samples.of(pooled, samples.streams[:1], samples.design)
     shapes: list[Shape] = []
     for name in samples.measured[:2]:
         x = samples.columns[name]
@@ -67,7 +71,10 @@ def _errors(cell: PlannedCell) -> list[list[float]]:
     """For each of a few experiments, 400 quantiles of its replicates less its estimate."""
     found, B = [], min(cell.labels.B or 1, 4000)
     for experiment in range(BOOTSTRAPS):
-        fit = cell.statistic.bind(cell.source.samples(range(experiment, experiment + 1)))
+        sample = cell.source.samples(range(experiment, experiment + 1))
+        if not suits_a_statistic(sample):
+            continue
+        fit = cell.statistic.bind(sample)
         if experiment == 0:
             for _ in range(2):  # the first time may load a kernel
                 started = time.process_time()

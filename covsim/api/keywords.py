@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covsim.contracts import Component
+from covsim.contracts import Component, Side
 from covsim.study.overrides import from_keywords
 
 
@@ -39,6 +39,10 @@ Axis = Number | Iterable[Number]
 GivenTruth = ArrayLike | str | Mapping[str, object] | Callable[..., object]
 Scenarios = str | Sequence[str] | Mapping[str, Mapping[str, object] | None]
 Engine = Literal["local", "dask"] | Mapping[str, object] | Client
+Sides = Side | Sequence[Side]
+NullValues = Number | Literal["truth"] | Iterable[Number | Literal["truth"]]
+Rows = Iterable[object]  # mappings from parameters, or a DataFrame
+Measures = str | Callable[..., object] | Sequence[Callable[..., object]] | Mapping[str, str | Callable[..., object]]
 Names = str | Sequence[str]
 DecimalMark = Literal["point", "comma"]
 Totals = Literal["refuse", "keep"]

@@ -7,10 +7,15 @@ from covsim.api.keywords import (
     Components,
     Engine,
     GivenTruth,
+    Measures,
+    Names,
+    NullValues,
     Number,
     PathLike,
     Populations,
+    Rows,
     Scenarios,
+    Sides,
     StudyLike,
     Whole,
     keywords_as_overrides,
@@ -33,7 +38,12 @@ def plan(
     experiments: Number | None = None,
     seed: Whole | None = None,
     truth: GivenTruth | None = None,
-    null_value: float | None = None,
+    null_value: NullValues | None = None,
+    side: Sides | None = None,
+    estimand: str | None = None,
+    terms: Names | None = None,
+    together: Rows | None = None,
+    measure: Measures | None = None,
     exact: bool | None = None,
     scenarios: Scenarios | None = None,
     precision: float | None = None,
@@ -57,6 +67,8 @@ def plan(
         A shipped study's name, a YAML file, a mapping or a DictConfig.
     population, statistic, method, scheme, n, B, level, experiments, seed, truth, null_value, exact, scenarios
         The design, as for `run`.
+    side, estimand, terms, together, measure
+        Likewise.
     precision, out, resume, workers, engine, timeout, progress, name, title, aims, reference, overrides
         As for `run`.
 

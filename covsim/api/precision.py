@@ -1,4 +1,4 @@
-"""`precision=`: running each population and n in rounds, until its coverages are precise enough."""
+"""`precision=`: running each population and n in rounds, until its coverages and rejections are precise enough."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -7,12 +7,15 @@ import numpy as np
 
 from covsim.contracts import Floats
 from covsim.results.manifest import Manifest
+from covsim.results.measures import MEASURES
 from covsim.results.scores import Scores
 from covsim.results.store import Store
 from covsim.runner.runner import Runner
 from covsim.runner.stopping import first_look, next_look
 from covsim.study.cell import Cell, PlannedCell
 from covsim.study.sources import Source
+
+_COUNTED = (MEASURES["coverage"], MEASURES["rejection"])
 
 
 def run_to(precision: float, runner: Runner, manifest: Manifest, store: Store) -> Manifest:
@@ -32,8 +35,11 @@ def run_to(precision: float, runner: Runner, manifest: Manifest, store: Store) -
         )
         for source, look in list(looks.items()):
             going = [cell for cell in by_source[source] if cell.experiments > look]
-            hits = [_covered(store, cell, look) for cell in going]
-            looks[source] = next_look(np.concatenate(hits), look, precision) if hits else look
+            hits = [_hits(store, cell, look) for cell in going]
+            if not all(map(len, hits)):  # nothing says when an estimator alone has had enough
+                looks[source] = max(cell.experiments for cell in going)
+            else:
+                looks[source] = next_look(np.concatenate(hits), look, precision) if hits else look
             if looks[source] == look:
                 del looks[source]
                 counts |= dict.fromkeys(going, look)
@@ -44,14 +50,20 @@ def run_to(precision: float, runner: Runner, manifest: Manifest, store: Store) -
         notes.append(
             f"precision={precision:g} was not reached in {capped:,} cell(s): raise `experiments`, which caps it."
         )
+    if any(not len(_hits(store, cell, 1)) for cell in cells):
+        notes.append("precision is for coverage and rejection. Where a method has neither, all `experiments` were run.")
     return replace(manifest, cells=cells, notes=notes)
 
 
-def _covered(store: Store, cell: Cell, count: int) -> Floats:
-    """[K] how many of its first experiments did."""
-    return np.sum([Scores(piece, cell).covered.sum(axis=0) for piece in store.blocks(cell.key, count)], axis=0)
+def _hits(store: Store, cell: Cell, count: int) -> Floats:
+    """For each term, how many of its first experiments covered, and how many rejected; as far as it has those."""
+    blocks = (Scores(piece, cell) for piece in store.blocks(cell.key, count))
+    return np.sum(
+        [[one.values(scores).sum(axis=0) for one in _COUNTED if one.inputs <= scores.names] for scores in blocks],
+        axis=0,
+    ).ravel()
 
 
 def _is_short(store: Store, cell: Cell, precision: float) -> bool:
-    share = _covered(store, cell, cell.experiments) / cell.experiments
-    return bool(np.max(share * (1 - share)) > cell.experiments * precision**2)
+    share = _hits(store, cell, cell.experiments) / cell.experiments
+    return bool(np.max(share * (1 - share), initial=0) > cell.experiments * precision**2)

@@ -1,5 +1,6 @@
 """One experiment, rebuilt."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,16 +8,20 @@ import numpy as np
 import pandas as pd
 
 from covsim import usercode
+from covsim.bootstrap.rules import BACKGROUND, MESSAGES
 from covsim.contracts import Column, Floats
+from covsim.contracts.outcomes import LIMITS
 from covsim.report.formats import as_csv
 from covsim.report.output import write
 from covsim.results.disk import claim
-from covsim.results.rows import NOT_SHOWN, USUAL_OUTCOMES
+from covsim.results.filling import filled
 from covsim.results.scores import Scores
-from covsim.runner.evaluation import evaluate
+from covsim.runner.evaluation import evaluate, too_small
 from covsim.runner.piece import Piece
+from covsim.statistics.unstated import Unstated
 from covsim.study.cell import PlannedCell, simulation_notes
 from covsim.study.labels import phrase
+from covsim.study.sources import suits_a_statistic
 from covsim.wording import printable
 
 type ByTerm = float | pd.Series
@@ -28,7 +33,7 @@ class Replay:
 
     cell: dict[str, object]
     experiment: int
-    sample: Column | pd.DataFrame
+    sample: Column | pd.DataFrame | dict[str, Column]
     replicates: Floats | pd.DataFrame | None
     estimate: ByTerm
     low: ByTerm
@@ -41,12 +46,18 @@ class Replay:
     notes: tuple[str, ...]
     piece: Piece  # all its outcomes
 
+    @property
+    def outcomes(self) -> dict[str, ByTerm]:
+        """All that the method gave, by name."""
+        terms = getattr(self.low, "index", None)
+        given = {name: x for name, x in self.piece.outcomes.items() if name not in (*BACKGROUND, *MESSAGES)}
+        return {name: x.item() if terms is None else pd.Series(x[0], terms) for name, x in given.items()}
+
     def __str__(self) -> str:
-        numbers = {name: np.ravel(getattr(self, name)) for name in ("estimate", "low", "high", "truth", "covered")}
-        if "low" not in self.piece:
-            numbers = {name: numbers[name] for name in ("estimate", "truth")}
-        further = [name for name in self.piece.outcomes if name not in (*USUAL_OUTCOMES, *NOT_SHOWN)]
-        numbers |= {name: self.piece[name][0] for name in further if name not in numbers}
+        numbers = {name: np.ravel(value) for name, value in (self.outcomes | {"truth": self.truth}).items()}
+        numbers = {name: x for name, x in numbers.items() if name in LIMITS or not np.isnan(x).all()}
+        if {"low", "truth"} <= numbers.keys():
+            numbers["covered"] = np.ravel(self.covered)
         table = pd.DataFrame(numbers, index=getattr(self.low, "index", [""]))
         parts = [
             f"Experiment {self.experiment} of {phrase(self.cell)}",
@@ -63,27 +74,32 @@ class Replay:
         """Write `sample.csv` and `replicates.csv`, with every digit."""
         with claim(Path(out), "replay"):
             for name, values in (("sample", self.sample), ("replicates", self.replicates)):
-                if not isinstance(values, pd.DataFrame):
+                if isinstance(values, dict):
+                    values = pd.DataFrame({column: pd.Series(x) for column, x in values.items()})
+                elif not isinstance(values, pd.DataFrame):
                     values = pd.DataFrame({"x": [] if values is None else values})
                 write(Path(out, f"{name}.csv"), as_csv(values))
 
 
-def rebuild(cell: PlannedCell, experiment: int) -> Replay:
-    """Draw that experiment's sample again, and apply the cell's method to it."""
+def rebuild(cell: PlannedCell, experiment: int, outcomes: Collection[str] = ()) -> Replay:
+    """Draw that experiment's sample again, and apply the cell's method to it. The cell has these `outcomes`."""
     samples = cell.source.samples(range(experiment, experiment + 1))
-    (done,) = evaluate([cell], samples, experiment)
-    piece, is_single = done.piece, len(cell.terms) == 1
+    done = None
+    if isinstance(cell.statistic, Unstated) or suits_a_statistic(samples):
+        (done,) = evaluate([cell], samples, experiment)
+    piece = filled(done.piece if done else too_small(cell, samples, experiment), outcomes)
+    is_single = len(cell.terms) == 1
     scores = Scores(piece, cell)
 
     def by_term(values: Column) -> ByTerm:
         return values.item() if is_single else pd.Series(values[0], cell.terms)
 
     replicates = None
-    if cell.method.uses_replicates:
-        (drawn,) = done.evidence.replicates
+    if done and cell.method.uses_replicates:
+        drawn = done.evidence.replicates[0, cell.places]
         replicates = drawn[0] if is_single else pd.DataFrame(drawn.T, columns=cell.terms)
     return Replay(
-        cell={name: value for name, value in cell.labels._asdict().items() if value is not None},
+        cell={name: value for name, value in cell.labels._asdict().items() if value not in (None, "two")},
         experiment=experiment,
         sample=usercode.as_user_samples(samples.for_user())(0),
         replicates=replicates,
@@ -94,7 +110,7 @@ def rebuild(cell: PlannedCell, experiment: int) -> Replay:
         covered=by_term(scores.covered),
         failure=next(filter(None, piece.messages("failure")[0]), None),
         warning=next(filter(None, piece.messages("warning")[0]), None),
-        traceback=done.traceback,
+        traceback=done.traceback if done else "",
         notes=tuple(simulation_notes([cell])),
         piece=piece,
     )

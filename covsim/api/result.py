@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import fields, replace
 from functools import cached_property
@@ -10,34 +10,40 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+import pandas as pd
 lazy from matplotlib.figure import Figure
 
 from covsim.api.histograms import histograms_of
 from covsim.api.replay import Replay, rebuild
+from covsim.contracts import UserFunction
 from covsim.errors import InputError, unknown
 from covsim.report import formats, output, tables
 from covsim.report import study as study_report
 from covsim.report.blocks import Block, Bullets, Page, Paragraph, Picture
-from covsim.report.findings import Findings
+from covsim.report.layout import Layout, layout_of
+from covsim.report.sentences import findings_of
 from covsim.report.view import View
 from covsim.results.disk import MANIFEST, claim
 from covsim.results.folder import Folder
 from covsim.results.manifest import Manifest
+from covsim.results.measures import mean_of
+from covsim.results.rows import swept_columns
 from covsim.results.store import Store
 from covsim.results.stored import Stored
 from covsim.runner.engines import LocalEngine
 from covsim.streams import digest
 from covsim.study.cell import Cell
-from covsim.study.labels import Labels
+from covsim.study.labels import Labels, shown
 from covsim.study.study import Study
+from covsim.usercode import name_of
 lazy from covsim.report.figures.gallery import pictures
 lazy from covsim.study.building import build
 lazy from covsim.study.config import configure
-lazy from covsim.study.truth import NoTruths
+lazy from covsim.study.truth import StoredTruths
 
 
 class Result(Stored):
-    """A study's results. See `summary`, `experiments`, `compare`, `replay` and `report`."""
+    """A study's results. See `summary`, `experiments`, `compare`, `measure`, `table`, `replay` and `report`."""
 
     def __init__(self, manifest: Manifest, store: Store, study: Study | None = None, is_earlier: bool = False) -> None:
         super().__init__(manifest, store, is_earlier)
@@ -61,16 +67,16 @@ class Result(Stored):
         planned = next((one for one in self.study.cells if one.key == chosen.key), None)
         if planned is None:
             raise InputError("This cell cannot be rebuilt: its data, its code or covsim's algorithm has changed.")
-        # The labels and the truth are the stored ones: a loaded study is built without its truths.
+        # The labels and the truth are the stored ones: a loaded study takes its truths from them.
         planned = replace(planned, **{part.name: getattr(chosen, part.name) for part in fields(Cell)})
         with self.study.running():
-            replay = rebuild(planned, int(experiment))
+            replay = rebuild(planned, int(experiment), self.store.outcomes(chosen.key, chosen.experiments))
         for block in self.store.blocks(chosen.key, experiment + 1):
             if block.stop == experiment + 1:
                 then = block.cut(experiment, experiment + 1)
                 if not replay.piece.agrees_with(then, rtol=1e-6, atol=1e3 * then["rounding"].max()):
-                    limits = np.ravel([then.numbers("low"), then.numbers("high")])
-                    warnings.warn(f"The stored limits were {limits}: the code has changed since.", stacklevel=2)
+                    stored = ", ".join(f"{name} {then.numbers(name)[0]}" for name in replay.outcomes)
+                    warnings.warn(f"The stored outcomes were {stored}: the code has changed since.", stacklevel=2)
         return replay
 
     def _cell(self, row: int | None, labels: Mapping[str, object]) -> Cell:
@@ -81,7 +87,7 @@ class Result(Stored):
             if name not in Labels._fields:
                 raise unknown("key", name, [*Labels._fields, "cell", "experiment"])
             values = [getattr(cell.labels, name) for cell in matches]
-            matches = [cell for cell, x in zip(matches, values, strict=True) if wanted == x or str(wanted) == str(x)]
+            matches = [cell for cell, x in zip(matches, values, strict=True) if _is_same(wanted, x)]
             if not matches:
                 raise unknown(name, str(wanted), set(map(str, values)))
         if len({cell.key for cell in matches}) > 1:
@@ -96,7 +102,7 @@ class Result(Stored):
         if "scored" in self.config:
             raise InputError("These limits were computed elsewhere, so covsim cannot rebuild them.")
         if self._study is None:
-            self._study = build(configure(self.config), NoTruths())
+            self._study = build(configure(self.config | {"measure": None}), StoredTruths(self.manifest.cells))
         return self._study
 
     @cached_property
@@ -108,6 +114,32 @@ class Result(Stored):
             with self._study.running():
                 self.manifest = replace(self.manifest, histograms=histograms_of(self._study))
         return View(self, only) if only else self._view
+
+    def table(
+        self,
+        measure: str | Sequence[str] | UserFunction = "coverage",
+        rows: str | Sequence[str] | None = None,
+        columns: str | Sequence[str] | None = None,
+        **only: object,
+    ) -> Layout:
+        """Lay a measure out with its Monte Carlo errors. See its `to_latex`, `to_markdown` and `to_frame`.
+
+        Parameters
+        ----------
+        measure
+            A measure of the summary; several, which then make an axis "measure"; or a function of your own.
+        rows, columns
+            Labels or swept parameters. By default the columns are the methods. Whatever else varies goes down the
+            rows too, so that nothing is ever pooled.
+        **only
+            Values that pick the cells to show, as in `level=0.95`.
+        """
+        summary, measures = self.summary, self.measures
+        if callable(measure):
+            name = name_of(measure)
+            summary = summary.assign(**self.measure(measure)[[name, f"{name}_mcse"]])
+            measures, measure = {name: mean_of(name, name)}, name
+        return layout_of(summary, measures, swept_columns(self.manifest.cells), measure, rows, columns, only)
 
     def figures(self, **only: object) -> dict[str, Figure]:
         """The report's figures by name. Keywords, such as `population="normal"`, pick the cells to show."""
@@ -132,6 +164,8 @@ class Result(Stored):
         # Its own folder may be held by the run that is still filling it.
         with nullcontext() if is_own else claim(folder, "report"):
             output.write(folder / "summary.csv", formats.as_csv(self.summary))
+            if self.manifest.solved:
+                output.write(folder / "solutions.csv", formats.as_csv(pd.DataFrame(self.manifest.solved["rows"])))
             write = output.write_markdown if markdown else output.write_page
             page = study_report.page(self._view_for_figures({}), is_own)
             LocalEngine.dismiss_idle()  # their threads would keep the figures from being drawn side by side
@@ -159,11 +193,16 @@ class Result(Stored):
         view = self._view
         blocks: list[Block] = [
             *study_report.unfinished(view),
-            Bullets(Findings(view).sentences()),
+            Bullets(findings_of(view)),
             *map(Paragraph, self.notes),
-            tables.main(view).head(60, "summary"),
+            *(table.head(60, "summary") for table in tables.leading(view)),
         ]
         return output.as_html(Page(self.config.get("title") or self.name, {"": blocks}), {}, "notebook.html")
+
+
+def _is_same(wanted: object, label: object) -> bool:
+    """The command gives every label as text."""
+    return wanted == label or str(wanted) in (str(label), shown("", label))
 
 
 def _is_within(number: object, count: int) -> bool:

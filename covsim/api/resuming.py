@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,28 +19,34 @@ from covsim.results.scores import Scores
 from covsim.runner.evaluation import run_task
 from covsim.runner.progress import Progress
 from covsim.study import importing, privacy
-from covsim.study.cell import PlannedCell
+from covsim.study.cell import Cell, PlannedCell
 from covsim.study.study import Study
 from covsim.wording import relative
 
 RECHECKED = 20  # experiments of an older run that the present code must reproduce, and as many of its failures
 
 
-def default_folder(study: Study) -> Path:
-    """The folder under `outputs/` that this study goes on from, or else a new one."""
+def _goes_on_from(before: Manifest, manifest: Manifest, folder: Path, question: str) -> bool:
+    if question or before.solved:
+        return before.solved is not None and before.solved["question"] == question
+    return extends(manifest, before, folder)
+
+
+def default_folder(study: Study, question: str = "") -> Path:
+    """The folder under `outputs/` that this study goes on from, or else a new one. `solve` gives its `question`."""
     name = "".join(c if c.isalnum() or c in "-_ " else "_" for c in study.settings.name)[:100].strip() or "study"
     manifest = Manifest.of(study)
 
     def is_extended(folder: Path) -> bool:
         try:
-            return extends(manifest, Manifest.read(folder / MANIFEST), folder)
+            return _goes_on_from(Manifest.read(folder / MANIFEST), manifest, folder, question)
         except Damaged:  # it describes nothing that could be lost, and its experiments may serve
             return (folder / "experiments").is_dir()
 
-    return own_folder(Path("outputs", name).absolute(), is_extended)
+    return own_folder(Path("outputs", f"{name}_solved" if question else name).absolute(), is_extended)
 
 
-def open_folder(path: Path, study: Study, progress: Progress) -> tuple[Manifest, Folder]:
+def open_folder(path: Path, study: Study, progress: Progress, question: str = "") -> tuple[Manifest, Folder]:
     """Make the folder that of this study. What it held before stays readable."""
     before = _manifest_in(path, progress)
     folder = Folder(path)
@@ -53,7 +59,7 @@ def open_folder(path: Path, study: Study, progress: Progress) -> tuple[Manifest,
     folder.stored_as = _keys_for_user_code(study, before.stored_as if before else {}, manifest.code, folder, progress)
     manifest = replace(manifest, stored_as=folder.stored_as)
     if before:
-        is_another_job = not extends(manifest, before, path)
+        is_another_job = not _goes_on_from(before, manifest, path, question)
         has_same_cells = before.stored_keys == manifest.stored_keys
         if is_another_job or not has_same_cells:
             earlier = keep_earlier(path, before)
@@ -83,11 +89,20 @@ def _earlier_versions(before: Manifest, manifest: Manifest, folder: Folder) -> l
     return earlier
 
 
+def _fresh_keys(cells: Iterable[Cell]) -> dict[str, str]:
+    return {cell.key: uuid.uuid4().hex for cell in cells if cell.user_code}
+
+
+def with_keys_for(manifest: Manifest) -> Manifest:
+    """For the cells that a run has taken on since it began."""
+    return replace(manifest, stored_as={**_fresh_keys(manifest.cells), **manifest.stored_as})
+
+
 def _keys_for_user_code(
     study: Study, latest: Mapping[str, str], code: str, folder: Folder, progress: Progress
 ) -> dict[str, str]:
     """User code may have changed unseen, so without `resume` its cells get keys that nothing has used."""
-    fresh = {cell.key: uuid.uuid4().hex for cell in study.cells if cell.user_code}
+    fresh = _fresh_keys(study.cells)
     if study.settings.resume:
         return {**fresh, **latest, **_further_runs(study, latest, code, folder)}
     if fresh.keys() & latest.keys():

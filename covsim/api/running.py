@@ -7,10 +7,15 @@ from covsim.api.keywords import (
     Components,
     Engine,
     GivenTruth,
+    Measures,
+    Names,
+    NullValues,
     Number,
     PathLike,
     Populations,
+    Rows,
     Scenarios,
+    Sides,
     StudyLike,
     Whole,
     keywords_as_overrides,
@@ -34,7 +39,12 @@ def run(
     experiments: Number | None = None,
     seed: Whole | None = None,
     truth: GivenTruth | None = None,
-    null_value: float | None = None,
+    null_value: NullValues | None = None,
+    side: Sides | None = None,
+    estimand: str | None = None,
+    terms: Names | None = None,
+    together: Rows | None = None,
+    measure: Measures | None = None,
     exact: bool | None = None,
     scenarios: Scenarios | None = None,
     precision: float | None = None,
@@ -62,9 +72,11 @@ def run(
         What samples are drawn from: a name, a `covsim.populations` object, a SciPy distribution, an array or DataFrame,
         or a function `f(n, rng)`. Like the next three, it may be a list, or a mapping from labels.
     statistic
-        What is estimated: a name, a `covsim.statistics` object, or a function of the sample.
+        What is estimated: a name, a `covsim.statistics` object, or a function of the sample. It may be left out if
+        no method uses it.
     method
-        What gives the interval: a name, a `covsim.methods` object, or a function that returns `(low, high)`.
+        What is studied: a name, a `covsim.methods` object, or a function. That returns `(low, high)`, or a dict with
+        any of `estimate`, `se`, `df`, `low`, `high`, `p` and numbers of its own.
     scheme
         How samples are resampled. The default is "case".
     n
@@ -72,22 +84,32 @@ def run(
     B
         The number of resamples. The default is 1999.
     level
-        The two-sided confidence level. The default is 0.95.
+        The confidence level, or one less the size of a test. The default is 0.95.
     experiments
         How many for each cell. The default is 10,000.
     seed
         The default is 1.
     truth
-        What the intervals should cover, where covsim does not know: a number, a mapping by label or by term,
+        What the methods aim at, where covsim does not know: a number, a mapping by label or by term,
         a function of the population's parameters, or "simulate".
     null_value
-        Adds `rejection`, the share of intervals that exclude it.
+        What the tests test, and what an interval rejects by excluding it: a number, "truth", or a list of those.
+    side
+        "two", which is the default; "lower" for [low, inf); "upper" for (-inf, high]; or a list of those.
+    estimand
+        The one thing that all statistics and methods aim at: a statistic, such as "mean", or any name for `truth`.
+    terms
+        The terms to keep. By default all are, or those that a `truth` by term has.
+    together
+        Rows of the population's parameters, and perhaps of `n`, to sweep instead of crossing them.
+    measure
+        Your own measures, as a mapping from names to functions. See `Result.measure`.
     exact
         For a proportion, enumerate the samples instead of drawing them.
     scenarios
         A mapping from labels to partial grids, of which the study is the union; or the labels to keep.
     precision
-        Stop once coverage has this Monte Carlo error. `experiments` is then a cap.
+        Stop once coverage and rejection have this Monte Carlo error. `experiments` is then a cap.
     out
         The folder for the results and the report. Without it, nothing is written.
     resume

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from covsim.api.replay import rebuild
-from covsim.errors import RunError
+from covsim.errors import InputError, RunError
 from covsim.results.disk import write_manifest
 from covsim.results.manifest import Manifest
+from covsim.results.rows import extras_among, is_taken
 from covsim.results.store import Store
 from covsim.runner.runner import Runner
 from covsim.study.cell import PlannedCell
@@ -19,6 +20,7 @@ def stop_if_broken(runner: Runner, manifest: Manifest, store: Store) -> None:
     """Stop for a function that raised or timed out in the first experiments of every cell that it is part of."""
     cells = [cell for cell in runner.study.cells if cell.user_code]
     runner.ensure({cell: min(cell.experiments, TRIAL) for cell in cells})
+    _refuse_clashes(cells, store)
     failures = {cell: _failures(cell, store) for cell in cells}
     for name in dict.fromkeys(name for cell in cells for name in cell.user_code):
         group = name.split()[0]
@@ -36,6 +38,15 @@ def stop_if_broken(runner: Runner, manifest: Manifest, store: Store) -> None:
                 raise RunError(f"The {name} timed out in its first {len(reasons)} experiments. Raise `timeout`.")
             traceback = rebuild(tried[0], 0).traceback
             raise RunError(f"The {name} raised in all of its first {len(reasons)} experiments.\n{traceback}")
+
+
+def _refuse_clashes(cells: list[PlannedCell], store: Store) -> None:
+    for cell in cells:
+        for name in filter(is_taken, extras_among(store.outcomes(cell.key, TRIAL))):
+            raise InputError(
+                f"The method {cell.labels.method} has an outcome called {name!r}, and the summary has a column of "
+                f"that name already. Rename it, as to 'my_{name}'."
+            )
 
 
 def _failures(cell: PlannedCell, store: Store) -> list[str]:

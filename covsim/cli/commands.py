@@ -16,6 +16,7 @@ lazy from covsim.api.cost import plan_of
 lazy from covsim.api.execution import execute_as_command
 lazy from covsim.api.preparing import checked_study
 lazy from covsim.api.result import load
+lazy from covsim.api.solving import solver_for
 lazy from covsim.cli.listing import listing
 lazy from covsim.own_data.intervals import analysis_of
 lazy from covsim.validate import baseline
@@ -106,6 +107,21 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
 
 
 @app.command()
+def solve(words: StudyWords = None) -> None:
+    """Find where a measure reaches a target, as n, B or a parameter of the population varies.
+
+    \b
+    covsim solve population=lognormal statistic=mean method=bca between=20,2000 target.coverage=0.94
+    covsim solve trial.yaml vary=effect between=0,2 target.rejection=0.8
+    """
+    solver = solver_for(*_split(words))
+    try:
+        _show(execute_as_command(solver.study, solver))
+    except KeyboardInterrupt:
+        raise Interrupted(_again(resume=solver.study.has_user_code)) from None
+
+
+@app.command()
 def plan(words: StudyWords = None, multirun: Multirun = False) -> None:
     """Show a study's resolved config, cells and skips, and what it will cost."""
     checked = checked_study(*_split(words))  # first, so that a mistake does not wait for the next line's imports
@@ -131,7 +147,7 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words 
 
 @app.command()
 def replay(folder: Annotated[Path, typer.Argument(metavar="DIR")], words: Words = None) -> None:
-    """Rebuild one experiment: its sample, replicates, limits and error.
+    """Rebuild one experiment: its sample, replicates, outcomes and error.
 
     \b
     covsim replay outputs/study method=bca n=25 experiment=17
@@ -174,7 +190,7 @@ def audit(function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION")], w
 
 @app.command()
 def check(words: StudyWords = None) -> None:
-    """Compare a study's coverage with the one stored in baseline=FILE; update=true writes it."""
+    """Compare a study's results with those stored in baseline=FILE; update=true writes it."""
     study, overrides = _split(words)
     verdict = baseline.check(study, overrides=overrides)
     print(verdict)
@@ -191,5 +207,5 @@ def export(words: StudyWords = None) -> None:
 
 @app.command()
 def score(file: Annotated[Path, typer.Argument(metavar="FILE")], words: Words = None) -> None:
-    """Score limits computed elsewhere: for the exported samples=DIR, or against a column of truths."""
+    """Score estimates, limits or p-values computed elsewhere: for the exported samples=DIR, or against a truth."""
     _show(score_into(Path("outputs", "scored"), file, words or []))

@@ -25,7 +25,7 @@ from covsim.contracts.evidence import Evidence, QuantileRule
 from covsim.contracts.fit import Fit, Inner
 from covsim.contracts.law import Law
 from covsim.contracts.method import Method
-from covsim.contracts.outcomes import Incidents, Limits, Outcomes
+from covsim.contracts.outcomes import Incidents, Limits, Outcomes, Question, Side
 from covsim.contracts.population import Population
 from covsim.contracts.samples import Design, DrawnTruth, Resamples, Samples, Tile
 from covsim.contracts.scheme import Scheme, Yields

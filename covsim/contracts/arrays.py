@@ -1,6 +1,6 @@
 """Names for the arrays that pass between components, and the size of a rounding error."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,3 +35,13 @@ def has_long_integers(values: Column) -> bool:
 def is_missing(column: Column) -> Mask:
     """A missing number is NaN, and missing text is empty."""
     return column == "" if column.dtype.kind == "U" else column != column
+
+
+def ragged(arrays: Sequence[Column] | Column) -> Column:
+    """[E] objects: a column that holds an array of any length for each experiment."""
+    return np.fromiter(arrays, dtype=object, count=len(arrays))
+
+
+def is_ragged(column: Column) -> bool:
+    """Whether it is a batch's column of that kind, and not an [E, n] one."""
+    return column.ndim == 1

@@ -1,14 +1,14 @@
 """The contract of a method."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pydantic import ConfigDict
 
 from covsim.contracts.arrays import Floats
-from covsim.contracts.component import Component
+from covsim.contracts.component import Component, Setting
 from covsim.contracts.evidence import Evidence
 from covsim.contracts.fit import Fit
-from covsim.contracts.outcomes import Limits, Outcomes
+from covsim.contracts.outcomes import Limits, Outcomes, Question
 from covsim.contracts.scheme import Scheme
 from covsim.errors import InputError
 
@@ -30,6 +30,34 @@ class Method(Component):
     def outcomes(self, evidence: Evidence, levels: Floats) -> Outcomes:
         """All that it gives in each experiment: by default, its `limits`."""
         return self.limits(evidence, levels)
+
+    def answer(self, evidence: Evidence, question: Question) -> Outcomes:
+        """For a method that must know the side or the null value. By default it is taken to be equal-tailed."""
+        return self.outcomes(evidence, question.two_sided_levels)
+
+    def prepared(self, setting: Setting) -> Self:
+        """This method with whatever it must learn from the sample filled in. It may call `require`."""
+        return self
+
+    @property
+    def is_test(self) -> bool:
+        """Whether it is known to give a p-value, so that it can be measured without a truth."""
+        return False
+
+    @property
+    def knows_side(self) -> bool:
+        """Whether its p-value is for the side that it is asked about."""
+        return False
+
+    @property
+    def uses_null_value(self) -> bool:
+        """Whether its outcomes depend on the null value."""
+        return False
+
+    @property
+    def usual_null_value(self) -> float | None:
+        """The one that it tests in a study that gives none."""
+        return 0.0 if self.uses_null_value else None
 
     @property
     def uses_statistic(self) -> bool:

@@ -1,9 +1,35 @@
 """What a method gives in each experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from covsim.contracts.arrays import Column, Floats, Reasons
+import numpy as np
+
+from covsim.contracts.arrays import Column, Floats, Mask, Reasons
+
+Side = Literal["two", "lower", "upper"]  # `lower` is [low, inf), and as a test it looks for a truth over the null value
+LIMITS = ("low", "high")
+STANDARD = ("estimate", "se", "df", *LIMITS, "p")  # the outcomes whose meaning covsim knows
+
+
+class Question(NamedTuple):
+    """What a method is asked."""
+
+    levels: Floats  # [L, 1, 1], so that they broadcast against [E, K]
+    side: Side = "two"
+    null_value: Floats | None = None  # [E, K]
+    places: Sequence[int] | None = None  # of the terms that are wanted, if not all are
+
+    @classmethod
+    def at(cls, *levels: float, side: Side = "two", null_value: Floats | None = None) -> Question:
+        """About all terms."""
+        return cls(np.array(levels)[:, None, None], side, null_value)
+
+    @property
+    def two_sided_levels(self) -> Floats:
+        """Those of the equal-tailed intervals that have the limits asked for: 90% for one side at 95%."""
+        return self.levels.copy() if self.side == "two" else 2 * self.levels - 1
 
 
 @dataclass
@@ -27,8 +53,10 @@ class Outcomes:
         What went wrong in user code, for each level.
     outermost
         The smallest tail area that was read off the replicates.
+    absent
+        For an outcome that only some experiments gave, the mask of the others.
     **arrays
-        The outcomes, such as `low`, `high` and `estimate`.
+        The outcomes: any of `estimate`, `se`, `df`, `low`, `high` and `p`, and numbers of its own.
     """
 
     def __init__(
@@ -37,9 +65,11 @@ class Outcomes:
         reasons: Reasons | None = None,
         incidents: Sequence[Incidents] = (),
         outermost: Floats | None = None,
+        absent: Mapping[str, Mask] | None = None,
         **arrays: Column,
     ) -> None:
         self.arrays = arrays
+        self.absent = absent or {}
         self.reasons = reasons or {}
         self.incidents = incidents
         self.outermost = outermost
@@ -65,7 +95,8 @@ class Limits(Outcomes):
         outermost: Floats | None = None,
         **more: Column,
     ) -> None:
-        super().__init__(reasons=reasons, incidents=incidents, outermost=outermost, low=low, high=high, **more)
+        super().__init__(reasons=reasons, incidents=incidents, outermost=outermost)
+        self.arrays = {"low": low, "high": high, **more}
 
     @property
     def low(self) -> Floats:

@@ -24,7 +24,7 @@ class Population(Component):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
-        """Named [experiments, n] columns."""
+        """Named [experiments, n] columns. Where samples differ in size, each is `ragged` instead."""
 
     def draw_one(self, rng: np.random.Generator, n: int) -> Columns:
         """One sample, as 1-D columns, straight from the code that makes it."""
@@ -56,6 +56,16 @@ class Population(Component):
         """The least and the greatest value that a column can take."""
         law = self.law(column)
         return law.support if law else UNBOUNDED
+
+    @property
+    def sets_its_size(self) -> bool:
+        """Whether its own parameters say how large a sample is, so that the study's n does not apply to it."""
+        return False
+
+    @property
+    def own_n(self) -> int | None:
+        """That size, where it is known."""
+        return None
 
     def rows_in(self, n: int) -> int:
         """The rows of a sample of size n, for a population whose n counts something else, such as subjects."""

@@ -1,16 +1,18 @@
 """Samples, and their resamples."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from covsim.contracts.arrays import Columns, Floats, Mask, Numbers, has_long_integers
+from covsim.contracts.arrays import Columns, Floats, Mask, Numbers, has_long_integers, is_ragged
 from covsim.streams import Streams
 
 MOST_NAMED_ROWS = 10
+TRUTH = "(truth) "  # before a term, it names an [E, 1] column that is no data, but that term's truth
 
 
 class Design(NamedTuple):
@@ -36,7 +38,10 @@ class DrawnTruth(NamedTuple):
 
 @dataclass(frozen=True)
 class Samples:
-    """A batch of samples: named [E, n] columns of floats or text, and each sample's random stream."""
+    """A batch of samples: named [E, n] columns of floats or text, and each sample's random stream.
+
+    Where samples or columns differ in length, the columns are `ragged`. A statistic only ever gets them `by_size`.
+    """
 
     columns: Columns
     streams: Streams
@@ -48,6 +53,12 @@ class Samples:
     @classmethod
     def of(cls, columns: Columns, streams: Streams, design: Design, truth: DrawnTruth | None = None) -> Samples:
         """From columns of any numeric type. Whole numbers too long for a float are labels."""
+        if drawn := [name for name in columns if name.startswith(TRUTH)]:
+            terms = tuple(name.removeprefix(TRUTH) for name in drawn)
+            truth = DrawnTruth(terms, np.hstack([columns[name] for name in drawn]))
+            columns = {name: x for name, x in columns.items() if name not in drawn}
+        if all(map(is_ragged, columns.values())) and len({len(x) for xs in columns.values() for x in xs}) == 1:
+            columns = {name: np.array(xs.tolist()) for name, xs in columns.items()}
         converted = dict(columns)
         for name, x in columns.items():
             if x.dtype.kind in "iu" and len(columns) > 1 and has_long_integers(x):
@@ -69,6 +80,21 @@ class Samples:
     def n(self) -> int:
         """The rows in each sample."""
         return next(iter(self.columns.values())).shape[-1]
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its samples, or their columns, differ in length."""
+        return is_ragged(next(iter(self.columns.values())))
+
+    def by_size(self) -> list[tuple[Numbers, Samples]]:
+        """In batches whose samples have equal sizes, each with their places in this one."""
+        if not self.is_ragged:
+            return [(np.arange(len(self)), self)]
+        places = defaultdict(list)
+        for place, arrays in enumerate(zip(*self.columns.values(), strict=True)):
+            places[tuple(map(len, arrays))].append(place)
+        parts = [(np.array(same), self[np.array(same)]) for same in places.values()]
+        return [(same, Samples.of(part.columns, part.streams, part.design, part.truth)) for same, part in parts]
 
     @property
     def measured(self) -> list[str]:

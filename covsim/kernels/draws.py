@@ -295,3 +295,26 @@ def around_ranks(words: Words, lower: Indices, upper: Indices, k: int, n: int, s
                 u, state = uniform(state)
                 resample[i] = n - 1 - int(u * right)
     return out
+
+
+@kernel
+def subset_sums(words: Words, x: Floats, size: int, count: int) -> Floats:
+    """[2, E, count] the sums of `size` of the values `x[E, n]`, drawn without replacement, and of their squares."""
+    out = np.empty((2, len(x), count))
+    n = x.shape[1]
+    for e in range(len(x)):
+        state = seeded(words, e, 0)
+        values = x[e].copy()
+        for b in range(count):
+            total = square = 0.0
+            for i in range(size):  # the first steps of Fisher and Yates's shuffle, which may start from any order
+                step_ahead, state = _below(state, n - i)
+                j = i + np.int64(step_ahead)
+                value = values[j]
+                values[j] = values[i]
+                values[i] = value
+                total += value
+                square += value * value
+            out[0, e, b] = total
+            out[1, e, b] = square
+    return out

@@ -174,13 +174,17 @@ def between_ranks(ordered: Floats, lower: Indices, upper: Indices, weight: float
 
 
 @kernel
-def largest_differences(errors: Floats, inverse_se: Floats) -> Floats:
-    """[B, H] for each unit, the largest error of its differences from the others, in standard errors."""
+def largest_differences(errors: Floats, inverse_se: Floats, sign: int) -> Floats:
+    """[B, H] for each unit, the largest error of its leads over the others, in standard errors.
+
+    That is by size for a `sign` of 0, and else in the direction of the sign.
+    """
     out = np.zeros(errors.shape)
     for b in range(len(errors)):
         row, largest = errors[b], out[b]
         for k in range(len(row)):
             for j in range(len(row)):
-                size = abs(row[j] - row[k]) * inverse_se[k, j]
+                lead = (row[j] - row[k]) * inverse_se[k, j]
+                size = abs(lead) if sign == 0 else sign * lead
                 largest[j] = size if size > largest[j] else largest[j]
     return out

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from covsim.contracts import Evidence, Floats, Limits, Method, Setting, require
+from covsim.contracts import Evidence, Floats, Limits, Method, Outcomes, Setting, require
 from covsim.contracts.estimands import PearsonCorrelation, QuantileAt, Spread
 from covsim.methods.tails import both_tails, tail
 
@@ -26,13 +26,27 @@ class ChoosesErrors(Method):
             require(are_kept, "cluster-robust errors need a scheme that keeps the clusters whole")
 
 
+def require_se(setting: Setting, what: str) -> None:
+    """Skip a statistic that has no analytic standard error."""
+    require(setting.statistic.has_se, f"{what} needs an analytic standard error, and this statistic has none")
+
+
+class Estimate(Method):
+    """The statistic's estimate alone, for comparing estimators."""
+
+    def outcomes(self, evidence: Evidence, levels: Floats) -> Outcomes:
+        return Outcomes(estimate=evidence.estimate)
+
+
 class _FromSe(ChoosesErrors):
     def check(self, setting: Setting) -> None:
         super().check(setting)
-        require(setting.statistic.has_se, f"{self.kind} needs an analytic standard error, and this statistic has none")
+        require_se(setting, self.kind)
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        limits = self.from_se(evidence, evidence.se_of(self.errors), levels)
+        se = evidence.se_of(self.errors)
+        limits = self.from_se(evidence, se, levels)
+        limits.arrays["se"] = se
         limits.reasons = {**evidence.fit.with_errors(self.errors).why_no_se, **limits.reasons}
         return limits
 

@@ -1,30 +1,36 @@
 """A user's function as the method. It is handed whatever it names."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Self, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, model_validator
 
 from covsim import usercode
-from covsim.contracts import Evidence, Fit, Floats, Incidents, Limits, Method, Setting, UserFunction, require
-from covsim.errors import InputError, unknown
+from covsim.contracts import Evidence, Fit, Incidents, Method, Outcomes, Question, Setting, Side, UserFunction, require
+from covsim.contracts.outcomes import LIMITS
+from covsim.errors import InputError
+from covsim.methods import returned
+from covsim.methods.arguments import (
+    LEVEL_NAMES,
+    OF_THE_STATISTIC,
+    Argument,
+    Filling,
+    column_argument,
+    filling_of,
+    offered_argument,
+    term_argument,
+)
 from covsim.methods.nested import MOST_INNER, require_nesting
 from covsim.methods.percentile import scheme_of
-from covsim.methods.returned import as_pair, as_pair_of_terms, seem_transposed
-from covsim.statistics.as_callable import as_callable
+from covsim.methods.returned import Returned
+from covsim.statistics.unstated import Unstated
 
-Argument = Callable[[int, int], object]  # from the places of the experiment and the term
-
-OFFERED = ("sample", "statistic", "estimate", "replicates", "jackknife", "se", "replicate_se", "level", "B", "rng")
-LEVEL_NAMES = ("level", "confidence_level", "confidence", "conf_level", "conf", "cl", "ci", "alpha")
-BY_TERM = {"estimate", "replicates", "jackknife", "se", "replicate_se"}
+DECLARED = ("side", "null_value", "together")  # parameters that covsim reads, whether or not the function takes them
 
 
 class Function(Method):
-    """Your function as the method: `call` is handed whatever it names, and returns `(low, high)`.
+    """Your function as the method: `call` is handed whatever it names, and returns `(low, high)` or outcomes by name.
 
     Parameters
     ----------
@@ -35,7 +41,7 @@ class Function(Method):
     inner_se
         The inner resamples behind `replicate_se`, where there is no analytic standard error.
     **parameters
-        Further keywords for `call`.
+        Further keywords for `call`. `side` and `null_value` also say which it serves, if it cannot tell them apart.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -43,36 +49,53 @@ class Function(Method):
     statistic: str | None = None
     level: float | None = Field(None, gt=0, lt=1)
     inner_se: int = Field(99, ge=2, le=MOST_INNER)
+    _filling: Filling = Filling({}, {})
+    _gives: tuple[str, ...] = ()  # the outcomes that it was seen to return, if it was tried beforehand
+    _is_one_sided: bool = False  # by itself, so that it takes the level as it is
 
     def __init__(self, call: Callable[..., object] | None = None, **parameters: object) -> None:
         super().__init__(call=call, **parameters)  # type: ignore[call-arg]
 
     @model_validator(mode="after")
     def _callable_so(self) -> Self:
-        own = self.model_extra or {}
-        usercode.check_parameters(self.call, own)
-        for name in usercode.required(usercode.parameters_of(self.call)):
-            if name not in (*self.arguments, *own):
-                what = f"argument of {usercode.name_of(self.call)}"
-                raise unknown(what, name, OFFERED, "Rename it, or give it a value as a parameter of the method.")
+        usercode.check_parameters(self.call, self.parameters)
+        self._filling = filling_of(self.call, self._settled)
         return self
 
-    @cached_property
-    def arguments(self) -> dict[str, str]:
-        """For each argument that covsim fills, what it fills it with."""
-        parameters = usercode.parameters_of(self.call)
-        own = self.model_extra or {}
-        bound = getattr(self.call, "keywords", {})  # what functools.partial has settled stays settled
-        filled = {name: name for name in parameters if name in OFFERED and name not in (*own, *bound)}
-        first = next(iter(parameters.values()), None)
-        if first and first.name not in (*OFFERED, *own) and first.kind is not first.VAR_KEYWORD:
-            return {first.name: "sample", **filled}
-        return filled
+    @property
+    def parameters(self) -> dict[str, object]:
+        """The user's own keywords for `call`."""
+        given = self.model_extra or {}
+        for_covsim = given.keys() & DECLARED
+        if for_covsim:
+            for_covsim -= usercode.parameters_of(self.call).keys()
+        return {name: value for name, value in given.items() if name not in for_covsim}
 
-    @cached_property
+    @property
+    def _settled(self) -> set[str]:
+        """What functools.partial has settled stays settled."""
+        return {*self.parameters, *getattr(self.call, "keywords", {})}
+
+    def declared(self, name: str) -> object:
+        """The `side` or `null_value` that it was given as a parameter; None if it was given none."""
+        return (getattr(self.call, "keywords", {}) | (self.model_extra or {})).get(name)
+
+    def prepared(self, setting: Setting) -> Self:
+        prepared = self.model_copy()
+        prepared._filling = filling_of(self.call, self._settled, setting.example.columns)
+        return prepared
+
+    def as_seen(self, gives: Sequence[str], is_one_sided: bool = False) -> Self:
+        """With what a few calls have shown of it."""
+        seen = self.model_copy()
+        seen._gives = tuple(gives)
+        seen._is_one_sided = is_one_sided
+        return seen
+
+    @property
     def names(self) -> set[str]:
         """What it asks covsim for."""
-        return set(self.arguments.values())
+        return set(self._filling.offered.values())
 
     @property
     def own_levels(self) -> list[float]:
@@ -93,7 +116,7 @@ class Function(Method):
 
     @property
     def uses_statistic(self) -> bool:
-        return bool(self.names & {"statistic", *BY_TERM})
+        return bool(self.names & {"statistic", *OF_THE_STATISTIC})
 
     @property
     def revision(self) -> int:
@@ -116,6 +139,24 @@ class Function(Method):
     def is_random(self) -> bool:
         return self.uses_B or "rng" in self.names
 
+    @property
+    def knows_side(self) -> bool:
+        return "side" in self.names or self._is_one_sided
+
+    @property
+    def uses_null_value(self) -> bool:
+        return "null_value" in self.names
+
+    @property
+    def usual_null_value(self) -> float | None:
+        if not self.uses_null_value:
+            declared = self.declared("null_value")
+            return float(declared) if isinstance(declared, int | float) else None
+        parameter = usercode.parameters_of(self.call)["null_value"]
+        if parameter.default is parameter.empty:
+            return 0.0
+        return float(parameter.default) if isinstance(parameter.default, int | float) else None
+
     def has_own_randomness(self, fit: Fit) -> bool:
         return "rng" in self.names or not self.uses_replicates
 
@@ -132,78 +173,91 @@ class Function(Method):
         if "se" in self.names and not self.uses_replicates:
             require(setting.statistic.has_se, "this statistic has no analytic standard error")
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        experiments, terms = evidence.estimate.shape
-        limits = np.full((len(levels), experiments, 2, terms), np.nan)
-        incidents: list[Incidents] = []
-        seeds = evidence.samples.streams.child("method globals").small_seeds()
-        numbers = evidence.samples.streams.experiments.tolist()
-        for at, level in enumerate(levels.ravel().tolist()):
-            title = f"method {usercode.name_of(self.call)}"
-            if len(levels) > 1:
-                title += f" at the level {level:g}"
-            results, noted = usercode.call_each(self._caller(evidence, level), seeds, title, numbers)
+    def answer(self, evidence: Evidence, question: Question) -> Outcomes:
+        statistic = evidence.fit.statistic
+        places = list(range(len(statistic.terms)) if question.places is None else question.places)
+        levels = question.levels if self.knows_side else question.two_sided_levels
+        by_level, incidents = [], []
+        for level in levels.ravel().tolist() if "level" in self.names else [np.nan]:
+            title = f" at the level {level:g}" if len(levels) > 1 and "level" in self.names else ""
+            results, noted = self._each(self._reader(evidence, question, level, places), evidence, title)
+            by_level.append(results)
             incidents.append(noted)
-            done = [e for e, result in enumerate(results) if result is not None]
-            limits[at, done] = np.array([result for result in results if result is not None]).reshape(-1, 2, terms)
-        if terms == 2 and not self.names & BY_TERM and seem_transposed(limits, evidence.estimate):
+        outcomes = returned.as_outcomes(by_level, len(statistic.terms), places, self._gives)
+        outcomes.incidents = incidents * (len(levels) // len(incidents))
+        if len(places) == len(statistic.terms) == 2 and "low" in outcomes.arrays and not self.names & OF_THE_STATISTIC:
+            self._refuse_transposed(outcomes, evidence)
+        return outcomes
+
+    def _refuse_transposed(self, outcomes: Outcomes, evidence: Evidence) -> None:
+        if returned.seem_transposed(np.stack([outcomes[name] for name in LIMITS], axis=2), evidence.estimate):
             raise InputError(
                 f"The method {usercode.name_of(self.call)} seems to return a row for each of the two terms, as "
                 "statsmodels' conf_int() does, but its rows are read as (lows, highs). Return the transpose, `.T`."
             )
-        return Limits(limits[:, :, 0], limits[:, :, 1], incidents=incidents)
 
-    def _caller(self, evidence: Evidence, level: float) -> Callable[[int], ArrayLike]:
-        """A function of the experiment's place that returns its [2, K] limits."""
-        call = self.call
-        own = self.model_extra or {}
+    def tried(self, evidence: Evidence, question: Question) -> tuple[list[Returned | None], Incidents]:
+        """What it returns in each experiment, for whichever terms it has; None where it raises."""
+        statistic = evidence.fit.statistic
+        terms = None if isinstance(statistic, Unstated) else statistic.terms
+        call = self._caller(evidence, question, question.levels.item())
+        return self._each(lambda e: returned.read(call(e, 0), terms), evidence)
+
+    def _each[T](self, call: Callable[[int], T], evidence: Evidence, at: str = "") -> tuple[list[T | None], Incidents]:
+        streams = evidence.samples.streams
+        title = f"method {usercode.name_of(self.call)}{at}"
+        seeds = streams.child("method globals").small_seeds()
+        return usercode.call_each(call, seeds, title, streams.experiments.tolist())
+
+    def _reader(
+        self, evidence: Evidence, question: Question, level: float, places: list[int]
+    ) -> Callable[[int], Returned]:
+        """A function of the experiment's place. Each outcome is a number if one term is wanted, and else a list."""
         terms = evidence.fit.statistic.terms
-        arguments = [(name, self._argument(what, evidence, level)) for name, what in self.arguments.items()]
-        leading = [argument for name, argument in arguments[:1] if self._goes_by_position(name)]
-        named = arguments[len(leading) :]
+        call = self._caller(evidence, question, level)
+        first = places[0]
 
-        def result(e: int, k: int = 0) -> object:
-            positional = [argument(e, k) for argument in leading]
-            keywords = {name: argument(e, k) for name, argument in named}
-            return call(*positional, **keywords, **own)
+        def for_one_term(e: int, k: int = first) -> Returned:
+            result = call(e, k)
+            return returned.plain_numbers(result) or returned.for_one_term(result, terms, k)
 
-        if len(terms) == 1:
-            return lambda e: as_pair(result(e))
-        if self.names & BY_TERM:
-            return lambda e: np.transpose([as_pair(result(e, k)) for k in range(len(terms))])
-        return lambda e: as_pair_of_terms(result(e), terms)
+        def for_all_at_once(e: int) -> Returned:
+            return dict(returned.for_terms(returned.read(call(e, first), terms), terms, places))
 
-    def _goes_by_position(self, name: str) -> bool:
-        parameter = usercode.parameters_of(self.call)[name]
-        return name not in OFFERED or parameter.kind is parameter.POSITIONAL_ONLY
+        if len(places) == 1:
+            return for_one_term
+        # Terms with null values of their own need a call each, as those of the statistic do.
+        nulls = question.null_value if self.uses_null_value else None
+        if self.names & OF_THE_STATISTIC or (nulls is not None and np.ptp(nulls[:, places], axis=1).any()):
+            return lambda e: returned.side_by_side([for_one_term(e, k) for k in places])
+        return for_all_at_once
 
-    def _argument(self, what: str, evidence: Evidence, level: float) -> Argument:
-        if what == "sample":
-            sample = usercode.as_user_samples(evidence.samples.for_user())
-            return lambda e, k: sample(e)
-        if what == "rng":
-            generator = evidence.samples.streams.child("method").generator_maker()
-            return lambda e, k: generator(e)
-        if what == "level":
-            return lambda e, k: level
-        if what == "B":
-            return lambda e, k: evidence.B
-        if what == "statistic":
-            statistic = as_callable(evidence.fit.statistic, evidence.samples[:1])
-            return lambda e, k: statistic
-        values = self._array(what, evidence)
-        if values.ndim == 2:
-            return lambda e, k: values[e, k]
-        if what != "jackknife" and (evidence.defined < evidence.B).any():
-            return lambda e, k: values[e, k][~np.isnan(evidence.replicates[e, k])]
-        return lambda e, k: values[e, k].copy()
+    def _caller(self, evidence: Evidence, question: Question, level: float) -> Argument:
+        """The call itself, as a function of the places of the experiment and the term."""
+        call, own = self.call, self.parameters
+        parameters = usercode.parameters_of(call)
+        arguments = {name: column_argument(column, evidence) for name, column in self._filling.columns.items()}
+        for name, what in self._filling.offered.items():
+            if what in OF_THE_STATISTIC:
+                arguments[name] = term_argument(what, evidence, self.uses_replicates, self.inner_se)
+            elif not _keeps_its_default(what, parameters[name].default, question):
+                arguments[name] = offered_argument(what, evidence, question, level)
 
-    def _array(self, what: str, evidence: Evidence) -> Floats:
-        """[E, K], or [E, K, ...] for what has a value for each resample or unit."""
-        if what == "replicate_se":
-            return evidence.standard_errors(None if evidence.has_analytic_se else self.inner_se)[1]
-        if what == "se" and self.uses_replicates:
-            if evidence.has_analytic_se:
-                return evidence.se_of(evidence.scheme.usual_errors(evidence.samples))
-            return evidence.bootstrap_se
-        return getattr(evidence, what)
+        leading = []
+        for name, parameter in parameters.items():
+            is_data = name in self._filling.columns or self._filling.offered.get(name, name) != name
+            must = parameter.kind is parameter.POSITIONAL_ONLY
+            if name not in arguments or parameter.kind is parameter.KEYWORD_ONLY or not (is_data or must):
+                break
+            leading.append(arguments.pop(name))
+        if not arguments and not own:
+            return lambda e, k: call(*[argument(e, k) for argument in leading])
+        named = list(arguments.items())
+        return lambda e, k: call(*[one(e, k) for one in leading], **{name: one(e, k) for name, one in named}, **own)
+
+
+def _keeps_its_default(what: str, default: object, question: Question) -> bool:
+    """A study may have no null value; and a function may have a word of its own for two sides, such as "both"."""
+    if what == "side":
+        return question.side == "two" and isinstance(default, str | None) and default not in get_args(Side)
+    return what == "null_value" and question.null_value is None

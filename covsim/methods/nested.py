@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from covsim.bootstrap import ranks
-from covsim.contracts import Evidence, Fit, Floats, Inner, Limits, Mask, Setting, require
+from covsim.contracts import Evidence, Fit, Floats, Inner, Limits, Mask, Reasons, Setting, require
 from covsim.methods.bca import CountsTies
 from covsim.methods.classical import ChoosesErrors
-from covsim.methods.percentile import FromQuantiles, scheme_of
+from covsim.methods.percentile import FromQuantiles, Resampling, scheme_of
 from covsim.methods.tails import both_tails, outermost, tail
 
 MOST_INNER = 10**6
@@ -27,29 +27,38 @@ def _are_mostly_undefined(values: Floats) -> Mask:
     return 2 * np.isnan(values).sum(axis=-1) > values.shape[-1]
 
 
-class Studentized(FromQuantiles, ChoosesErrors):
-    """The bootstrap-t. Errors are analytic where there are any, unless `se: inner`; else from `inner` resamples."""
+class Studentizing(Resampling, ChoosesErrors):
+    """A method that divides each resample's error by its own standard error."""
 
     inner: int = Field(99, ge=2, le=MOST_INNER)
     se: Literal["auto", "inner"] = "auto"
 
     def check(self, setting: Setting) -> None:
         super().check(setting)
-        require_nesting(setting, "studentized")
+        require_nesting(setting, self.kind)
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        """t - se T*(1 - a) and t - se T*(a), for the quantiles T* of (t* - t) / se*: equation (5.7)."""
+    def studentized(self, evidence: Evidence) -> tuple[Floats, Floats, Reasons]:
+        """The estimate's se, [E, K, B] the ratios (t* - t) / se*, and why there may be none."""
         is_analytic = self.se == "auto" and (self.errors is not None or evidence.has_analytic_se)
         se, replicate_se = evidence.standard_errors(None if is_analytic else self.inner, self.errors)
         errors = evidence.replicates - evidence.estimate[..., None]
         ratios = np.where((errors == 0) & (replicate_se == 0), 0, errors / replicate_se)
-        lower, upper = ranks.quantile_of_defined(ratios, both_tails(levels), self.quantile_rule)
 
         reasons: dict[str, Mask] = {}
         if is_analytic:
             kind = self.errors or evidence.scheme.usual_errors(evidence.samples)
             reasons.update(evidence.fit.with_errors(kind).why_no_se)
         reasons["fewer than half of the studentized replicates are defined"] = _are_mostly_undefined(ratios)
+        return se, ratios, reasons
+
+
+class Studentized(Studentizing, FromQuantiles):
+    """The bootstrap-t. Errors are analytic where there are any, unless `se: inner`; else from `inner` resamples."""
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        """t - se T*(1 - a) and t - se T*(a), for the quantiles T* of (t* - t) / se*: equation (5.7)."""
+        se, ratios, reasons = self.studentized(evidence)
+        lower, upper = ranks.quantile_of_defined(ratios, both_tails(levels), self.quantile_rule)
         return Limits(evidence.estimate - se * upper, evidence.estimate - se * lower, reasons, outermost=tail(levels))
 
 

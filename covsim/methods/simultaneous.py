@@ -6,9 +6,10 @@ import numpy as np
 
 from covsim import kernels
 from covsim.bootstrap import ranks
-from covsim.contracts import Evidence, Floats, Limits, Numbers, Setting, require
+from covsim.contracts import Evidence, Floats, Limits, Numbers, Question, Setting, Side, require
 from covsim.contracts.terms import families, member_of
 from covsim.methods.percentile import FromQuantiles
+from covsim.methods.tails import toward
 
 
 class Simultaneous(FromQuantiles):
@@ -25,6 +26,11 @@ class Simultaneous(FromQuantiles):
         require(len(setting.statistic.terms) > 1, "simultaneous needs a statistic with several terms")
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        return self.answer(evidence, Question(levels))
+
+    def answer(self, evidence: Evidence, question: Question) -> Limits:
+        """It is not equal-tailed: one side takes the largest error in its own direction."""
+        levels, side = question.levels, question.side
         terms = evidence.fit.statistic.terms
         by_family = families(terms)
         scores, ranked = by_family.get("score", []), by_family.get("rank", [])
@@ -39,9 +45,9 @@ class Simultaneous(FromQuantiles):
                 if are_ranks:
                     # Rank 1 may be the highest score or the lowest.
                     sign = 1 if np.cov(estimate[scores], estimate[members])[0, 1] <= 0 else -1
-                    limits[:, :, e, members] = self._rank_sets(sign * estimate[scores], errors, levels)
+                    limits[:, :, e, members] = self._rank_sets(sign * estimate[scores], sign * errors, levels, side)
                 else:
-                    limits[:, :, e, members] = self._bands(estimate[members], errors, levels)
+                    limits[:, :, e, members] = self._bands(estimate[members], errors, levels, side)
         return Limits(limits[0], limits[1], outermost=1 - levels)
 
     def _critical(self, largest: Floats, levels: Floats) -> Floats:
@@ -49,20 +55,21 @@ class Simultaneous(FromQuantiles):
         ordered = np.sort(largest.T)[None]
         return ranks.quantile(ordered, len(largest), levels, self.quantile_rule)[:, 0]
 
-    def _bands(self, estimate: Floats, errors: Floats, levels: Floats) -> tuple[Floats, Floats]:
+    def _bands(self, estimate: Floats, errors: Floats, levels: Floats, side: Side) -> tuple[Floats, Floats]:
         """t -+ q sd(t*), where q is the level's quantile of the largest standardised error."""
         se = errors.std(axis=0, ddof=1)
-        largest = np.where(se > 0, np.abs(errors) / se, 0).max(axis=1, keepdims=True)
+        largest = np.where(se > 0, toward(errors, side) / se, 0).max(axis=1, keepdims=True)
         margin = se * self._critical(largest, levels)
         return estimate - margin, estimate + margin
 
-    def _rank_sets(self, scores: Floats, errors: Floats, levels: Floats) -> tuple[Numbers, Numbers]:
+    def _rank_sets(self, scores: Floats, errors: Floats, levels: Floats, side: Side) -> tuple[Numbers, Numbers]:
         """A unit ranks behind all that are surely better, and ahead of all that are surely worse."""
         covariance = np.cov(errors.T)
         variances = np.diag(covariance)
         se_of_differences = np.sqrt(np.maximum(np.add.outer(variances, variances) - 2 * covariance, 0))
         scales = np.where(se_of_differences > 0, 1 / se_of_differences, 0)
-        largest = kernels.reductions.largest_differences(errors, scales)
+        # A rank's lower limit is wrong if its unit's score was taken for too low.
+        largest = kernels.reductions.largest_differences(errors, scales, {"two": 0, "lower": -1, "upper": 1}[side])
         if self.joint:
             largest = largest.max(axis=1, keepdims=True)
         margins = self._critical(largest, levels)[..., None] * se_of_differences

@@ -1,8 +1,8 @@
-"""The tail areas of an equal-tailed interval."""
+"""The tail areas of an equal-tailed interval, and the direction of one side."""
 
 import numpy as np
 
-from covsim.contracts import Floats
+from covsim.contracts import Floats, Side
 
 
 def tail(levels: Floats) -> Floats:
@@ -18,3 +18,10 @@ def both_tails(levels: Floats) -> Floats:
 def outermost(p: Floats) -> Floats:
     """The smaller tail area that lies beyond the quantiles `p[2, ...]`."""
     return np.minimum(p, 1 - p).min(axis=0)
+
+
+def toward(errors: Floats, side: Side) -> Floats:
+    """How far estimates lie from a value, in the direction that would put it outside their intervals."""
+    if side == "two":
+        return np.abs(errors)
+    return errors if side == "lower" else -errors

@@ -15,6 +15,7 @@ from covsim.api.keywords import (
     Names,
     Number,
     PathLike,
+    Sides,
     Totals,
     Whole,
     keywords_as_overrides,
@@ -34,6 +35,7 @@ def interval(
     scheme: Components | None = None,
     B: Axis | None = None,
     level: Axis | None = None,
+    side: Sides | None = None,
     column: Names | Mapping[str, str] | None = None,
     group: str | None = None,
     cluster: str | None = None,
@@ -74,6 +76,8 @@ def interval(
         By default 1999, or more where the limits lie so far out that they need it.
     level
         By default 0.95, or what is usual for the statistic.
+    side
+        "two", which is the default; "lower" for [low, inf); or "upper" for (-inf, high].
     column
         The data's column; or several, in the order of the statistic's roles or as a mapping from them.
     group, cluster, strata
@@ -127,6 +131,7 @@ def analyse(
     scheme: Components | None = None,
     B: Axis | None = None,
     level: Axis | None = None,
+    side: Sides | None = None,
     column: Names | Mapping[str, str] | None = None,
     group: str | None = None,
     cluster: str | None = None,
@@ -155,7 +160,7 @@ def analyse(
 
     Parameters
     ----------
-    data, statistic, method, scheme, B, level, column, group, cluster, strata, trials, missing, low, high
+    data, statistic, method, scheme, B, level, side, column, group, cluster, strata, trials, missing, low, high
         As for `interval`.
     calibrate, experiments, screen, reruns, seed, out, workers, engine, timeout, progress, overrides
         As for `interval`.

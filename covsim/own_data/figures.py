@@ -22,8 +22,10 @@ from covsim.study.labels import PROCEDURE, phrase
 
 
 def _first_of_each(rows: pd.DataFrame) -> pd.DataFrame:
-    """One interval for each method: at the first level and the largest B."""
-    rows = rows[rows.level == rows.level.iloc[0]].sort_values("B", ascending=False, kind="stable")
+    """One interval for each method: at the first level and side, and the largest B."""
+    rows = rows[(rows.level == rows.level.iloc[0]) & (rows.side == rows.side.iloc[0])].sort_values(
+        "B", ascending=False, kind="stable"
+    )
     return rows.drop_duplicates(["statistic", "term", "scheme", "method"]).sort_index()
 
 
@@ -134,7 +136,7 @@ def settling(paths: pd.DataFrame, methods: list[str]) -> Figure:
 
 def reruns(experiments: pd.DataFrame, methods: list[str]) -> Figure:
     """The distribution function of each limit over the reruns."""
-    same = experiments[["statistic", "term", "level"]]
+    same = experiments[["statistic", "term", "level", "side"]]
     first = experiments[(same == same.iloc[0]).all(axis=1)]
     groups = [some for _, some in first.groupby(list(PROCEDURE), dropna=False, sort=False)]
     has_variants = first.method.nunique() < len(groups)

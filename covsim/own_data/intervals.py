@@ -40,7 +40,7 @@ CAUTION = (
     "Calibration treats your sample as the population. A small sample understates its own tails, so real "
     "coverage is likely to be lower than shown, most of all for skewed data."
 )
-KEY = ["statistic", "term", "scheme", "B", "method", "level"]  # of a row of the table
+KEY = ["statistic", "term", "scheme", "B", "method", "level", "side"]  # of a row of the table
 SLOW = 5.0  # seconds for one bootstrap, beyond which the page does without reruns
 
 
@@ -99,7 +99,7 @@ def _analysis(call: IntervalCall, study: Study, done: Sequence[Evaluated]) -> tu
     screenings: list[Screening] = []
     if call.options.reruns:
         grid = call.grid.with_axes(experiments=call.options.reruns)
-        reruns = execute(study_of(grid, call.settings, truths=NoTruths(), kind=Given)).experiments
+        reruns = _with_side(execute(study_of(grid, call.settings, truths=NoTruths(), kind=Given)).experiments)
         table = _joined(table, _spread_of(reruns))
     if call.options.screen:
         screenings, (low, high) = screen_all(widest, done)
@@ -122,13 +122,17 @@ def _joined(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
     return table.merge(more.astype({"scheme": table.scheme.dtype}), on=KEY, how="left")
 
 
+def _with_side(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows if "side" in rows else rows.assign(side="two")
+
+
 def _spread_of(reruns: pd.DataFrame) -> pd.DataFrame:
     spread = reruns.groupby(KEY, dropna=False, sort=False)[["low", "high"]].agg(["mean", "std"])
     return spread.set_axis(["low_mean", "low_sd", "high_mean", "high_sd"], axis=1).reset_index()
 
 
 def _coverages(calibration: Result) -> pd.DataFrame:
-    summary = calibration.summary
+    summary = _with_side(calibration.summary)
     return summary[[*KEY, "coverage", "coverage_mcse", "too_low", "too_high"]].assign(verdict=verdicts(summary))
 
 

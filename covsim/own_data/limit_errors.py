@@ -20,7 +20,7 @@ SHOWN_RERUNS = 5
 
 def limits_from(cell: PlannedCell, evidence: LazyEvidence) -> Floats:
     """[2, K] the cell's limits, from other evidence about the same sample."""
-    outcomes = judge(cell.method, evidence, np.array([cell.labels.level]))
+    outcomes = judge(cell.method, evidence, cell.question(evidence.samples))
     return np.array([outcomes["low"][0, 0], outcomes["high"][0, 0]])
 
 
@@ -51,7 +51,9 @@ def limit_errors(done: Sequence[Evaluated]) -> list[Floats]:
 
 def _sd(limits: list[Floats]) -> Floats:
     """Without the NaNs. It is taken about the first, so that limits which never move give exactly 0."""
-    defined = np.ma.masked_array(limits, np.isnan(limits))
+    values = np.array(limits)
+    values[:, np.isinf(values[0]) & (values == values[0]).all(axis=0)] = 0  # the open end of a one-sided interval
+    defined = np.ma.masked_array(values, np.isnan(values))
     return (defined - defined[:1].filled(0)).std(axis=0, ddof=1).filled(np.nan)
 
 
@@ -60,7 +62,7 @@ def settling(done: Sequence[Evaluated], sharing: Sharing, is_slow: bool) -> pd.D
     shown = [one for one in done if one.cell.method.uses_replicates and not one.cell.method.needs_whole_B]
     if not shown:
         return pd.DataFrame()
-    same = ("statistic", "scheme", "level")
+    same = ("statistic", "scheme", "level", "side")
     shown = [one for one in shown if one.cell.labels.pick(*same) == shown[0].cell.labels.pick(*same)]
     widest = max((one.evidence for one in shown), key=lambda evidence: evidence.B)
     cells = [one.cell for one in shown if one.evidence is widest]

@@ -17,14 +17,19 @@ from covsim.wording import listed, number, with_error
 lazy from covsim.own_data import figures
 lazy from covsim.report.figures import gallery
 
-LABELS = ("statistic", "term", "scheme", "B", "level")
+LABELS = ("statistic", "term", "scheme", "B", "level", "side")
 CROWD = 5
+
+
+def _widths(rows: pd.DataFrame) -> pd.Series:
+    """For one side, from the estimate."""
+    return rows.high.where(rows.side != "lower", rows.estimate) - rows.low.where(rows.side != "upper", rows.estimate)
 
 
 def _precise(values: pd.Series, rows: pd.DataFrame) -> list[str]:
     """To three digits of the interval's width, however far from 0 it lies."""
     texts = []
-    for value, width in zip(values.tolist(), (rows.high - rows.low).tolist(), strict=True):
+    for value, width in zip(values.tolist(), _widths(rows).tolist(), strict=True):
         extra = math.log10(abs(value) / width) if 0 < width < math.inf and 0 < abs(value) < math.inf else 0
         texts.append(number(value, min(4 + max(int(extra), 0), 15)))
     return texts
@@ -84,7 +89,7 @@ def advice(intervals: Intervals) -> list[str]:
 
 def _advice_for(rows: pd.DataFrame, procedure: list[str]) -> str:
     names = pd.Series([phrase(row) for row in rows[procedure].to_dict("records")], rows.index)
-    is_finite = np.isfinite(rows.low) & np.isfinite(rows.high)
+    is_finite = np.isfinite(_widths(rows))
     holds = is_finite & (rows.verdict == HOLDS)
     parts = [f"Trust {listed(names[holds].tolist())}." if holds.any() else "No method is shown to hold its level."]
     others = {
@@ -127,7 +132,7 @@ def page(intervals: Intervals, origin: str, paths: pd.DataFrame, reruns: pd.Data
     answer += [Paragraph(note, warning=True) for note in [*left_out, *intervals.notes]]
     pictures: list[Block] = list(figures.pictures(intervals, methods))
     if len(paths):
-        about = phrase({name: paths[name].iloc[0] for name in ("statistic", "term", "level")})
+        about = phrase({name: paths[name].iloc[0] for name in ("statistic", "term", "level", "side")})
         caption = f"How the limits settle as B grows, in five independent reruns ({about})."
         pictures.append(Picture("settling", caption, partial(figures.settling, paths, methods)))
     if reruns is not None:

@@ -37,6 +37,7 @@ def call_of(data: object, words: Words) -> IntervalCall:
     """The data are read only now, since the statistics say which columns they need."""
     options, changes = take(changes_of(words), Options)
     refuse(changes, ("population", "n", "truth", "null_value", "exact", "precision", "resume", "scenarios"), "interval")
+    refuse(changes, ("estimand", "terms", "together", "measure"), "interval")
     if not options.calibrate:
         refuse(changes, ["experiments"], "interval without calibrate=true")
     chosen = {change.path[0] for change in changes if len(change.path) == 1}

@@ -53,7 +53,7 @@ def rows_of(done: Evaluated, errors: Floats) -> pd.DataFrame:
         "low_mcse": errors[0],
         "high_mcse": errors[1],
         **of_replicates,
-        **labels.pick("statistic", "scheme", "B", "n"),
+        **labels.pick("statistic", "scheme", "B", "n", "side"),
         "failure": piece["failure"][0] if "failure" in piece else None,
     }
     return pd.DataFrame(columns)

@@ -1,19 +1,40 @@
 """A user's function as the population."""
 
-from functools import cached_property
-from typing import Self
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import ConfigDict, model_validator
 
 from covsim import usercode
-from covsim.contracts import Bounds, Columns, Design, Population, UserFunction
+from covsim.contracts import Bounds, Column, Columns, Design, Population, UserFunction
+from covsim.contracts.arrays import ragged
+from covsim.contracts.samples import TRUTH
 from covsim.errors import RunError
 from covsim.usercode import watch
 
 
+class Sample(NamedTuple):
+    """What a population function returns if each experiment has a truth of its own.
+
+    Parameters
+    ----------
+    data
+        An array, a DataFrame or a dict of columns.
+    truth
+        A number; or several, as a sequence or a mapping by term.
+    """
+
+    data: object
+    truth: object = None
+
+
 class Function(Population):
-    """Your function as the population: `call(n, rng, **parameters)` returns one sample, an array or a DataFrame.
+    """Your function as the population: `call(n, rng, **parameters)` returns one sample, of any size.
+
+    That is an array, a DataFrame, a dict of columns or a `Sample`. One that begins with `rng` takes no n.
 
     Parameters
     ----------
@@ -43,7 +64,7 @@ class Function(Population):
 
     @model_validator(mode="after")
     def _callable_so(self) -> Self:
-        usercode.check_parameters(self.call, self.model_extra or {})
+        usercode.check_parameters(self.call, {k: v for k, v in (self.model_extra or {}).items() if k != "together"})
         return self
 
     @cached_property
@@ -65,6 +86,10 @@ class Function(Population):
     def design(self) -> Design:
         return Design(self.group, self.cluster, self.strata)
 
+    @cached_property
+    def sets_its_size(self) -> bool:
+        return next(iter(usercode.parameters_of(self.call)), None) == "rng"
+
     def block(self, n: int) -> int:
         return max(1, min(32, 2**12 // n))
 
@@ -77,9 +102,14 @@ class Function(Population):
         return (-np.inf if self.low is None else self.low, np.inf if self.high is None else self.high)
 
     def draw_one(self, rng: np.random.Generator, n: int) -> Columns:
-        return usercode.as_columns(self.call(n, rng, **self.parameters))
+        return {name: x for name, x in self._drawing(n)(rng).items() if not name.startswith(TRUTH)}
+
+    def _drawing(self, n: int) -> Callable[[np.random.Generator], Columns]:
+        call = partial(self.call, **self.parameters) if self.sets_its_size else partial(self.call, n, **self.parameters)
+        return lambda rng: _as_columns(call(rng), n)
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        drawing = self._drawing(n)
         name = usercode.name_of(self.call)
         seeds = rng.integers(2**32, size=experiments).tolist()
         start = rng.bit_generator.state
@@ -87,7 +117,7 @@ class Function(Population):
         def one(experiment: int) -> Columns:
             if experiment == 0:  # `call_each` may start over
                 rng.bit_generator.state = start
-            return self.draw_one(rng, n)
+            return drawing(rng)
 
         samples, incidents = usercode.call_each(one, seeds, f"population {name}")
         if incidents.failures:
@@ -96,10 +126,35 @@ class Function(Population):
             when = f" in experiment {clock.first + place}" if clock and clock.cell else ""
             raise RunError(f"The population {name}(n, rng) gave no sample{when}: it {reason}.\n{incidents.traceback}")
         for sample in samples:
-            rows = len(next(iter(sample.values())))
-            if rows != n or sample.keys() != samples[0].keys():
+            if sample.keys() != samples[0].keys():
                 raise RunError(
-                    f"The population {name} must return n={n} rows and always the same columns, "
-                    f"but returned {rows} rows of {', '.join(sample)}."
+                    f"The population {name} must return always the same columns, "
+                    f"but returned {', '.join(samples[0])} and then {', '.join(sample)}."
                 )
-        return {column: np.stack([sample[column] for sample in samples]) for column in samples[0]}
+        return _as_batch({column: [sample[column] for sample in samples] for column in samples[0]})
+
+
+def _as_columns(sample: object, n: int) -> Columns:
+    """With those that hold its truth."""
+    data, truth = sample if isinstance(sample, Sample) else (sample, None)
+    if isinstance(data, tuple | list) and len(data) != n and data and np.ndim(data[0]):
+        raise TypeError("return several arrays as a dict, as in {'x': x, 'y': y}")
+    if isinstance(data, np.ndarray) and data.ndim == 2 and len(data) < n == data.shape[1]:
+        raise TypeError(f"the array has {len(data)} rows and n={n} columns; return its transpose, or a DataFrame")
+    columns = usercode.as_columns(data, may_differ=True)
+    if truth is None:
+        return columns
+    truths = usercode.as_terms(truth, "the truth is")
+    if not all(map(math.isfinite, truths.values())):
+        raise ValueError(f"the truth {truth} is not finite")
+    return columns | {TRUTH + term: np.array([value]) for term, value in truths.items()}
+
+
+def _as_batch(arrays: dict[str, list[Column]]) -> Columns:
+    data = {name: some for name, some in arrays.items() if not name.startswith(TRUTH)}
+    batch = {name: np.array(some) for name, some in arrays.items() if name not in data}
+    if len({len(x) for some in data.values() for x in some}) == 1:
+        return {name: np.array(some) for name, some in data.items()} | batch
+    if len(data) == 1:  # as in a batch of equal sizes, where one column of true and false reaches user code as numbers
+        data = {name: [x.astype(float) if x.dtype.kind == "b" else x for x in some] for name, some in data.items()}
+    return {name: ragged(some) for name, some in data.items()} | batch

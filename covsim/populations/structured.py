@@ -1,14 +1,16 @@
 """Populations whose rows have several columns, or depend on each other."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 lazy from scipy.signal import lfilter
 
 from covsim.contracts import Columns, Design, Law, Population, Setting, Statistic, Truth, require
 from covsim.contracts.estimands import PearsonCorrelation
 from covsim.populations.distributions import Normal, OneColumn
+
+MOST_IN_GROUP = 5 * 10**6
 
 
 class BivariateNormal(Population):
@@ -41,11 +43,30 @@ class Grouped(Population):
 
 
 class TwoGroups(Grouped):
-    """Columns `x` and `group`: a `share` of the n rows from `second`, the rest from `first`."""
+    """Columns `x` and `group`: a `share` of the n rows from `second`, the rest from `first`.
+
+    With `n_first` and `n_second` the groups have those sizes, and the study's n does not apply.
+    """
 
     first: OneColumn = Field(default_factory=Normal)
     second: OneColumn = Field(default_factory=Normal)
     share: float = Field(0.5, gt=0, lt=1)
+    n_first: int | None = Field(None, ge=2, le=MOST_IN_GROUP)
+    n_second: int | None = Field(None, ge=2, le=MOST_IN_GROUP)
+
+    @model_validator(mode="after")
+    def _has_both_sizes_or_neither(self) -> Self:
+        if (self.n_first is None) != (self.n_second is None):
+            raise ValueError("give both n_first and n_second, or neither")
+        return self
+
+    @property
+    def sets_its_size(self) -> bool:
+        return self.n_first is not None
+
+    @property
+    def own_n(self) -> int | None:
+        return self.n_first + self.n_second if self.n_first and self.n_second else None
 
     @property
     def design(self) -> Design:
@@ -64,7 +85,8 @@ class TwoGroups(Grouped):
         return self.first.revision + self.second.revision
 
     def _sizes(self, n: int) -> tuple[int, int]:
-        second = min(max(round(self.share * n), 1), n - 1)
+        share = self.n_second / self.own_n if self.n_second and self.own_n else self.share
+        second = min(max(round(share * n), 1), n - 1)
         return n - second, second
 
     def check(self, setting: Setting) -> None:

@@ -1,19 +1,17 @@
-"""The answer, computed from the results: what holds its level, what misses, and what is narrowest."""
+"""What the results say of intervals: what holds its level, what misses, and what is narrowest."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from scipy import special
 
 from covsim.report.blocks import Table
+from covsim.report.ranking import about_leaders, entrants_of, leaders
 from covsim.report.verdicts import CONSERVATIVE, HOLDS, ON_AVERAGE, UNCLEAR
 from covsim.report.view import View
-from covsim.results.compare import paired, pairs_with
 from covsim.study.labels import SETTING, phrase, shown
-from covsim.wording import counted, listed, shortened
+from covsim.wording import counted, listed
 
 _SIDES = {
     "misses: too low": "too low",
@@ -30,10 +28,6 @@ class _Entry(NamedTuple):
     setting: str
     procedure: str
     verdict: str
-    width: float
-    width_mcse: float
-    row: int
-    members: int
 
 
 def _for(setting: str) -> str:
@@ -58,27 +52,11 @@ class Findings:
     @cached_property
     def narrowest(self) -> dict[str, list[str]]:
         """In each setting, the narrowest method that holds and all that cannot be told from it."""
-        return {setting: self._narrowest_of(entries) for setting, entries in self.by_setting.items()}
-
-    def _narrowest_of(self, entries: list[_Entry]) -> list[str]:
-        usable = [one for one in entries if np.isfinite(one.width) and not self.view.cell_at(one.row).is_yardstick]
+        holding = entrants_of(self.view, self.cells[self.cells.verdict.isin([HOLDS, CONSERVATIVE])], "width")
         # A conservative method counts only against one that holds: alone, it may be as wide as can be.
-        if not any(one.verdict == HOLDS for one in usable):
-            return []
-        holding = [one for one in usable if one.verdict in (HOLDS, CONSERVATIVE)]
-        best, *others = sorted(holding, key=lambda one: one.width)
-        z = special.ndtri(1 - 0.05 / max(len(holding) * (len(holding) - 1), 1))  # over all pairs
-        return [best.procedure, *(one.procedure for one in others if not self._is_wider(one, best, z))]
-
-    def _is_wider(self, entry: _Entry, best: _Entry, z: float) -> bool:
-        if entry.width - best.width > z * (entry.width_mcse + best.width_mcse) + 1e-9 * entry.width:
-            return True  # however the two are correlated
-        stored = self.view.stored
-        (one, k), (other, _) = stored.rows[entry.row], stored.rows[best.row]
-        if entry.members > 1 or not pairs_with(one, other):
-            return False
-        wider = paired(stored.store, one, other, ["width"], most=20_000).differences.get("width")
-        return wider is not None and bool(wider.value[k] > z * wider.mcse[k])
+        settings = entrants_of(self.view, self.cells[self.cells.verdict == HOLDS], "width")
+        found = {setting: leaders(self.view, holding[setting], "width") for setting in settings}
+        return {setting: found.get(setting, []) for setting in self.by_setting}
 
     def _always(self, some: pd.DataFrame, every: pd.DataFrame) -> str:
         """The values of the shorter axes at which it happens every time."""
@@ -129,20 +107,14 @@ class Findings:
         lines = [self._about(name, cells) for name, cells in groups[:most]]
         if len(groups) > most:
             lines.append(f"The tables have the other {len(groups) - most:,} methods.")
-        if len(groups) > 1:
+        if len(groups) > 1 and self.cells.width.notna().any():
             lines.append(self._about_width())
         return lines
 
     def _about_width(self) -> str:
-        winners = Counter(tuple(sorted(names)) for names in self.narrowest.values() if names)
-        if not winners:
+        if not any(self.narrowest.values()):
             return "No usable method is shown to hold its level, so none is called narrowest."
-        parts = []
-        for names, count in winners.most_common(3):
-            tie = ", which the experiments cannot tell apart," if len(names) > 1 else ""
-            parts.append(f"{listed(shortened(names, 6))}{tie}{self._in_settings(count)}")
-        more = "; the table has the rest" if len(winners) > 3 else ""
-        return f"Narrowest of those that hold: {'; '.join(parts).rstrip(',')}{more}."
+        return f"Narrowest of those that hold: {about_leaders(self.narrowest.values(), len(self.by_setting))}."
 
     def table(self) -> Table:
         """A row for each setting."""

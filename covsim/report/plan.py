@@ -9,8 +9,8 @@ from covsim.report.blocks import Table
 from covsim.results.manifest import Manifest
 from covsim.results.rows import rows_of
 from covsim.study import privacy
-from covsim.study.cell import simulation_notes
-from covsim.study.labels import ROW
+from covsim.study.cell import Cell, simulation_notes
+from covsim.study.labels import QUESTION, ROW
 from covsim.study.study import Study
 from covsim.wording import duration, number, printable
 
@@ -19,8 +19,9 @@ def plan_text(study: Study, seconds: float, size: int, workers: int) -> str:
     """The resolved config, the cells, the notes and the cost."""
     manifest = Manifest.of(study)
     rows = pd.concat(rows_of(manifest), axis=1)
-    columns = tables.labels(rows, [name for name in ROW if name in rows])
-    columns["truth"] = [number(value, 6) for cell in study.cells for value in cell.truth]
+    columns = tables.labels(rows, [name for name in (*ROW, *QUESTION) if name in rows])
+    columns["truth"] = [_truth_text(cell, value) for cell in study.cells for value in cell.truth]
+    columns = {name: texts for name, texts in columns.items() if any(texts)}
     table = Table("cells", f"{len(rows):,} cells.", columns, frozenset(["n", "B", "truth"]))
     about = "At most about" if study.settings.precision else "About"
     cost = f"{about} {duration(seconds)} on {workers} core(s), and {number(size / 1e6, 2)} MB on disk."
@@ -32,3 +33,9 @@ def plan_text(study: Study, seconds: float, size: int, workers: int) -> str:
         "\n".join(formats.wrapped(line, "  ") for line in lines),
     ]
     return "\n\n".join(parts)
+
+
+def _truth_text(cell: Cell, value: float | None) -> str:
+    if value is None:
+        return "drawn" if cell.has_drawn_truth else ""
+    return number(value, 6)

@@ -9,9 +9,9 @@ import pandas as pd
 from covsim.report.blocks import Table
 from covsim.report.verdicts import is_exact
 from covsim.report.view import View
-from covsim.results.measures import MEASURES, Measure, Place
+from covsim.results.measures import BOOTSTRAP, MEASURES, Measure, Place
 from covsim.results.reducers import Share
-from covsim.study.labels import PROCEDURE, SETTING, phrase, shown
+from covsim.study.labels import PROCEDURE, QUESTION, SETTING, phrase, shown
 from covsim.study.study import Skip
 from covsim.wording import first_few, listed, number, shortened, with_error
 
@@ -38,9 +38,9 @@ def measured(cells: pd.DataFrame, measures: Iterable[Measure], brief: bool = Fal
     return columns
 
 
-def measures_in(cells: pd.DataFrame, place: Place) -> list[Measure]:
+def measures_in(view: View, cells: pd.DataFrame, place: Place) -> list[Measure]:
     """Those that belong in this place of the report, and that some of these cells have."""
-    found = [one for one in MEASURES.values() if one.table == place and one.name in cells]
+    found = [one for one in view.stored.measures.values() if one.table == place]
     if place == "main, if seen":
         return [one for one in found if (cells[one.name] > 0).any()]
     return [one for one in found if cells[one.name].notna().any()]
@@ -48,14 +48,14 @@ def measures_in(cells: pd.DataFrame, place: Place) -> list[Measure]:
 
 def _caption(view: View, what: str) -> str:
     """A table may be passed on without its page, so it says itself if a truth was simulated."""
-    caption = _counted(view, what)
+    caption = _counted(view, what, phrase(view.fixed(AXES)))
     return f"{caption} Against a simulated truth." if "truth_simulated" in view.cells else caption
 
 
-def _counted(view: View, what: str) -> str:
+def _counted(view: View, what: str, fixed: str) -> str:
     if view.done.empty:
         return f"{what}."
-    if fixed := phrase(view.fixed(AXES)):
+    if fixed:
         what += f" for {fixed}"
     counts = view.done.experiments[~is_exact(view.done)]
     if counts.empty:
@@ -64,63 +64,131 @@ def _counted(view: View, what: str) -> str:
     return f"{what}; {span} experiments, with Monte Carlo errors in brackets."
 
 
+def leading(view: View, brief: bool = False) -> list[Table]:
+    """Those that the study is about: its estimators, its intervals or tests, and its own numbers."""
+    found = [estimators(view, brief=brief) if view.compares_estimates else None, main(view, brief), own(view)]
+    return [table for table in found if table and table.rows]
+
+
+def _table(view: View, name: str, what: str, cells: pd.DataFrame, numbers: Texts, words: Texts | None = None) -> Table:
+    """With a row for each of the `cells`, after the labels that tell them apart."""
+    columns = labels(cells, [*view.varying(AXES), "method"])
+    columns = {label: texts for label, texts in columns.items() if any(texts) or label == "method"}
+    return Table(name, _caption(view, what), columns | numbers | (words or {}), frozenset([*numbers, "n", "B"]))
+
+
+def _failed(cells: pd.DataFrame) -> Texts:
+    shares = (100 * cells.failed / cells.experiments).tolist()
+    return {"failed %": [number(share, 3) for share in shares]} if cells.failed.any() else {}
+
+
 def main(view: View, brief: bool = False) -> Table:
-    """Coverage, width and the verdict of every cell. The `brief` one is for the terminal."""
+    """Coverage, width, rejection and the verdict, of every cell that has any. The `brief` one is for the terminal."""
     cells = view.all_cells
-    numbers = measured(cells, measures_in(cells, "main"), brief)
+    cells = cells[cells[["coverage", "width", "rejection"]].notna().any(axis=1) | (cells.experiments == 0)]
+    numbers = measured(cells, measures_in(view, cells, "main"), brief)
     if np.isinf(cells.width).any():
         numbers |= measured(cells, [MEASURES["width_median"]])
-    if cells.failed.any():
-        numbers["failed %"] = [number(share, 3) for share in (100 * cells.failed / cells.experiments).tolist()]
-    numbers |= measured(cells, measures_in(cells, "main, if seen"), brief)
-    verdict = {"verdict": cells.verdict.where(cells.experiments > 0, "not run yet").tolist()}
-    columns = labels(cells, [*view.varying(AXES), "method"]) | numbers | verdict
-    return Table("results", _caption(view, "Coverage and width"), columns, frozenset([*numbers, "n", "B"]))
+    numbers |= _failed(cells) | measured(cells, measures_in(view, cells, "main, if seen"), brief)
+    is_test = cells.has_p & ((cells.null_is == "true") | cells.coverage.isna())
+    verdicts = cells.test_verdict.where(is_test, cells.verdict).where(cells.experiments > 0, "not run yet")
+    what = "Coverage and width" if cells.width.notna().any() or cells.rejection.isna().all() else "Rejection"
+    return _table(view, "results", what, cells, numbers, {"verdict": verdicts.tolist()} if verdicts.any() else {})
 
 
-def by_method(view: View) -> Table | None:
-    """Coverage alone with a column for each method, as a paper would print it."""
+def own(view: View) -> Table | None:
+    """The methods' own numbers, and the user's own measures."""
+    measures = measures_in(view, view.done, "own")
+    cells = view.done[view.done[[one.name for one in measures]].notna().any(axis=1)]
+    return _table(view, "own", "Your own numbers", cells, measured(cells, measures) | _failed(cells))
+
+
+def solutions(view: View) -> Table | None:
+    """What `solve` found, if these experiments were run for that."""
+    solved = view.stored.manifest.solved
+    if not solved or not solved["rows"]:
+        return None
+    return solutions_table(pd.DataFrame(solved["rows"]), solved["wording"])
+
+
+def solutions_table(rows: pd.DataFrame, wording: str) -> Table:
+    """From what `solve` returns."""
+    varying = [name for name in AXES if name in rows and rows[name].nunique() > 1]
+    fixed = phrase({name: rows[name].dropna().iloc[0] for name in AXES if name in rows and rows[name].nunique() == 1})
+    numbers = {
+        heading: [number(value) for value in rows[name].astype(float).tolist()]
+        for heading, name in (("solution", "solution"), ("from", "solution_low"), ("to", "solution_high"))
+    }
+    numbers = numbers if any(numbers["solution"]) else {}
+    numbers["experiments"] = [f"{count:,}" for count in rows.experiments]
+    words = labels(rows, ["reason"] if rows.reason.notna().any() else [])
+    caption = f"{wording} for {fixed}, with its 95% Monte Carlo limits."
+    return Table(
+        "solutions", caption, labels(rows, [*varying, "method"]) | numbers | words, frozenset([*numbers, "n", "B"])
+    )
+
+
+def by_method(view: View, measure: str) -> Table | None:
+    """One share alone with a column for each method, as a paper would print it."""
+    view = view.having(measure)
     if not 1 < view.procedure.nunique() <= 12 or view.setting.nunique() < 2:
         return None
     rows = view.cells[~view.setting.duplicated()]
-    (coverages,) = measured(view.cells, [MEASURES["coverage"]]).values()
-    texts = dict(zip(zip(view.setting, view.procedure, strict=True), coverages, strict=True))
+    (shares,) = measured(view.cells, [MEASURES[measure]]).values()
+    texts = dict(zip(zip(view.setting, view.procedure, strict=True), shares, strict=True))
     keys = labels(rows, view.varying(SETTING))
     numbers = {
         f"{name} " if name in keys else name: [texts.get((setting, name), "") for setting in view.setting[rows.index]]
         for name in view.procedure.unique()
     }
-    return Table("coverage", _caption(view, "Coverage in %"), keys | numbers, frozenset([*numbers, "n"]))
+    return Table(measure, _caption(view, f"{measure.title()} in %"), keys | numbers, frozenset([*numbers, "n"]))
+
+
+_OF_THE_METHOD = ("model_se", "model_se_error")  # even where the estimate is the statistic's
 
 
 def further(view: View) -> Table:
     """The measures that are in no other table."""
     cells = view.done[view.done.members == 1]
-    numbers = measured(cells, measures_in(cells, "further"))
-    columns = labels(cells, [*view.varying(AXES), "method"]) | numbers
-    return Table("further", _caption(view, "Further measures"), columns, frozenset([*numbers, "n", "B"]))
+    measures = measures_in(view, cells, "further")
+    if not cells.failed.any():
+        measures = [one for one in measures if one.name != "rejection_if_ok"]
+    if not view.compares_estimates:
+        measures += [one for one in measures_in(view, cells, "estimates") if one.name in _OF_THE_METHOD]
+    cells = cells[cells[[one.name for one in measures]].notna().any(axis=1)]
+    return _table(view, "further", "Further measures", cells, measured(cells, measures))
 
 
-def estimators(view: View) -> Table:
+def estimators(view: View, place: Place = "estimates", brief: bool = False) -> Table:
     """One row for each setting, or for each method where they do not all share the estimate."""
-    cells = view.done[view.done.members == 1]
-    setting = [name for name in SETTING if name in cells and name != "level"]
-    names = ["population", "statistic", *view.varying(("scenario", "term", "n", "scheme", "B"))]
-    errors = cells.bias.map("{:.8g}".format) + cells.mse.map("{:.8g}".format)
-    if (errors.groupby([cells[name] for name in setting], dropna=False).nunique() > 1).any():
-        cells = cells[cells.bias.notna()]
+    cells = view.done[view.done.bias.notna() | view.done.mean_estimate.notna()]
+    setting = [name for name in SETTING if name in cells and name not in ("level", *QUESTION)]
+    names = view.varying(("scenario", "population", "statistic", "term", "n", "scheme", "B"), cells)
+    fixed = phrase(view.fixed(("population", "statistic", "term", "n")))
+    measures = measures_in(view, cells, place)
+    if view.compares_estimates:
         setting.append("method")
         names.append("method")
+    else:
+        cells = cells[cells.members == 1]
+        names = list(dict.fromkeys(["population", "statistic", *names]))
+        measures = [one for one in measures if one.name not in _OF_THE_METHOD]
     resampled = cells.bootstrap_se.notna()
     has_bootstrap = resampled.groupby([cells[name] for name in setting], dropna=False).transform("any")
     cells = cells[resampled | ~has_bootstrap].drop_duplicates([*setting, "scheme", "B"])
+    if cells.bias.isna().all() and place == "estimates":
+        measures = measures_in(view, cells, "further estimates")[:1] + measures
     truths = zip(cells.truth.tolist(), cells.truth_mcse.tolist(), strict=True)
-    numbers = {"truth": [with_error(value, error) if error else number(value, 6) for value, error in truths]}
-    numbers |= measured(cells, measures_in(cells, "estimates"))
-    caption = "The estimates, and what the bootstrap makes of their error."
+    numbers = {"truth": [with_error(value, error) if error > 0 else number(value, 6) for value, error in truths]}
+    numbers |= measured(cells, (one for one in measures if not (brief and one.name in BOOTSTRAP)))
+    numbers = {name: texts for name, texts in numbers.items() if any(texts)}
+    if view.compares_estimates and place == "estimates":
+        numbers |= _failed(cells)
+    what = "The estimates" if place == "estimates" else "More on the estimates"
+    caption = _counted(view, what, fixed if view.compares_estimates else "")
     if "truth_simulated" in cells:
         caption += " A truth with an error in brackets was simulated."
-    return Table("estimates", caption, labels(cells, names) | numbers, frozenset([*numbers, "n", "B"]))
+    return Table(place.replace(" ", "_"), caption, labels(cells, names) | numbers, frozenset([*numbers, "n", "B"]))
 
 
 def against_source(view: View) -> Table | None:
@@ -178,7 +246,7 @@ def incidents(view: View, replay: Callable[[int, int], str] | None) -> Table | N
             row["replay the first"] = replay(first["cell"], first["first"])
         for name, text in row.items():
             columns[name].append(text)
-    caption = "Failures and warnings. A failed experiment counts as a miss."
+    caption = "Failures and warnings. A failed experiment counts as a miss, and as no rejection."
     return Table("failures", caption, dict(columns), frozenset(["count", "cells"]))
 
 

@@ -1,18 +1,20 @@
 """The summary as a report reads it: families pooled, each cell judged, and the axes that vary."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from covsim.bootstrap.rules import OWN_ESTIMATE
 from covsim.errors import InputError, unknown
-from covsim.report.verdicts import CONSERVATIVE, HOLDS, ON_AVERAGE, verdicts
-from covsim.results.families import binned, overview, trait_of
+from covsim.report.verdicts import CONSERVATIVE, HOLDS, ON_AVERAGE, null_is, verdicts, verdicts_as_tests
+from covsim.results.families import binned, overview, pooled_terms, trait_of
 from covsim.results.rows import swept_columns
 from covsim.results.stored import Stored
 from covsim.study.cell import Cell
-from covsim.study.labels import PROCEDURE, ROW, SETTING, phrase
+from covsim.study.labels import PROCEDURE, QUESTION, ROW, SETTING, Labels, phrase
 from covsim.wording import number, with_error
 
 
@@ -20,22 +22,61 @@ class View:
     """`only` picks rows by the values of their columns.
 
     `all_cells` has a row for each cell and family of terms; `done` those with experiments; and `cells` those of them
-    that have a coverage.
+    that have a coverage, or the measure that `having` was given.
     """
 
     def __init__(self, stored: Stored, only: Mapping[str, object] | None = None) -> None:
         self.stored = stored
-        cells = overview(stored)
+        cells = _with_question(overview(stored))
         cells = cells.assign(verdict=verdicts(cells).where(cells.coverage.notna(), ""), worst_part="")
         for family in cells[(cells.members > 1) & cells.verdict.isin([HOLDS, CONSERVATIVE])].itertuples():
             if part := self._worst_part(self.cell_at(family.row), family.term):
                 cells.loc[family.Index, ["verdict", "worst_part"]] = ON_AVERAGE, part
-        self.methods = list(dict.fromkeys(cells.method))  # of the whole study, so that colours stay put
-        self.all_cells = _picked(cells, only or {})
-        self.done = self.all_cells[self.all_cells.experiments > 0]
-        self.cells = self.done[self.done.coverage.notna()]
         swept = swept_columns(stored.manifest.cells)
         self.swept = [column for name, column in swept.items() if name.startswith("population.")]
+        cells = self._as_tests(_under_one_estimand(cells, stored.config.get("estimand")))
+        self.methods = list(dict.fromkeys(cells.method))  # of the whole study, so that colours stay put
+        self.all_cells = picked(cells, only or {})
+        self.done = self.all_cells[self.all_cells.experiments > 0]
+        self.cells = self.done[self.done.coverage.notna()]
+
+    def having(self, measure: str) -> View:
+        """The same, with the cells that have this measure as its `cells`."""
+        other = copy(self)
+        other.cells = self.done[self.done[measure].notna()]
+        for cached in ("setting", "procedure", "compares_B"):
+            vars(other).pop(cached, None)
+        return other
+
+    def outcomes_at(self, row: int) -> list[str]:
+        """The names of those that a row's cell has."""
+        cell = self.cell_at(row)
+        return self.stored.store.outcomes(cell.key, cell.experiments)
+
+    def _as_tests(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """With whether each has a p-value, whether its null value is true, and its verdict as a test."""
+        if "rejection" not in cells:
+            return cells.assign(rejection=np.nan, has_p=False, null_is="", test_verdict="")
+        places = []
+        for row, term, members in zip(cells.row, cells.term, cells.members, strict=True):
+            cell, k = self.stored.rows[row]
+            places.append(pooled_terms(cell.terms)[term] if members > 1 else [k])
+        cells = cells.assign(
+            has_p=["p" in self.outcomes_at(row) for row in cells.row],
+            null_is=[null_is(self.cell_at(row), some) for row, some in zip(cells.row, places, strict=True)],
+        )
+        judged = verdicts_as_tests(cells[cells.rejection.notna()], self.swept)
+        return cells.assign(test_verdict=judged.reindex(cells.index, fill_value=""))
+
+    @cached_property
+    def compares_estimates(self) -> bool:
+        """Whether its methods have estimates of their own, and do not just share the statistic's."""
+        cells = self.done[self.done.bias.notna() | self.done.mean_estimate.notna()]
+        if any(OWN_ESTIMATE in self.outcomes_at(row) for row in cells.row):
+            return True
+        sizes = cells.bias.map("{:.8g}".format) + cells.mse.map("{:.8g}".format)
+        same = [cells[name] for name in (*SETTING, "experiments") if name in cells]
+        return len(cells) > 1 and bool((sizes.groupby(same, dropna=False).nunique() > 1).any())
 
     def _worst_part(self, cell: Cell, family: str) -> str:
         """Where a family that holds as a whole misses, as it does for the extremes of shrunken effects."""
@@ -61,7 +102,7 @@ class View:
         cells = self.all_cells if cells is None else cells
         found = [name for name in names if name in cells and cells[name].nunique() > 1]
         # A label that follows from the others would only add words.
-        for name, others in (("term", ["statistic"]), ("scenario", list(ROW[1:]))):
+        for name, others in (("term", ["statistic"]), ("scenario", [*ROW[1:], *QUESTION])):
             if name in found and len(cells.drop_duplicates([*others, name])) == len(cells.drop_duplicates(others)):
                 found.remove(name)
         return found
@@ -96,7 +137,22 @@ class View:
         return bool((by_method.B.nunique() > 1).any())
 
 
-def _picked(cells: pd.DataFrame, only: Mapping[str, object]) -> pd.DataFrame:
+def _with_question(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.assign(**{name: Labels._field_defaults[name] for name in QUESTION if name not in cells})
+
+
+def _under_one_estimand(cells: pd.DataFrame, estimand: str | None) -> pd.DataFrame:
+    """Statistics that aim at the same thing compete, so each then counts as a part of its methods."""
+    if not estimand or (cells.statistic == estimand).all():
+        return cells
+    has_own = (cells.statistic == estimand) & (cells.groupby("method").statistic.transform("nunique") == 1)
+    methods = (cells.statistic + " " + cells.method).where(cells.method != "estimate", cells.statistic)
+    is_single = cells.groupby("statistic").term.transform("nunique") == 1
+    term = cells.term.where(cells.members > 1, "value") if is_single.all() else cells.term
+    return cells.assign(method=methods.where(~has_own, cells.method), statistic=estimand, term=term)
+
+
+def picked(cells: pd.DataFrame, only: Mapping[str, object]) -> pd.DataFrame:
     """A method without a scheme or a B stays, whichever is picked."""
     for name, wanted in only.items():
         if name not in cells:

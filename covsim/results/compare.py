@@ -1,24 +1,28 @@
-"""Paired differences between methods that saw the same samples."""
+"""Paired differences between cells that saw the same samples."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from covsim.contracts import Floats, Numbers
+from covsim.contracts import Floats, Mask, Numbers
 from covsim.errors import InputError, unknown
 from covsim.results.inference import holm, mcnemar
 from covsim.results.manifest import Manifest
-from covsim.results.measures import MEASURES, Measure
+from covsim.results.measures import MEASURES, Measure, squared_deviation
 from covsim.results.reducers import Average, Share
-from covsim.results.rows import LABEL_COLUMNS
+from covsim.results.rows import rows_of
 from covsim.results.scores import Scores
 from covsim.results.store import Store
+from covsim.results.summary import Measuring
 from covsim.runner.piece import Piece
 from covsim.study.cell import Cell
+
+By = Literal["method", "statistic", "scheme", "B"]
 
 
 class Difference(NamedTuple):
@@ -29,15 +33,90 @@ class Difference(NamedTuple):
     p: Floats
 
 
-class Paired(NamedTuple):
-    """The differences by measure, and how many experiments the two cells share."""
+class Pair:
+    """Two cells that saw the same samples. Its K terms are those that both have, or the only one of each."""
 
-    differences: dict[str, Difference]
-    experiments: int
+    def __init__(self, store: Store, one: Cell, baseline: Cell, most: int | None = None) -> None:
+        self.store = store
+        self.one = one
+        self.baseline = baseline
+        self.stop = min(one.experiments, baseline.experiments)
+        if most and not one.is_exact:
+            self.stop = min(self.stop, most)
+        place_of = {term: place for place, term in enumerate(baseline.terms)}
+        if len(one.terms) == len(baseline.terms) == 1 and one.labels.statistic != baseline.labels.statistic:
+            place_of = {one.terms[0]: 0}
+        self.ours = [place for place, term in enumerate(one.terms) if term in place_of]
+        self.theirs = [place_of[one.terms[place]] for place in self.ours]
+        self.experiments = 0  # that both have, once they have been gone through
+
+    def _pieces(self) -> Iterator[tuple[Piece, Piece]]:
+        ones = self.store.blocks(self.one.key, self.stop)
+        others = self.store.blocks(self.baseline.key, self.stop)
+        a, b = next(ones, None), next(others, None)
+        while a and b:
+            start, end = max(a.start, b.start), min(a.stop, b.stop)
+            if start < end:
+                yield a.cut(start, end), b.cut(start, end)
+            if a.stop <= b.stop:
+                a = next(ones, None)
+            else:
+                b = next(others, None)
+
+    def _scores(self) -> Iterator[tuple[Scores, Scores]]:
+        self.experiments = 0
+        for a, b in self._pieces():
+            self.experiments += a.shape[0]
+            yield Scores(a, self.one), Scores(b, self.baseline)
+
+    def _gap(self, ours: Floats, theirs: Floats) -> Floats:
+        return np.subtract(ours[:, self.ours], theirs[:, self.theirs], dtype=float)
+
+    def _is_rounding(self, gap: Floats, ours: Scores, theirs: Scores) -> Mask:
+        """A difference of rounding alone would be found "significant"."""
+        return np.abs(gap) <= ours["rounding"][:, self.ours] + theirs["rounding"][:, self.theirs]
+
+    def _share_the_estimate(self, ours: Scores, theirs: Scores) -> Mask:
+        return self._is_rounding(self._gap(ours.error, theirs.error), ours, theirs)
+
+    def differences(self, measures: Collection[Measure]) -> dict[str, Difference]:
+        """For those measures whose inputs both cells have. An experiment counts where both have a value."""
+        pairings: dict[str, _Pairing] = {}
+        with np.errstate(all="ignore"):
+            for ours, theirs in self._scores():
+                for measure in (one for one in measures if one.inputs <= ours.names & theirs.names):
+                    gap = self._gap(measure.values(ours), measure.values(theirs))
+                    if "estimate" in measure.inputs:
+                        gap[self._share_the_estimate(ours, theirs)] = 0
+                    elif measure.in_units:
+                        gap[self._is_rounding(gap, ours, theirs)] = 0
+                    pairings.setdefault(measure.name, _Pairing(measure)).add(gap, ours.weights)
+            return {name: pairing.result() for name, pairing in pairings.items()}
+
+    def relative_precision(self) -> Difference:
+        """The baseline's variance over this cell's, less 1. The error is by the delta method on the two together."""
+        spreads = []
+        for cell in (self.one, self.baseline):
+            measuring = Measuring(
+                replace(cell, experiments=self.stop), self.store, [MEASURES[name] for name in _SPREAD]
+            )
+            numbers = measuring.numbers()
+            spreads.append({f"summary.{name}": np.full(len(cell.terms), numbers.get(name, np.nan)) for name in _SPREAD})
+        influence = Average()
+        with np.errstate(all="ignore"):
+            ratio = spreads[1]["summary.empirical_se"][self.theirs] / spreads[0]["summary.empirical_se"][self.ours]
+            for ours, theirs in self._scores():
+                ours.learn(spreads[0])
+                theirs.learn(spreads[1])
+                influence.add(self._gap(squared_deviation(ours), squared_deviation(theirs)), ours.weights)
+            return Difference(ratio**2 - 1, ratio**2 * influence.result().mcse, np.full(len(ratio), np.nan))
+
+
+_SPREAD = ("bias", "empirical_se")
 
 
 class _Pairing:
-    """One measure's differences, experiment by experiment. One counts where both cells have a value."""
+    """One measure's differences, experiment by experiment."""
 
     def __init__(self, measure: Measure) -> None:
         self.measure = measure
@@ -45,11 +124,8 @@ class _Pairing:
         self.gained: Numbers = np.array(0)
         self.lost: Numbers = np.array(0)
 
-    def add(self, one: Scores, baseline: Scores) -> None:
-        differences = np.subtract(self.measure.values(one), self.measure.values(baseline), dtype=float)
-        if self.measure.in_units:  # a difference of rounding alone would be found "significant"
-            differences[np.abs(differences) <= 2 * one["rounding"]] = 0
-        self.average.add(differences, one.weights)
+    def add(self, differences: Floats, weights: Floats | None) -> None:
+        self.average.add(differences, weights)
         if self.measure.reducer is Share:
             self.gained = self.gained + (differences > 0).sum(axis=0)
             self.lost = self.lost + (differences < 0).sum(axis=0)
@@ -62,46 +138,9 @@ class _Pairing:
             p = mcnemar(self.gained, self.lost)
         else:
             p = np.where(value == 0, 1, 2 * special.stdtr(self.average.count - 1, -np.abs(value / mcse)))
+        if "estimate" in self.measure.inputs:  # where two methods share their estimate, there is nothing to test
+            p = np.where((value == 0) & (mcse == 0), np.nan, p)
         return Difference(value, mcse, p)
-
-
-def _overlaps(store: Store, one: Cell, other: Cell, most: int | None) -> Iterator[tuple[Piece, Piece]]:
-    stop = min(one.experiments, other.experiments)
-    if most and not one.is_exact:
-        stop = min(stop, most)
-    ones = store.blocks(one.key, stop)
-    others = store.blocks(other.key, stop)
-    a, b = next(ones, None), next(others, None)
-    while a and b:
-        start, end = max(a.start, b.start), min(a.stop, b.stop)
-        if start < end:
-            yield a.cut(start, end), b.cut(start, end)
-        if a.stop <= b.stop:
-            a = next(ones, None)
-        else:
-            b = next(others, None)
-
-
-def paired(
-    store: Store,
-    one: Cell,
-    baseline: Cell,
-    names: Sequence[str],
-    most: int | None = None,
-    null_value: float | None = None,
-) -> Paired:
-    """For those of the named measures whose inputs both cells have, over at `most` so many experiments."""
-    pairings: dict[str, _Pairing] = {}
-    count = 0
-    with np.errstate(all="ignore"):
-        for a, b in _overlaps(store, one, baseline, most):
-            ours = Scores(a, one, null_value)
-            theirs = Scores(b, baseline, null_value)
-            for name in names:
-                if MEASURES[name].inputs <= ours.names & theirs.names:
-                    pairings.setdefault(name, _Pairing(MEASURES[name])).add(ours, theirs)
-            count += a.shape[0]
-        return Paired({name: pairing.result() for name, pairing in pairings.items()}, count)
 
 
 def pairs_with(one: Cell, other: Cell) -> bool:
@@ -109,44 +148,58 @@ def pairs_with(one: Cell, other: Cell) -> bool:
     return one.is_exact == other.is_exact
 
 
-def _matches(one: Cell, baseline: Cell) -> bool:
-    """Scheme and B must match where both have them."""
-    pairs = [(one.labels.scheme, baseline.labels.scheme), (one.labels.B, baseline.labels.B)]
-    return pairs_with(one, baseline) and all(a is None or b is None or a == b for a, b in pairs)
+def _matches(one: Cell, baseline: Cell, by: By) -> bool:
+    """The method, scheme and B must match where both have them, but for the one that is compared."""
+    labels = [
+        (getattr(one.labels, name), getattr(baseline.labels, name)) for name in ("method", "scheme", "B") if name != by
+    ]
+    return pairs_with(one, baseline) and all(a is None or b is None or a == b for a, b in labels)
 
 
-def _pairs(cells: Sequence[Cell], baseline: str) -> list[tuple[Cell, Cell]]:
-    methods = {cell.labels.method for cell in cells}
-    if baseline not in methods:
-        raise unknown("baseline method", baseline, methods)
+def _pairs(manifest: Manifest, baseline: object, by: By) -> list[tuple[Cell, Cell]]:
+    cells = [cell for cell in manifest.cells if getattr(cell.labels, by) is not None]
+    values = {cell: str(getattr(cell.labels, by)) for cell in cells}
+    if str(baseline) not in values.values():
+        raise unknown(f"baseline {by}", baseline, set(values.values()))
     baselines = defaultdict(list)
-    for cell in cells:
-        if cell.labels.method == baseline:
-            baselines[cell.labels.setting].append(cell)
-    others = [cell for cell in cells if cell.labels.method != baseline]
-    pairs = [(cell, base) for cell in others for base in baselines[cell.labels.setting] if _matches(cell, base)]
-    if not pairs:
-        raise InputError(f"No other method shares its samples with {baseline}, so there is nothing to compare.")
+    for cell in (cell for cell in cells if values[cell] == str(baseline)):
+        baselines[cell.labels._replace(statistic="").setting].append(cell)
+    pairs = []
+    for cell in (cell for cell in cells if values[cell] != str(baseline)):
+        found = [base for base in baselines[cell.labels._replace(statistic="").setting] if _matches(cell, base, by)]
+        same = [base for base in found if base.labels.statistic == cell.labels.statistic]
+        may_cross = by == "statistic" or (by == "method" and manifest.config.get("estimand"))
+        pairs += [(cell, base) for base in (found if may_cross and not same else same)]
     return pairs
 
 
-def compare(manifest: Manifest, store: Store, baseline: str, measured: Sequence[str]) -> pd.DataFrame:
-    """A row for each term of each cell that can be paired with the method `baseline`, for the `measured` columns."""
-    names = [name for name, one in MEASURES.items() if one.is_compared and name in measured]
-    rows = []
-    for cell, base in _pairs(manifest.cells, baseline):
-        differences, count = paired(store, cell, base, names, null_value=manifest.null_value)
-        against = {"baseline": baseline, "baseline_scheme": base.labels.scheme, "baseline_B": base.labels.B}
-        for k, term in enumerate(cell.terms):
-            row = {**cell.labels._asdict(), "term": term, **against, "experiments": count}
+def compare(manifest: Manifest, store: Store, baseline: object, by: By, measures: Sequence[Measure]) -> pd.DataFrame:
+    """A row for each term of each cell that can be paired with the `baseline`, which is a value of the label `by`."""
+    if by not in get_args(By):
+        raise unknown("axis to compare by:", by, get_args(By), "Along any other, the samples differ.")
+    firsts = dict(zip(manifest.cells, np.cumsum([0, *(len(cell.terms) for cell in manifest.cells)]), strict=False))
+    places, rows = [], []
+    for cell, base in _pairs(manifest, baseline, by):
+        pair = Pair(store, cell, base)
+        differences = pair.differences(measures) if pair.ours else {}
+        gain = pair.relative_precision() if "bias" in differences else None
+        against = {f"baseline_{name}": getattr(base.labels, name) for name in ("statistic", "scheme", "B")}
+        for k, place in enumerate(pair.ours):
+            row = {"baseline": getattr(base.labels, by), **against, "experiments": pair.experiments}
             for name, (value, mcse, p) in differences.items():
                 row |= {f"{name}_difference": value[k], f"{name}_difference_mcse": mcse[k], f"{name}_p": p[k]}
+            if gain:
+                row |= {"relative_precision": gain.value[k], "relative_precision_mcse": gain.mcse[k]}
+            places.append(firsts[cell] + place)
             rows.append(row)
+    if not rows:
+        raise InputError(f"No other {by} shares its samples with {baseline}, so there is nothing to compare.")
+
+    names = [one.name for one in measures]
     numbers = [name + end for name in names for end in ("_difference", "_difference_mcse", "_p")]
-    table = pd.DataFrame(rows, columns=[*LABEL_COLUMNS, *against, "experiments", *numbers])
-    table = table.astype({"B": "Int64", "baseline_B": "Int64"})
+    columns = ["baseline", *against, "experiments", *numbers, "relative_precision", "relative_precision_mcse"]
+    table = pd.DataFrame(rows, columns=columns).astype({"baseline_B": "Int64"})
     p = table[[f"{name}_p" for name in names]].to_numpy(float)
     table[[f"{name}_p_holm" for name in names]] = holm(p.ravel()).reshape(p.shape)
-    if any(row["scenario"] is not None for row in rows):
-        table["scenario"] = [row["scenario"] for row in rows]
-    return table
+    before, after = (labels.take(places).reset_index(drop=True) for labels in rows_of(manifest))
+    return pd.concat([before, table, after], axis=1)

@@ -48,17 +48,18 @@ def _over_terms(values: Floats, parts: Sequence[Numbers]) -> Floats:
 
 
 def pool(stored: Stored, cell: Cell, parts: Sequence[Numbers]) -> pd.DataFrame:
-    """The main table's means over each part of the terms.
+    """The main table's means, with bias and mse, over each part of the terms.
 
     One experiment's terms are not independent, so errors are across experiments.
     """
     measures = [one for one in MEASURES.values() if one.reducer.is_mean and one.table.startswith("main")]
+    measures += [MEASURES["bias"], MEASURES["mse"]]
     averages: dict[str, Average] = {"coverage": Average()}
     failed, count = Average(), 0
     columns: dict[str, Floats] = {}
     with np.errstate(all="ignore"):
         for piece in stored.store.blocks(cell.key, cell.experiments):
-            scores = Scores(piece, cell, stored.manifest.null_value)
+            scores = Scores(piece, cell)
             count += piece.shape[0]
             failed.add(_over_terms(scores.failed.astype(float), parts))
             for one in (one for one in measures if one.inputs <= scores.names):

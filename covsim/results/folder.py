@@ -51,8 +51,8 @@ class Folder(Store):
     def _hold(self, path: Path) -> None:
         file = parquet.PieceFile(path)
         self.files[path.name] = file
-        for group, (key, start, stop, _) in enumerate(file.index):
-            self.held[key].append(Held(start, stop, partial(file.read, group)))
+        for group, (key, start, stop, names) in enumerate(file.index):
+            self.held[key].append(Held(start, stop, partial(file.read, group), names))
 
     def tidy(self) -> None:
         """Before a run: set damaged files aside, and drop what a killed run left half written."""

@@ -65,6 +65,22 @@ class Histograms(TypedDict, total=False):
     bootstraps: list[BootstrapErrors]
 
 
+class OwnMeasure(TypedDict):
+    """One of the user's, for each row of the summary. It is kept, since opening a result runs no code."""
+
+    description: str
+    values: list[float | str]  # as text if it is not finite
+    errors: list[float | str]
+
+
+class Solved(TypedDict):
+    """What `solve` was asked, as a hash and in words, and the rows of its answer."""
+
+    question: str
+    wording: str
+    rows: list[ConfigData]
+
+
 # The names that format 1 gave these fields, and that the file keeps.
 _IN_FILE = {"cells": "series", "histograms": "portraits", "stored_as": "editions"}
 
@@ -85,17 +101,14 @@ class Manifest:
     algorithm: int = ALGORITHM
     code: str = ""  # a hash of the user's modules, as they were when the run began
     earlier_versions: Sequence[EarlierVersions] = ()
+    measured: Mapping[str, OwnMeasure] = field(default_factory=dict)
+    solved: Solved | None = None
 
     @classmethod
     def of(cls, study: Study) -> Self:
         """Before it is run."""
         notes = [str(remark) for remark in study.remarks]
         return cls(study.config, study.cells, study.skips, notes, study.descriptions)
-
-    @property
-    def null_value(self) -> float | None:
-        """The study's, if it has one."""
-        return self.config.get("null_value")
 
     @property
     def stored_keys(self) -> set[str]:
@@ -108,7 +121,7 @@ class Manifest:
         label = str(getattr(cell.labels, group))
         entries = scenario.get(group, {})
         name = label if label in entries else next((name for name in entries if label.startswith(f"{name}(")), None)
-        swept = {key.split(".")[1] for key in cell.swept if key.startswith(f"{group}.")}
+        swept = {key.split(".")[1] for key in cell.swept if key.startswith(f"{group}.")} | {"together"}
         return {key: value for key, value in entries.get(name, {}).items() if key not in swept}
 
     def to_json(self, folder: Path) -> str:
@@ -152,8 +165,9 @@ class Manifest:
         own_keys = {stored: key for key, stored in values.get("stored_as", {}).items()}
         values["config"] = compose.anchored(values["config"], lambda _: folder)
         values["skips"] = [Skip(**skip) for skip in values.get("skips", ())]
+        of_all = {"null_value": values["config"].get("null_value")}  # for format 1, in which it was no label
         values["cells"] = [
-            Cell(**cell | {"key": own_keys.get(cell["key"], cell["key"]), "labels": Labels(**cell["labels"])})
+            Cell(**cell | {"key": own_keys.get(cell["key"], cell["key"]), "labels": Labels(**of_all | cell["labels"])})
             for cell in values["cells"]
         ]
         return cls(**values)

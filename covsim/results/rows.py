@@ -1,35 +1,52 @@
 """The rows of the summary and of the table of experiments, with the columns that label them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from covsim.bootstrap.rules import MESSAGES
+from covsim.bootstrap.rules import BACKGROUND, MESSAGES
 from covsim.contracts import Column, Columns
+from covsim.contracts.outcomes import STANDARD
 from covsim.results.manifest import Manifest
-from covsim.results.measures import BOOTSTRAP, MEASURES
+from covsim.results.measures import MEASURES, Measure, mean_of
 from covsim.results.scores import Scores
 from covsim.results.store import Store
 from covsim.runner.piece import Piece
 from covsim.study.cell import Cell
-from covsim.study.labels import ROW
+from covsim.study.labels import QUESTION, ROW, Labels
 
 LABEL_COLUMNS = list(ROW[1:])  # the scenario, where there is one, goes after the measures
 USUAL_OUTCOMES = ("estimate", "low", "high", *MESSAGES)
-NOT_SHOWN = {*BOOTSTRAP, "rounding", "undefined", "truth"}  # stored for the measures' sake
-_TAKEN = {
-    *ROW,
-    *USUAL_OUTCOMES,
-    "truth",
-    "experiments",
-    "failed",
-    "exact",
-    "experiment",
-    "coverage_low",
-    "coverage_high",
-}
+_TAKEN = {*ROW, *QUESTION, *USUAL_OUTCOMES, "truth", "experiments", "failed", "exact", "experiment", "chance"}
+_TAKEN |= {"coverage_low", "coverage_high", "truth_simulated", "verdict"}
+
+
+def is_taken(name: str) -> bool:
+    """Whether the summary or the table of experiments has a column of that name for itself."""
+    return name.removesuffix("_mcse") in (*_TAKEN, *MEASURES)
+
+
+def extras_among(outcomes: Iterable[str]) -> list[str]:
+    """The numbers that are a method's own."""
+    return [name for name in outcomes if name not in (*STANDARD, *BACKGROUND, *MESSAGES)]
+
+
+def measures_for(manifest: Manifest, store: Store) -> dict[str, Measure]:
+    """The built-in ones, and the mean of each number that some method gave of its own."""
+    stored = dict.fromkeys(name for cell in manifest.cells for name in store.outcomes(cell.key, cell.experiments))
+    measures = dict(MEASURES)
+    for extra in extras_among(stored):
+        name = _column_of(extra, manifest)
+        measures[name] = mean_of(extra, name)
+    return measures
+
+
+def _column_of(outcome: str, manifest: Manifest) -> str:
+    traits = (name for cell in manifest.cells for name in cell.traits)
+    is_clear = not is_taken(outcome) and outcome not in (*swept_columns(manifest.cells).values(), *traits)
+    return outcome if is_clear and not outcome.endswith("_mcse") else f"outcome.{outcome}"
 
 
 def swept_columns(cells: Sequence[Cell]) -> dict[str, str]:
@@ -38,7 +55,7 @@ def swept_columns(cells: Sequence[Cell]) -> dict[str, str]:
     counts = Counter(short.values())
     columns = {}
     for name, own in short.items():
-        is_clear = counts[own] == 1 and own.removesuffix("_mcse") not in (*_TAKEN, *MEASURES)
+        is_clear = counts[own] == 1 and not is_taken(own)
         columns[name] = own if is_clear else name
     return columns
 
@@ -52,6 +69,10 @@ def rows_of(manifest: Manifest) -> tuple[pd.DataFrame, pd.DataFrame]:
     after: dict[str, Sequence[object]] = {}
     if any(cell.labels.scenario is not None for cell in cells):
         after["scenario"] = [cell.labels.scenario for cell, _ in rows]
+    for name in QUESTION:
+        values = [getattr(cell.labels, name) for cell, _ in rows]
+        if set(values) != {Labels._field_defaults[name]}:
+            after[name] = values
     for name, column in swept_columns(cells).items():
         values = [cell.swept.get(name) for cell, _ in rows]
         after[column] = [str(value) if isinstance(value, list | dict) else value for value in values]
@@ -71,8 +92,8 @@ def all_experiments(manifest: Manifest, store: Store) -> pd.DataFrame:
     labels = pd.concat(rows_of(manifest), axis=1)
     outcomes = {name: name for name in USUAL_OUTCOMES}  # by column
     for name in stored:
-        if name not in (*USUAL_OUTCOMES, *NOT_SHOWN):
-            outcomes[f"outcome.{name}" if name in (*labels, "experiment", "chance") else name] = name
+        if name not in (*USUAL_OUTCOMES, *BACKGROUND):
+            outcomes[_column_of(name, manifest)] = name
     names = ["experiment", *outcomes]
     if any(cell.has_drawn_truth for cell in manifest.cells):
         names.append("truth")

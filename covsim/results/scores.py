@@ -8,6 +8,9 @@ from covsim.contracts import ROUNDING, Column, Columns, Floats, Mask, Real
 from covsim.errors import InputError
 from covsim.runner.piece import Piece
 from covsim.study.cell import Cell
+from covsim.study.labels import AT_TRUTH
+
+DECISION = "test.decision"  # as a measure's input: a p-value, or limits and a null value
 
 
 class Scores:
@@ -16,16 +19,21 @@ class Scores:
     A limit that equals a value up to rounding holds it.
     """
 
-    def __init__(self, piece: Piece, cell: Cell, null_value: float | None = None) -> None:
+    def __init__(self, piece: Piece, cell: Cell) -> None:
         self.piece = piece
         self.cell = cell
-        self.names = set(piece.outcomes)  # all that it has
+        self.names = set(piece.outcomes) - {"truth"}  # all that it has
         self._of_cell: Columns = {}
-        if null_value is not None:
-            self.learn({"null_value": np.array(null_value)})
+        null_value = cell.labels.null_value
+        if cell.has_truth:
+            self.learn({"truth": self.truth})
+        if null_value is not None and (null_value != AT_TRUTH or cell.has_truth):
+            self.learn({"null_value": self.truth if null_value == AT_TRUTH else np.array(null_value)})
+        if "p" in self.names or {"low", "null_value"} <= self.names:
+            self.names.add(DECISION)
 
     def __getitem__(self, name: str) -> Column:
-        return self.piece[name] if name in self.piece else self._of_cell[name]
+        return self._of_cell[name] if name in self._of_cell else self.piece[name]
 
     def learn(self, of_cell: Columns) -> None:
         """Take numbers that hold for the whole cell, such as its other measures."""
@@ -34,8 +42,8 @@ class Scores:
 
     @cached_property
     def truth(self) -> Floats:
-        """[1, K]; or [E, K], where each experiment has its own."""
-        usual = np.array([self.cell.truth])
+        """[1, K]; or [E, K], where each experiment has its own. NaN if it is not known."""
+        usual = np.array([self.cell.truth], dtype=float)
         if not self.cell.has_drawn_truth:
             return usual
         return np.where(np.isnan(self.piece["truth"]), usual, self.piece["truth"])
@@ -84,16 +92,31 @@ class Scores:
     @cached_property
     def covered(self) -> Mask:
         """Whether it holds the truth."""
-        return ~(np.isnan(self.piece.numbers("low")) | self.too_low | self.too_high)
+        return ~(np.isnan(self.piece.numbers("low")) | np.isnan(self.truth) | self.too_low | self.too_high)
+
+    @cached_property
+    def rejected(self) -> Mask:
+        """Whether p is at most 1 - level; or, without one, whether the interval excludes the null value."""
+        if "p" in self.piece:
+            return self.piece["p"] <= (1 - self.cell.labels.level) * (1 + 1e-12)  # 1 - 0.9 is just under 0.1
+        under, over = self.misses(self["null_value"])
+        return under | over
 
     @cached_property
     def width(self) -> Floats:
-        """NaN where the experiment failed."""
+        """NaN where the experiment failed. For one side, the limit's distance from the estimate."""
         low, high = self.piece.numbers("low"), self.piece.numbers("high")
+        if self.cell.labels.side != "two":
+            return np.abs((low if self.cell.labels.side == "lower" else high) - self.estimate)
         return np.where(low >= high, 0, high - low)
 
     @cached_property
-    def error(self) -> Floats:
-        """The estimate less the truth; NaN where there is no finite estimate."""
+    def estimate(self) -> Floats:
+        """NaN where there is no finite one."""
         estimate = self.piece["estimate"]
-        return np.where(np.isfinite(estimate), estimate - self.truth, np.nan)
+        return np.where(np.isfinite(estimate), estimate, np.nan)
+
+    @cached_property
+    def error(self) -> Floats:
+        """The estimate less the truth."""
+        return self.estimate - self.truth

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from covsim.results.filling import filled, outcome_names
 from covsim.runner.piece import Piece
 
 BLOCK = 2**18  # rows joined for one step of a summary
@@ -18,6 +19,7 @@ class Held(NamedTuple):
     start: int
     stop: int
     read: Callable[[], Piece]
+    outcomes: Sequence[str]
 
 
 class Store:
@@ -37,7 +39,7 @@ class Store:
             follows = held and held[-1].stop == piece.start
             if follows and (piece.stop - held[-1].start) * piece.shape[1] <= BLOCK // 16:
                 piece = Piece.join([held.pop().read(), piece])
-            held.append(Held(piece.start, piece.stop, partial(copy, piece)))
+            held.append(Held(piece.start, piece.stop, partial(copy, piece), tuple(piece.outcomes)))
 
     def key_for(self, key: str) -> str:
         """The key under which a cell's experiments are kept."""
@@ -64,14 +66,19 @@ class Store:
         """How many of the experiments before `stop` it has."""
         return stop - sum(map(len, self.missing(key, stop)))
 
+    def outcomes(self, key: str, stop: int) -> list[str]:
+        """The names of the numbers that the key's experiments before `stop` have."""
+        return outcome_names(dict.fromkeys(name for *_, held in self._spans(key, stop) for name in held.outcomes))
+
     def blocks(self, key: str, stop: int) -> Iterator[Piece]:
         """The key's experiments before `stop`, in runs of a size that is easy to hold."""
+        names = self.outcomes(key, stop)
         run: list[Piece] = []
         for first, last, held in self._spans(key, stop):
             piece = held.read().cut(first, last)
             if run and (run[-1].stop != first or (first - run[0].start) * piece.shape[1] >= BLOCK):
-                yield Piece.join(run)
+                yield filled(Piece.join(run), names)
                 run = []
             run.append(piece)
         if run:
-            yield Piece.join(run)
+            yield filled(Piece.join(run), names)

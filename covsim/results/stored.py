@@ -1,17 +1,23 @@
 """A run's manifest and experiments together: all that a report may read."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
-from covsim.results.compare import compare
+from covsim.contracts import UserFunction
+from covsim.results.compare import By, compare
 from covsim.results.manifest import Manifest
-from covsim.results.rows import all_experiments
+from covsim.results.measures import Measure, mean_of
+from covsim.results.own import columns_of, own_measures
+from covsim.results.rows import all_experiments, rows_of
 from covsim.results.store import Store
 from covsim.results.summary import Summary, summarise
 from covsim.study.cell import Cell, simulation_notes
 from covsim.study.entries import ConfigData
+from covsim.study.own_measures import measures_of
 from covsim.study.study import Skip
 lazy from covsim.results.folder import Folder
 
@@ -98,6 +104,42 @@ class Stored:
         """For each row of the summary, its cell and the place of its term."""
         return [(cell, k) for cell in self.manifest.cells for k in range(len(cell.terms))]
 
-    def compare(self, baseline: str = "percentile") -> pd.DataFrame:
-        """Each method less the `baseline` method, experiment by experiment, with Holm-adjusted p-values."""
-        return compare(self.manifest, self.store, baseline, self.summary.columns)
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """Those that the summary has columns for, the user's own included."""
+        measures = {name: one for name, one in self._summary.measures.items() if name in self.summary}
+        for name, own in self.manifest.measured.items():
+            measures[name] = replace(mean_of(name, name), description=own["description"], is_compared=False)
+        return measures
+
+    def compare(self, baseline: str | int = "percentile", by: By = "method") -> pd.DataFrame:
+        """Each cell less the baseline's, experiment by experiment, with Holm-adjusted p-values.
+
+        Parameters
+        ----------
+        baseline
+            A method; or whatever `by` names.
+        by
+            What is compared: "method", "statistic", "scheme" or "B". Cells are paired where they agree in the rest.
+        """
+        return compare(
+            self.manifest, self.store, baseline, by, [one for one in self.measures.values() if one.is_compared]
+        )
+
+    def measure(self, function: UserFunction | Mapping[str, UserFunction]) -> pd.DataFrame:
+        """A measure of your own for each row of the summary, from the stored experiments. Nothing is run again.
+
+        Parameters
+        ----------
+        function
+            It names any outcomes, `truth` and `level`, and gets arrays over experiments. It returns a value for each,
+            which are averaged, or one number. Several go in a mapping from their names.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows' labels, with a column under the function's name and one for its Monte Carlo error.
+        """
+        before, after = rows_of(self.manifest)
+        found = own_measures(measures_of(function), self.manifest, self.store)
+        return pd.concat([before, pd.DataFrame(columns_of(found)), after], axis=1)

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -12,9 +12,11 @@ from covsim import kernels
 from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.loop import Sharing, compatible_batches, in_turn
 from covsim.bootstrap.rules import background, judge
-from covsim.contracts import Fit, Floats, Samples
+from covsim.contracts import Columns, Fit, Floats, Samples
 from covsim.runner.piece import Piece
+from covsim.statistics.unstated import Unstated
 from covsim.study.cell import PlannedCell
+from covsim.study.sources import LEAST_ROWS, suits_a_statistic
 from covsim.usercode import watch
 
 Cells = Sequence[PlannedCell]
@@ -54,9 +56,9 @@ def run_task(cells: Cells, experiments: range) -> tuple[list[Piece], Cost]:
     started = time.perf_counter()
     loaded = (len(sys.modules), kernels.loaded())
     source = cells[0].source
-    rows = source.population.rows_in(source.n)
+    rows = max(cells[0].rows, 1)
     block = source.population.block(source.n)
-    widest = max(max(cell.labels.B or 1, rows) * len(cell.terms) for cell in cells)
+    widest = max(max(cell.labels.B or 1, rows) * len(cell.statistic.terms) for cell in cells)
     evaluated_at_once = max(1, CHUNK // widest)
     drawn_at_once = max(1, max(evaluated_at_once, 2**16 // rows) // block) * block
     parts: dict[str, list[Piece]] = {cell.key: [] for cell in cells}
@@ -64,10 +66,46 @@ def run_task(cells: Cells, experiments: range) -> tuple[list[Piece], Cost]:
         drawn = range(max(first, experiments.start), min(first + drawn_at_once, experiments.stop))
         samples = source.samples(drawn)
         for at in range(0, len(drawn), evaluated_at_once):
-            for done in evaluate(cells, samples[at : at + evaluated_at_once], drawn.start + at):
-                parts[done.cell.key].append(done.piece)
+            for piece in pieces_of(cells, samples[at : at + evaluated_at_once], drawn.start + at):
+                parts[piece.key].append(piece)
     cost = Cost(time.perf_counter() - started, is_cold=loaded != (len(sys.modules), kernels.loaded()))
     return [Piece.join(pieces) for pieces in parts.values()], cost
+
+
+def pieces_of(cells: Cells, samples: Samples, start: int) -> list[Piece]:
+    """For samples of any sizes. A statistic takes them size by size; other methods take them as they come."""
+    sized = [cell for cell in cells if not isinstance(cell.statistic, Unstated)]
+    if not sized or suits_a_statistic(samples):
+        return [done.piece for done in evaluate(cells, samples, start)]
+    pieces = [done.piece for done in evaluate([cell for cell in cells if cell not in sized], samples, start)]
+    parts: dict[str, list[Piece]] = {cell.key: [] for cell in sized}
+    batches = samples.by_size()
+    for _, same in batches:
+        if not suits_a_statistic(same):
+            found = [too_small(cell, same, start) for cell in sized]
+        else:
+            found = [done.piece for done in evaluate(sized, same, start)]
+        for piece in found:
+            parts[piece.key].append(piece)
+    back = np.argsort(np.concatenate([places for places, _ in batches]))
+    return pieces + [Piece.join(some).picked(back) for some in parts.values()]
+
+
+def too_small(cell: PlannedCell, samples: Samples, start: int) -> Piece:
+    """Failures, for samples that no statistic can be given."""
+    shape = (len(samples), len(cell.terms))
+    reason = "the columns differ in length" if samples.is_ragged else f"the sample has fewer than {LEAST_ROWS} rows"
+    arrays = {
+        "estimate": np.full(shape, np.nan),
+        "rounding": np.zeros(shape),
+        "failure": np.full(shape, reason, object),
+    }
+    return Piece(cell.key, start, arrays | _drawn_truth(cell, samples))
+
+
+def _drawn_truth(cell: PlannedCell, samples: Samples) -> Columns:
+    drawn = samples.truth
+    return {"truth": drawn.of(cell.drawn_as)} if drawn and not set(drawn.terms).isdisjoint(cell.drawn_as) else {}
 
 
 def evaluate(cells: Cells, samples: Samples, start: int = 0, sharing: Sharing = in_turn) -> list[Evaluated]:
@@ -84,8 +122,8 @@ def evaluate(cells: Cells, samples: Samples, start: int = 0, sharing: Sharing = 
     return done
 
 
-def _grouped(cells: Cells, key: Callable[[PlannedCell], int]) -> list[Cells]:
-    groups: dict[int, list[PlannedCell]] = {}
+def _grouped(cells: Cells, key: Callable[[PlannedCell], Hashable]) -> list[Cells]:
+    groups: dict[Hashable, list[PlannedCell]] = {}
     for cell in cells:
         groups.setdefault(key(cell), []).append(cell)
     return list(groups.values())
@@ -108,17 +146,25 @@ def _for_scheme(cells: Cells, fit: Fit, start: int, sharing: Sharing) -> Iterato
     widest = LazyEvidence(fit, cells[0].scheme, largest_first[0].labels.B, cells[0].true_se, sharing)
     for same_B in _grouped(largest_first, lambda cell: cell.labels.B or 0):
         evidence = widest.of_first(same_B[0].labels.B)
-        for same_method in _grouped(same_B, lambda cell: id(cell.method)):
+        for same_method in _grouped(same_B, _what_is_asked):
             yield from _for_method(same_method, evidence, start)
+
+
+def _what_is_asked(cell: PlannedCell) -> Hashable:
+    """Of which method, apart from the level."""
+    null_value = cell.labels.null_value if cell.method.uses_null_value else None
+    return id(cell.method), cell.labels.side, null_value
 
 
 def _for_method(cells: Cells, evidence: LazyEvidence, start: int) -> Iterator[Evaluated]:
     """The cells differ in their level alone."""
-    method = cells[0].method
-    with watch.working_on(cells[0].key):
-        outcomes = judge(method, evidence, np.array([cell.labels.level for cell in cells]))
-    beside, traceback = background(method, evidence), outcomes.traceback
+    first = cells[0]
+    with watch.working_on(first.key):
+        outcomes = judge(first.method, evidence, first.question(evidence.samples, [one.labels.level for one in cells]))
+    terms = slice(None) if len(first.places) == evidence.estimate.shape[1] else list(first.places)
+    beside = {name: values[:, terms] for name, values in background(first.method, evidence).items()}
+    beside |= _drawn_truth(first, evidence.samples)
     for at, cell in enumerate(cells):
-        arrays = beside | {name: values[at] for name, values in outcomes.arrays.items()}
-        outermost = None if outcomes.outermost is None else outcomes.outermost[at]
-        yield Evaluated(cell, Piece(cell.key, start, arrays), evidence, outermost, traceback)
+        arrays = beside | {name: values[at][:, terms] for name, values in outcomes.arrays.items()}
+        outermost = None if outcomes.outermost is None else outcomes.outermost[at][:, terms]
+        yield Evaluated(cell, Piece(cell.key, start, arrays), evidence, outermost, outcomes.traceback)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from covsim.contracts import Column, Columns
+from covsim.contracts import Column, Columns, Numbers
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,10 @@ class Piece:
         # A count of undefined replicates that is missing is 0; and the rounding error is itself only rough.
         names = [name for name in names if name not in ("undefined", "rounding")]
         return all(np.allclose(self[name], other[name], rtol, atol, equal_nan=True) for name in names)
+
+    def picked(self, places: Numbers) -> Self:
+        """With its experiments in another order."""
+        return type(self)(self.key, self.start, {name: values[places] for name, values in self.outcomes.items()})
 
     @classmethod
     def join(cls, pieces: Sequence[Self]) -> Self:

@@ -104,10 +104,28 @@ class Residual(_AroundFit):
         return gather(residuals - residuals.mean(axis=1, keepdims=True), np.ascontiguousarray(drawn))
 
 
+Weights = Literal["rademacher", "mammen", "webb"]
+_EQUALLY_LIKELY = {
+    "rademacher": np.array([-1.0, 1.0]),
+    "webb": np.sqrt([3, 2, 1, 1, 2, 3]) * np.repeat([-1, 1], 3) / np.sqrt(2),
+}
+
+
+def wild_factors(weights: Weights, streams: Streams, span: range, count: int) -> Floats:
+    """[E, B, count] with mean 0 and variance 1. Webb's (2023) six values leave enough choices for few clusters."""
+    if weights == "mammen":  # (1 -+ sqrt 5) / 2, whose third moment is 1 too (Mammen 1993)
+        root = np.sqrt(5)
+        uniform = streams.fill(span, (count,), lambda rng, e, out: rng.random(out=out))
+        return (1 - root) / 2 + root * (uniform >= (root + 1) / (2 * root))
+    values = _EQUALLY_LIKELY[weights]
+    drawn = np.ascontiguousarray(kernels.draws.indices(streams.words, len(values), count, span.start, span.stop))
+    return gather(np.tile(values, (len(drawn), 1)), drawn)
+
+
 class Wild(_AroundFit):
     """The fit plus each row's own leverage-adjusted residual times a random factor; one for each cluster, if any."""
 
-    weights: Literal["rademacher", "mammen"] = "rademacher"
+    weights: Weights = "rademacher"
 
     def shared_column(self, samples: Samples) -> str | None:
         return samples.design.cluster
@@ -119,13 +137,6 @@ class Wild(_AroundFit):
         cluster, span = model.samples.design.cluster, tile.span
         membership = None if cluster is None else np.unique(model.samples.columns[cluster][0], return_inverse=True)[1]
         count = model.samples.n if membership is None else int(membership.max()) + 1
-        if self.weights == "rademacher":
-            coins = np.ascontiguousarray(kernels.draws.indices(streams.words, 2, count, span.start, span.stop))
-            factors = gather(np.tile([-1.0, 1.0], (len(coins), 1)), coins)
-        else:  # (1 -+ sqrt 5) / 2, with mean 0, and second and third moment 1 (Mammen 1993)
-            root = np.sqrt(5)
-            uniform = streams.fill(span, (count,), lambda rng, e, out: rng.random(out=out))
-            is_larger = uniform >= (root + 1) / (2 * root)
-            factors = (1 - root) / 2 + root * is_larger
+        factors = wild_factors(self.weights, streams, span, count)
         factors = factors if membership is None else factors[..., membership]
         return np.multiply(factors, model.adjusted_residuals[tile.experiments, None], out=factors)

@@ -18,8 +18,10 @@ from covsim.contracts import (
     Incidents,
     Numbers,
     Population,
+    Reasons,
     Resamples,
     Samples,
+    Scheme,
     Statistic,
     TermBounds,
     Truth,
@@ -45,7 +47,8 @@ class Function(Statistic):
     truth
         The truth for this statistic, in any form that a study's `truth` takes.
     **parameters
-        `low` and `high`, the range outside which a limit is illegal; and further keywords for `call`.
+        `se`, a function like `call` that gives its standard error; `low` and `high`, the range outside which a limit
+        is illegal; and further keywords for `call`.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -58,14 +61,30 @@ class Function(Statistic):
     _style: Literal["sample", "columns", "indices"] = "sample"
     _arguments: tuple[str, ...] = ()  # the columns that are passed one by one
     _was_reordered: bool = False
+    _error: Function | None = None  # `se`, as a statistic of its own
 
     def __init__(self, call: UserFunction | None = None, truth: object = None, **parameters: object) -> None:
         super().__init__(**{"call": call, "given_truth": truth, **parameters})
 
     @model_validator(mode="after")
     def _callable_so(self) -> Self:
-        usercode.check_parameters(self.call, self.model_extra or {})
+        usercode.check_parameters(self.call, self.parameters)
         return self
+
+    @cached_property
+    def parameters(self) -> dict[str, object]:
+        """The user's own keywords for `call`."""
+        given = self.model_extra or {}
+        is_named = callable(given.get("se")) or ":" in str(given.get("se"))
+        ours = ("together", "se") if is_named else ("together",)
+        return {name: value for name, value in given.items() if name not in ours}
+
+    @property
+    def has_se(self) -> bool:  # type: ignore[override]
+        return callable((self.model_extra or {}).get("se"))
+
+    def se_suits(self, scheme: Scheme, samples: Samples) -> bool:
+        return True
 
     @property
     def is_user_code(self) -> bool:
@@ -87,28 +106,36 @@ class Function(Statistic):
     @cached_property
     def takes_axis(self) -> bool:
         """Whether it has an `axis` that is covsim's to set."""
-        return "axis" in usercode.parameters_of(self.call) and "axis" not in (self.model_extra or {})
+        return "axis" in usercode.parameters_of(self.call) and "axis" not in self.parameters
 
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self._for_columns(list(example.columns))
         # The first sample may be one on which the statistic is undefined.
         rng = next(example.streams.child("terms").generators())
         for attempt in range(20):
-            columns = population.draw(rng, 1, example.n) if attempt else example.for_user()
+            drawn = population.draw(rng, 1, example.n) if attempt else None
+            columns = (Samples.of(drawn, example.streams, example.design) if drawn else example).for_user()
             (result,), incidents = usercode.call_each(
                 partial(_by_name, prepared.caller(columns)), [attempt], self.title
             )
             if result:
                 prepared._terms = tuple(result)
+                prepared._error = prepared._prepared_error(list(example.columns)) if self.has_se else None
                 return prepared
         reason = incidents.failures.get(0, "returned no value")
         raise Unsuitable(f"{usercode.name_of(self.call)} {reason} on every sample tried")
+
+    def _prepared_error(self, columns: list[str]) -> Function:
+        se = (self.model_extra or {})["se"]
+        error = Function(se, **usercode.only_named(se, self.parameters))._for_columns(columns)
+        error._terms = self._terms
+        return error
 
     def _for_columns(self, columns: list[str]) -> Self:
         """With the way of calling that its signature asks for."""
         name = usercode.name_of(self.call)
         required = usercode.required(usercode.parameters_of(self.call))
-        needed = [argument for argument in required if argument != "axis" and argument not in (self.model_extra or {})]
+        needed = [argument for argument in required if argument != "axis" and argument not in self.parameters]
         prepared = self.model_copy()
         if len(needed) == 2 and needed[1] in INDEX_NAMES:
             prepared._style = "indices"
@@ -143,7 +170,7 @@ class Function(Statistic):
 
     def caller(self, columns: Columns) -> Caller:
         """A function of a row number that calls the user's with that sample."""
-        call, keywords = self.call, dict(self.model_extra or {})
+        call, keywords = self.call, dict(self.parameters)
         if self._takes_batches(columns):
             keywords["axis"] = -1
         if self._style == "columns":
@@ -157,7 +184,7 @@ class Function(Statistic):
 
     def as_written(self) -> UserFunction:
         """The function with its parameters, to be called on a sample by other user code."""
-        call = partial(self.call, **self.model_extra) if self.model_extra else self.call
+        call = partial(self.call, **self.parameters) if self.parameters else self.call
         if self._style == "sample":
             return call
 
@@ -187,7 +214,7 @@ class Function(Statistic):
         chosen = [columns[name][rows] for name in self._arguments or columns]
         try:
             # Read-only rather than copied, which is quicker; a function that writes is called row by row.
-            result = self.call(*map(_read_only, chosen), axis=-1, **(self.model_extra or {}))
+            result = self.call(*map(_read_only, chosen), axis=-1, **self.parameters)
             if isinstance(result, Mapping):
                 result = [result[term] for term in sorted(result, key=lambda term: self._terms.index(str(term)))]
             values: Floats = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
@@ -237,14 +264,12 @@ def _by_name(call: Caller, row: int) -> dict[str, float]:
     return _named(call(row))
 
 
-def _named(result: Any) -> dict[str, float]:
-    if hasattr(result, "keys"):
-        return {str(key): float(value) for key, value in result.items()}
-    if result is None or np.iscomplexobj(result):
-        raise TypeError(f"the statistic returned {result!r}, not a real number")
-    values: list[float] = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan).ravel().tolist()
-    names = getattr(result, "_fields", ["value"] if len(values) == 1 else range(len(values)))
-    return dict(zip(map(str, names), values, strict=True))
+def _named(result: object) -> dict[str, float]:
+    return usercode.as_terms(result, "the statistic returned")
+
+
+def _unless_negative(se: Floats) -> Floats:
+    return np.where(se < 0, np.nan, se)
 
 
 class FunctionFit(Fit):
@@ -256,6 +281,26 @@ class FunctionFit(Fit):
     def estimate(self) -> Floats:
         values, self.incidents = self.statistic.on_samples(self.samples)
         return values
+
+    @cached_property
+    def _of_error(self) -> FunctionFit:
+        assert self.statistic._error, "the statistic has no `se`"
+        return FunctionFit(self.statistic._error, self.samples)
+
+    @cached_property
+    def se(self) -> Floats:
+        return _unless_negative(self._of_error.estimate)
+
+    @property
+    def why_no_se(self) -> Reasons:
+        se = self._of_error.estimate
+        reasons = {"the statistic's se is negative": se < 0}
+        for experiment, reason in self._of_error.incidents.failures.items():
+            reasons.setdefault(f"the statistic's se {reason}", np.zeros(se.shape, dtype=bool))[experiment] = True
+        return reasons
+
+    def evaluate_se(self, resamples: Resamples) -> Floats:
+        return _unless_negative(self._of_error.evaluate(resamples))
 
     def evaluate(self, resamples: Resamples) -> Floats:
         statistic, (experiments, count) = self.statistic, resamples.shape
@@ -329,4 +374,4 @@ class _Batch:
         sample = usercode.as_user_samples(resamples.samples.for_user())
         count = resamples.shape[1]
         indices = resamples.indices().reshape(-1, resamples.size).astype(np.intp)
-        return lambda row: statistic.call(sample(row // count), indices[row], **(statistic.model_extra or {}))
+        return lambda row: statistic.call(sample(row // count), indices[row], **statistic.parameters)

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
-from covsim.errors import InputError
+from covsim.errors import InputError, unknown
 from covsim.study import importing, privacy
 from covsim.study.choices import Grid
 from covsim.study.config import Config
 from covsim.study.entries import ConfigData
 from covsim.study.expanding import Expansion
 from covsim.study.identity import plain
+from covsim.study.own_measures import measures_of
 from covsim.study.scenarios import without_repeats
 from covsim.study.serving import Serving
 from covsim.study.settings import Execution, Settings, check_size
@@ -56,6 +57,7 @@ def study_of(
             expansion.add(label, grid)
         expansion.serving.check()
         expansion.truths.check_sharing()
+        measures = measures_of(settings.measure)
     _check_cells(expansion, asked or {})
     secrets: dict[str, str] = {}
     for grid in scenarios.values():
@@ -63,18 +65,19 @@ def study_of(
             secrets |= choice.secrets
     return Study(
         settings=settings,
-        config=_resolved(settings, scenarios),
+        config=resolved(settings, scenarios),
         cells=without_repeats(expansion.cells),
         skips=[skip._replace(reason=privacy.scrubbed(skip.reason, secrets)) for skip in expansion.skips],
         remarks=[one._replace(text=privacy.scrubbed(one.text, secrets)) for one in dict.fromkeys(expansion.remarks)],
         descriptions=expansion.descriptions,
         folders=list(folders),
         secrets=secrets,
+        measures=measures,
     )
 
 
-def _resolved(settings: Settings, scenarios: Mapping[str | None, Grid]) -> ConfigData:
-    """Without where the work is done, on which no number depends."""
+def resolved(settings: Settings, scenarios: Mapping[str | None, Grid]) -> ConfigData:
+    """As a config that runs again, without where the work is done, on which no number depends."""
     keys = plain(settings.model_dump(exclude={*Execution.model_fields, "resume"}, exclude_defaults=True))
     grids = {label: grid.resolved() for label, grid in scenarios.items()}
     return {**keys, "seed": settings.seed, **grids.get(None, {"scenarios": grids})}
@@ -82,6 +85,11 @@ def _resolved(settings: Settings, scenarios: Mapping[str | None, Grid]) -> Confi
 
 def _check_cells(expansion: Expansion, asked: Asked) -> None:
     cells, skips = expansion.cells, expansion.skips
+    for method in expansion.unprepared.keys() - {cell.labels.method for cell in cells}:
+        raise InputError(f"{expansion.unprepared[method]}.")
+    for term in expansion.settings.terms or ():
+        if term not in expansion.terms:
+            raise unknown("term", term, expansion.terms)
     if not cells:
         raise NothingApplies(_reasons(skips))
     check_size(sum(len(cell.terms) for cell in cells))
@@ -90,7 +98,7 @@ def _check_cells(expansion: Expansion, asked: Asked) -> None:
         for value in sorted((value for value in values if value not in used), key=str):
             about = [skip for skip in skips if str(getattr(skip, key, None)).partition("(")[0] == str(value)]
             reasons = "no chosen method resamples" if key == "scheme" and not about else _reasons(about or skips)
-            raise NothingApplies(reasons, f"{key}={value}")
+            raise NothingApplies(reasons or "each population sets its own size", f"{key}={value}")
     if expansion.settings.exact and not any(cell.is_exact for cell in cells):
         raise InputError("exact=true needs `proportion` of one column under a method that does not resample.")
 

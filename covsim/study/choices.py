@@ -21,6 +21,12 @@ def value_text(value: object) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(plain(value))
 
 
+def labelled(name: str, swept: Mapping[str, object]) -> str:
+    """As in "lognormal(sigma=2)"."""
+    values = ", ".join(f"{key}={value_text(value)}" for key, value in swept.items())
+    return f"{name}({values})" if values else name
+
+
 @dataclass(frozen=True, eq=False)
 class Choice(Generic[C]):  # noqa: UP046
     """A component with its place in the study."""
@@ -30,12 +36,12 @@ class Choice(Generic[C]):  # noqa: UP046
     swept: Mapping[str, object] = field(default_factory=dict)  # its values on the axes of its entry
     entry: Entry | None = None  # resolved, axes and all, where it comes from a config
     secrets: Mapping[str, str] = field(default_factory=dict)  # texts from the environment, and what to show for each
+    n: int | None = None  # for a population from a row of `together` that has its own
 
     @cached_property
     def label(self) -> str:
         """Its name, with any swept values."""
-        values = ", ".join(f"{key}={value_text(value)}" for key, value in self.swept.items())
-        return f"{self.name}({values})" if values else self.name
+        return labelled(self.name, self.swept)
 
     @cached_property
     def identity(self) -> str:
@@ -71,7 +77,7 @@ class Grid:
         }
 
     def with_axes(self, **axes: object) -> Self:
-        """With other values of `n`, `B`, `level` or `experiments`."""
+        """With other values of `n`, `B` and the like."""
         return replace(self, axes=self.axes.model_copy(update=axes))
 
     def resolved(self) -> ConfigData:
@@ -80,4 +86,6 @@ class Grid:
             group: {choice.name: choice.entry or plain(choice.component) for choice in choices}
             for group, choices in self.groups.items()
         }
-        return entries | self.axes.model_dump()
+        axes = self.axes.model_dump()
+        usual = {"n": [], "side": ["two"], "null_value": [None]}
+        return entries | {name: values for name, values in axes.items() if values != usual.get(name)}

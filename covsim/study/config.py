@@ -17,7 +17,8 @@ from covsim.study.entries import ConfigData, Entries, Entry
 from covsim.study.overrides import Override, Words, parse
 from covsim.study.settings import Axes, Settings, check_size, checked
 
-KEYS = (*GROUPS, *Axes.model_fields, *Settings.model_fields, "scenarios")
+OF_A_SCENARIO = (*GROUPS, *Axes.model_fields, "together")
+KEYS = (*OF_A_SCENARIO, *Settings.model_fields, "scenarios")
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,11 @@ def refuse(changes: Iterable[Override], keys: Iterable[str], command: str) -> No
 
 def changes_of(words: Words) -> list[Override]:
     """Parsed, with their paths and modules taken from the current folder."""
-    return [change._replace(value=anchored_here(change.value, change.path[-1])) for change in parse(words)]
+    changes = []
+    for change in parse(words):
+        key = "measure" if change.path[0] == "measure" else change.path[-1]
+        changes.append(change._replace(value=anchored_here(change.value, key)))
+    return changes
 
 
 def anchored_here(value: object, key: str = "") -> Any:
@@ -210,9 +215,11 @@ class _Layers:
                     set_in(layer[group], change, path[1:])
 
     def config(self, supplied: Collection[str]) -> Config:
-        shared = {key: value for key, value in self.base.items() if key in (*GROUPS, *Axes.model_fields)}
+        shared = {key: value for key, value in self.base.items() if key in OF_A_SCENARIO}
         settings = checked(Settings, {k: v for k, v in self.base.items() if k not in shared}, also=KEYS)
         scenarios: dict[str | None, Scenario] = {}
+        if settings.estimand and not shared["method"]:
+            shared["method"] = {"estimate": {}}
         for label, layer in self.scenarios.items() or [(None, {})]:
             scenarios[label] = _scenario(label, shared | layer, f"scenarios.{label}" if layer else "", supplied)
         check_size(sum(scenario.least_cells for scenario in scenarios.values()))
@@ -226,12 +233,18 @@ class _Layers:
 
 def _scenario(label: str | None, values: ConfigData, where: str, supplied: Collection[str]) -> Scenario:
     components = {group: values.pop(group) for group in GROUPS}
-    axes = checked(Axes, values, where, also=GROUPS)
-    if not axes.n and "n" not in supplied:
+    if (rows := values.pop("together", None)) is not None:
+        components["population"] = {
+            name: entry | {"together": rows} for name, entry in components["population"].items()
+        }
+    axes = checked(Axes, {key: value for key, value in values.items() if value is not None}, where, also=GROUPS)
+    # What has no parameters, nor code of its own, cannot set its size or do without a statistic.
+    if not axes.n and "n" not in supplied and not any(components["population"].values()):
         key = f"{where}.n" if where else "n"
         raise InputError(f"{key} is missing. Give it a value, as in {key}=25.")
     for group, example in zip(GROUPS, ("normal", "mean", "case", "t,bca"), strict=True):
-        if not components[group] and group not in supplied:
+        may_lack = group in supplied or (group == "statistic" and any(components["method"].values()))
+        if not components[group] and not may_lack:
             if label is not None:
                 raise InputError(f"Scenario {label!r} has no {group}. Give one, or drop it: ~scenarios.{label}")
             raise InputError(f"The grid is empty: no {group} is chosen. Give one, as in {group}={example}.")

@@ -5,7 +5,7 @@ import scipy
 
 from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.rules import judge
-from covsim.contracts import Method, Samples, Statistic
+from covsim.contracts import Method, Question, Samples, Statistic
 from covsim.contracts.estimands import Probability
 from covsim.populations.finite import Finite
 from covsim.schemes import Case
@@ -45,6 +45,7 @@ def depends_on_count_alone(method: Method, statistic: Statistic, source: Enumera
     found = []
     for tried in (samples, Samples(shuffled, streams)):
         with np.errstate(all="ignore"):
-            outcomes = judge(method, LazyEvidence(statistic.bind(tried), Case()), np.array([level]))
+            question = Question.at(level, null_value=np.full((len(tried), 1), 0.5))
+            outcomes = judge(method, LazyEvidence(statistic.bind(tried), Case()), question)
         found.append([values for values in outcomes.arrays.values() if values.dtype.kind == "f"])
-    return np.allclose(found[0], found[1], rtol=1e-9, atol=1e-12, equal_nan=True)
+    return len(found[0]) == len(found[1]) and np.allclose(found[0], found[1], rtol=1e-9, atol=1e-12, equal_nan=True)

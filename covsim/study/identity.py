@@ -64,5 +64,5 @@ def _source(function: Any) -> str:
 
 def fingerprint(samples: Samples) -> str:
     """Of the first sample, so that a library whose generator has changed cannot mix two sets of samples."""
-    heads = [column[0, :50].tolist() for column in samples.columns.values()]
+    heads = [column[0][:50].tolist() for column in samples.columns.values()]
     return digest([[f"{x:.6g}" if isinstance(x, float) else str(x) for x in head] for head in heads])

@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+lazy from covsim.contracts import Side
+
 # A row of the summary is a cell's labels and one of its terms.
 ROW = ("scenario", "population", "statistic", "term", "n", "scheme", "B", "method", "level")
 PROCEDURE = ("method", "scheme", "B")  # what is compared
-SETTING = tuple(name for name in ROW if name not in PROCEDURE)  # what it is compared within
+QUESTION = ("side", "null_value")  # the summary has these only in a study that sets them
+SETTING = (*(name for name in ROW if name not in PROCEDURE), *QUESTION)  # what it is compared within
+AT_TRUTH = "truth"  # as a null value: that of each term and experiment
 
 
 class Labels(NamedTuple):
@@ -20,6 +24,8 @@ class Labels(NamedTuple):
     B: int | None
     method: str
     level: float
+    side: Side = "two"
+    null_value: float | str | None = None
 
     def pick(self, *names: str) -> dict[str, object]:
         """Those labels, by name."""
@@ -27,8 +33,8 @@ class Labels(NamedTuple):
 
     @property
     def setting(self) -> tuple[object, ...]:
-        """Equal for the cells that see the same samples and aim at the same truth, at the same level."""
-        return (self.scenario, self.population, self.statistic, self.n, self.level)
+        """Equal for the cells that see the same samples and aim at the same truth, with the same question."""
+        return (self.scenario, self.population, self.statistic, self.n, self.level, self.side, self.null_value)
 
 
 def shown(name: str, value: object) -> str:
@@ -45,7 +51,9 @@ def phrase(labels: Mapping[str, object]) -> str:
     words = []
     for name, value in labels.items():
         text = shown(name, value)
-        if text and text != "value":
+        if name == "side":
+            words += [f"{text} limit"] if text in ("lower", "upper") else []
+        elif text and text != "value":
             needs_name = name in ("n", "B") or name not in ROW
             words.append(f"{name}={text}" if needs_name else text)
     return ", ".join(words)

@@ -14,7 +14,7 @@ from covsim.study.spelling import Spelled
 
 FROM_ENVIRONMENT = "${oc.env:"
 HOME = FROM_ENVIRONMENT + ("USERPROFILE}" if os.name == "nt" else "HOME}")
-NAMING_CODE = ("_target_", "call", "truth", "curve")
+NAMING_CODE = ("_target_", "call", "truth", "curve", "se", "measure")
 _VARIABLE = re.compile(r"\$\{oc\.env:\s*(\w+)")
 _REFERENCE = re.compile(r"\$\{[^:{}]*\}")  # to another key of the config
 SHORTEST = 4  # a shorter value would match by chance in other text
@@ -95,7 +95,8 @@ def scrubbed(message: str, secrets: Mapping[str, str]) -> str:
 def with_texts_changed(value: object, change: Callable[[str, str], str], key: str = "") -> object:
     """A config with `change(text, key)` for each text that does not come from the environment."""
     if isinstance(value, dict):
-        return {k: with_texts_changed(item, change, key if k == "sweep" else str(k)) for k, item in value.items()}
+        keys = {k: key if k == "sweep" or key == "measure" else str(k) for k in value}
+        return {k: with_texts_changed(item, change, keys[k]) for k, item in value.items()}
     if isinstance(value, list):
         return [with_texts_changed(item, change, key) for item in value]
     return change(value, key) if isinstance(value, str) and FROM_ENVIRONMENT not in value else value

@@ -1,9 +1,9 @@
 """The keys of a study other than its components, with their defaults and limits."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from covsim.errors import InputError, unknown
 from covsim.study import spelling
@@ -71,12 +71,20 @@ class Axes(Checked):
     n: Sizes = []
     B: Counts = [1999]
     level: Levels = [0.95]
+    side: Annotated[list[Literal["two", "lower", "upper"]], *AXIS] = ["two"]
+    null_value: Annotated[list[Annotated[float | Literal["truth"] | None, Number]], *AXIS] = [None]
     experiments: Experiments = 10_000
+
+    @model_validator(mode="after")
+    def _one_side_has_room(self) -> Self:
+        if self.side != ["two"] and min(self.level) <= 0.5:
+            raise ValueError("A one-sided limit needs a level over 0.5")
+        return self
 
     @property
     def combinations(self) -> int:
-        """Of n, B and level."""
-        return len(self.n) * len(self.B) * len(self.level)
+        """Of its values."""
+        return max(len(self.n), 1) * len(self.B) * len(self.level) * len(self.side) * len(self.null_value)
 
 
 class PublishedFigure(Checked):
@@ -113,7 +121,9 @@ class Settings(Execution):
     aims: str = ""
     seed: Annotated[int, BeforeValidator(_plain), Field(ge=0)] = 1
     truth: object = None
-    null_value: float | None = None
+    estimand: str | None = None
+    terms: Annotated[list[str], *AXIS] | None = None
+    measure: object = None
     exact: bool = False
     precision: float | None = Field(None, gt=0, lt=0.5)
     resume: bool = False
@@ -145,6 +155,8 @@ def checked[Model: BaseModel](
     if isinstance(first["input"], Mapping) and set(first["input"]) == {"sweep"} and first["type"].endswith("_type"):
         typed = ",".join(map(str, first["input"]["sweep"][:9]))
         raise InputError(f"{key}={typed} is not valid: it takes one value, and a comma separates several.")
+    if path[:1] == ["null_value"] and first["type"] == "float_parsing":
+        key, reason = "null_value", "it must be a number, or truth"
     if first["type"].endswith("_parsing") and "," in str(first["input"]):
         reason = f"write several values as [{first['input']}], and a large number without commas"
     if first["type"] == "less_than_equal" and first["ctx"]["le"] >= MOST_WORKERS:

@@ -1,6 +1,7 @@
 """A truth that nobody knows, found as the statistic's value at a very large n."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -47,9 +48,9 @@ class Simulation:
         streams = Streams.named(digest("truth", size, counter), range(experiments))
         columns = self.population.draw(next(streams.generators()), experiments, size)
         samples = Samples.of(columns, streams.child("statistic"), self.population.design)
-        if self.must_be_plain and len(columns) > 1:
+        if self.must_be_plain and len(samples.columns) > 1:
             raise MayBeBiased("its samples have several columns")
-        if self.must_be_plain and _has_gaps(samples):
+        if self.must_be_plain and any(_has_gaps(same) for _, same in samples.by_size()):
             raise MayBeBiased("its samples have missing values")
         return samples
 
@@ -57,7 +58,9 @@ class Simulation:
         together = max(1, 2**18 // size)
         with np.errstate(all="ignore"):
             batches = (self._samples(size, min(together, count - at), at) for at in range(0, count, together))
-            return np.concatenate([self.statistic.compute(samples) for samples in batches])
+            return np.concatenate(
+                [self.statistic.compute(same) for samples in batches for _, same in samples.by_size()]
+            )
 
     def _afford(self, size: int, count: int) -> None:
         """Work up to `size`, so that a statistic that is slow in n is found out before it fills the memory."""
@@ -101,6 +104,8 @@ class Simulation:
 
     def truth(self) -> Truth:
         """To within `ACCURACY`."""
+        if self.population.sets_its_size and not self.population.own_n:
+            raise CannotSimulate("it cannot be simulated, since the population takes no n")
         if self._has_atoms():
             raise CannotSimulate("a simulated one is not exact enough where values are tied, as discrete ones are")
         # 0.85 leaves room for the error of the two standard deviations that are compared.
@@ -123,12 +128,13 @@ class Simulation:
         """From a few samples that are 200 times as large as the study's."""
         return Truth(*self._mean(200 * self.n, 20))
 
-    def contradicts(self, truth: Truth) -> bool:
-        """Whether large samples speak against a given truth. With missing values they cannot."""
+    def contradicts(self, truth: Floats, places: Sequence[int]) -> bool:
+        """Whether large samples speak against the truth given for some terms. With missing values they cannot."""
         if _has_gaps(self._samples(max(5000, self.n), 1, 0)):
             return False
         try:
             rough = self.rough()
         except CannotSimulate:
             return True
-        return bool((np.abs(rough.values - truth.values) > 8 * rough.mcse + 1e-9 * np.abs(rough.values)).any())
+        allowed = 8 * rough.mcse + 1e-9 * np.abs(rough.values)
+        return bool((np.abs(rough.values[places] - truth) > allowed[places]).any())

@@ -6,10 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covsim.contracts import Column, Columns, Population, Samples, Setting
+from covsim.contracts.arrays import is_ragged, ragged
+from covsim.contracts.samples import TRUTH
 from covsim.errors import RunError
+from covsim.populations import Function
 from covsim.populations.finite import Finite
 from covsim.streams import Streams, digest
 from covsim.usercode import seeded_globals, watch
+
+LEAST_ROWS = 2
+
+
+def suits_a_statistic(samples: Samples) -> bool:
+    """Whether they have one size, and that is enough to compute and resample anything."""
+    return not samples.is_ragged and samples.n >= LEAST_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +37,14 @@ class Source:
         generators = Streams.named(self.stream, blocks).child("samples").generators()
         parts = [self._block(rng, block * size, size) for block, rng in zip(blocks, generators, strict=True)]
         cut = slice(experiments.start - blocks.start * size, experiments.stop - blocks.start * size)
-        columns = {name: _joined([part[name] for part in parts])[cut] for name in parts[0]}
+        if any(part.keys() != parts[0].keys() for part in parts):
+            raise RunError("A population must return always the same columns.")
+        data = [part[name] for part in parts for name in part if not name.startswith(TRUTH)]
+        is_even = not any(map(is_ragged, data)) and len({column.shape[1] for column in data}) == 1
+        columns = {}
+        for name in parts[0]:
+            some = [part[name] for part in parts]
+            columns[name] = (_joined(some) if is_even or name.startswith(TRUTH) else _as_ragged(some))[cut]
         streams = Streams.named(self.stream, experiments)
         return Samples.of(columns, streams, population.design, population.drawn_truth(columns))
 
@@ -43,9 +60,14 @@ class Source:
                 stack.enter_context(seeded_globals(int(digest(self.stream, first)[:8], 16)))
             columns = self.population.draw(rng, size, self.n)
         shape = (size, self.population.rows_in(self.n))
-        if not isinstance(columns, dict) or any(np.shape(column) != shape for column in columns.values()):
+        is_valid = isinstance(columns, dict) and all(np.shape(column) == shape for column in columns.values())
+        if not (is_valid or isinstance(self.population, Function)):
             raise RunError(f"{type(self.population).__name__}.draw must return a dict of [experiments, n] arrays.")
         return columns
+
+
+def _as_ragged(parts: list[Column]) -> Column:
+    return ragged([one for part in parts for one in part])
 
 
 def _joined(parts: list[Column]) -> Column:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from covsim.contracts import UserFunction
 from covsim.study.cell import PlannedCell
 from covsim.study.entries import ConfigData
 from covsim.study.importing import importable
@@ -51,6 +52,7 @@ class Study:
     descriptions: Mapping[str, Mapping[str, str]]  # for each group, what each label is
     folders: Sequence[str]  # that its user code was imported from
     secrets: Mapping[str, str]  # parameters that came from the environment, with what to show for each
+    measures: Mapping[str, UserFunction]  # the user's own
 
     @contextmanager
     def running(self) -> Iterator[watch.Watch]:

@@ -64,17 +64,23 @@ class Sweep:
         self.kind: type[Component] = kind
         self.axes: dict[str, list[object]] = {}
         self.inner: dict[str, Sweep] = {}  # parameters that are populations themselves
+        self.rows = _rows(self.parameters.pop("together", None), f"{self.where}.together")
+        self.has_own_n = group == "population"
+        for name in {name.partition(".")[0] for row in self.rows for name in row if "." in name}:
+            self.parameters.setdefault(name, {})
         for key, value in self.parameters.items():
             annotation = spelling.field_type(self.kind, key)
             if not _holds_population(annotation):
                 self.parameters[key] = spelling.settled(value, annotation, f"{self.where}.{key}", keep_private=True)
             self._read(key, self.parameters[key])
+        for name in self.axes.keys() & {name for row in self.rows for name in row}:
+            raise InputError(f"{self.where}.{name} is swept both by itself and in `together`. Leave out one.")
 
     @property
     def secrets(self) -> dict[str, str]:
         """The texts among its parameters that came from the environment, with what to show for each."""
         own = {key: value for key, value in self.parameters.items() if key not in self.inner}
-        found = dict(privacy.secrets_in(own))
+        found = dict(privacy.secrets_in([own, self.rows]))
         for inner in self.inner.values():
             found |= inner.secrets
         return found
@@ -105,27 +111,36 @@ class Sweep:
         return annotation is not Any and not any(get_origin(option) in (list, tuple) for option in options)
 
     def __len__(self) -> int:
-        return min(math.prod(map(len, self.axes.values())), 2**62)
+        return min(math.prod(map(len, self.axes.values())) * len(self.rows), 2**62)
 
     def choices(self) -> list[Choice[Any]]:
         """A component for each combination of the axes' values."""
-        combinations = [dict(zip(self.axes, values, strict=True)) for values in itertools.product(*self.axes.values())]
-        components = [self._build(swept) for swept in combinations]
-        entry, secrets = self._resolved(components[0]), self.secrets
-        choices = []
-        for swept, component in zip(combinations, components, strict=True):
-            labelled = {key: _without_folder(value, self.axes[key]) for key, value in swept.items()}
-            choices.append(Choice(self.name, component, labelled, entry, secrets))
+        crossed = [dict(zip(self.axes, values, strict=True)) for values in itertools.product(*self.axes.values())]
+        choices: list[Choice[Any]] = []
+        for row, values in itertools.product(self.rows, crossed):
+            swept = row | values
+            n = None
+            if self.has_own_n and "n" in swept:
+                (n,) = checked(Axes, {"n": swept.pop("n")}, f"{self.where}.together").n
+            component = self._build(swept)
+            entry, secrets = (
+                (choices[0].entry, choices[0].secrets) if choices else (self._resolved(component), self.secrets)
+            )
+            labelled = {key: _without_folder(value, self._values_of(key)) for key, value in swept.items()}
+            choices.append(Choice(self.name, component, labelled, entry, secrets, n))
         return choices
 
+    def _values_of(self, key: str) -> list[object]:
+        return self.axes.get(key) or [row[key] for row in self.rows if key in row]
+
     def _build(self, swept: dict[str, object]) -> Component:
-        values = self.parameters | {key: value for key, value in swept.items() if key in self.parameters}
+        values = self.parameters | {key: value for key, value in swept.items() if "." not in key}
         for key, value in values.items():
             field = self.kind.model_fields.get(key)
             if field and _holds_population(field.annotation):
                 own = {k.removeprefix(f"{key}."): v for k, v in swept.items() if k.startswith(f"{key}.")}
                 values[key] = (self.inner.get(key) or self._nested(key, value))._build(own)
-            elif isinstance(value, str) and (key == "call" or (key in ("truth", "curve") and ":" in value)):
+            elif isinstance(value, str) and (key == "call" or (key in ("truth", "curve", "se") and ":" in value)):
                 values[key] = importing.resolve(value)
             elif key in ("data", "variable") and isinstance(value, str) and self.kind.model_fields.get(key):
                 raise InputError(f"{self.where} was data given in Python, which a config does not hold. Pass it again.")
@@ -141,7 +156,25 @@ class Sweep:
                 entry[key] = {"sweep": plain(self.axes[key])}
             elif any(privacy.secrets_in(value)):
                 entry[key] = plain(value)
+        if any(self.rows):
+            entry = {key: value for key, value in entry.items() if key in self.parameters or key not in self.rows[0]}
+            entry |= {key: plain(self.parameters[key]) for key in self.parameters.keys() & self.rows[0].keys()}
+            entry["together"] = plain(self.rows)
         return entry
+
+
+def _rows(given: Any, where: str) -> list[dict[str, object]]:
+    """Parameters that are swept together, row by row; one empty row if there are none. An empty cell sets nothing."""
+    if given is None:
+        return [{}]
+    if hasattr(given, "to_dict"):
+        given = [{k: v for k, v in row.items() if v is not None and v == v} for row in given.to_dict("records")]
+    if not isinstance(given, list | tuple) or not given or not all(isinstance(row, Mapping) for row in given):
+        raise InputError(f"{where} must be a DataFrame, or a list of rows such as [{{a: 1, b: 2}}, {{a: 3, b: 4}}].")
+    rows = [
+        {str(key): spelling.settled(x, object, where, keep_private=True) for key, x in row.items()} for row in given
+    ]
+    return list({value_text(row): row for row in rows}.values())
 
 
 def _without_folder(value: object, axis: list[object]) -> object:

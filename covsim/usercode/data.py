@@ -1,6 +1,7 @@
 """The user's arrays and DataFrames as columns, and back."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,19 @@ from numpy.typing import NDArray
 lazy import pandas as pd
 
 from covsim.contracts import Columns
-from covsim.contracts.arrays import has_long_integers
+from covsim.contracts.arrays import has_long_integers, is_ragged
+
+FLOAT = np.dtype(np.float64)
 
 
-def as_columns(data: Any, numbers: Collection[str] = ()) -> Columns:
+def as_columns(data: Any, numbers: Collection[str] = (), may_differ: bool = False) -> Columns:
     """An array, Series, DataFrame or mapping as 1-D columns of floats or text.
 
     Beside other columns, whole numbers too long for a float are labels, unless `numbers` names their column.
+    With `may_differ`, a mapping's columns may have lengths of their own.
     """
+    if type(data) is np.ndarray and data.dtype is FLOAT and data.ndim == 1:
+        return {"x": data.copy()}
     if hasattr(data, "columns") or isinstance(data, Mapping):
         named = [(str(name), column) for name, column in data.items()]
     elif np.ndim(data) == 2:
@@ -28,7 +34,7 @@ def as_columns(data: Any, numbers: Collection[str] = ()) -> Columns:
     shapes = {column.shape for column in columns.values()}
     if len(columns) < len(named):
         raise ValueError("two columns have the same name")
-    if len(shapes) != 1 or len(shapes.pop()) != 1:
+    if {len(shape) for shape in shapes} != {1} or (len(shapes) > 1 and not may_differ):
         raise ValueError("the data must be an array of one or two dimensions, or a DataFrame")
     return columns
 
@@ -36,7 +42,11 @@ def as_columns(data: Any, numbers: Collection[str] = ()) -> Columns:
 def as_column(values: Any, may_be_labels: bool) -> NDArray[Any]:
     """Floats, booleans or text. A missing value is NaN or ""."""
     kind = getattr(values, "dtype", None)
-    if str(kind) == "category":
+    if kind is FLOAT and not isinstance(values, np.ma.MaskedArray):
+        return np.array(values)
+    if type(values) is np.ndarray and values.dtype.kind in "bU":
+        return values.copy()
+    if getattr(kind, "kind", "") == "O" and str(kind) == "category":
         labels = np.append(np.asarray(kind.categories).astype(str), "")  # type: ignore[union-attr]
         return labels[np.asarray(getattr(values, "cat", values).codes)]
     if np.ma.isMA(values):
@@ -60,19 +70,47 @@ def as_column(values: Any, may_be_labels: bool) -> NDArray[Any]:
 
 
 def as_user_samples(columns: Columns) -> Callable[[int], Any]:
-    """A function that gives user code its own copy of a sample: an array, or a DataFrame if wider."""
+    """A function that gives user code its own copy of a sample: an array, or a DataFrame if wider.
+
+    A sample whose columns differ in length is a dict of arrays.
+    """
     first = next(iter(columns.values()))
     if len(columns) == 1:
         return lambda row: first[row].copy()
 
+    if is_ragged(first):
+        lengths = [list(map(len, column)) for column in columns.values()]
+        if any(other != lengths[0] for other in lengths):
+            return lambda row: _as_one_sample({name: column[row].copy() for name, column in columns.items()})
+        long = {name: np.concatenate(column.tolist()) for name, column in columns.items()}
+        edges = np.cumsum([0, *lengths[0]]).tolist()
+    else:
+        long = {name: column.ravel() for name, column in columns.items()}
+        edges = range(0, first.size + 1, first.shape[-1]) if first.size else [0] * (len(first) + 1)
     # Cutting one long frame is several times quicker than building many short ones.
-    frame = pd.DataFrame({name: column.ravel() for name, column in columns.items()})
-    n = first.shape[-1]
-    index = pd.RangeIndex(n)
+    frame = pd.DataFrame(long)
+    index_of = cache(pd.RangeIndex)
 
     def sample(row: int) -> Any:
-        piece = frame.iloc[row * n : (row + 1) * n].copy()
-        piece.index = index
+        piece = frame.iloc[edges[row] : edges[row + 1]].copy()
+        piece.index = index_of(edges[row + 1] - edges[row])
         return piece
 
     return sample
+
+
+def _as_one_sample(columns: Columns) -> object:
+    return pd.DataFrame(columns) if len(set(map(len, columns.values()))) == 1 else columns
+
+
+def as_terms(result: Any, what: str) -> dict[str, float]:
+    """A number, or a sequence or mapping of them, by term. `what` begins the message for anything else."""
+    if hasattr(result, "keys"):
+        return {str(key): float(value) for key, value in result.items()}
+    if isinstance(result, float):
+        return {"value": result}
+    if result is None or np.iscomplexobj(result):
+        raise TypeError(f"{what} {result!r}, not a real number")
+    values: list[float] = np.ma.filled(np.ma.asarray(result, dtype=float), np.nan).ravel().tolist()
+    names = getattr(result, "_fields", ["value"] if len(values) == 1 else range(len(values)))
+    return dict(zip(map(str, names), values, strict=True))

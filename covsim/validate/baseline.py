@@ -1,7 +1,7 @@
-"""`covsim.check`: has coverage moved since it was stored?
+"""`covsim.check`: have a study's numbers moved since they were stored?
 
 Both runs are treated as independent samples and every test is exact, so the false-alarm rate holds
-however the code under test draws its random numbers, and however skewed the widths are.
+however the code under test draws its random numbers, and however skewed its outcomes are.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,10 +17,15 @@ from covsim.api.keywords import (
     Components,
     Engine,
     GivenTruth,
+    Measures,
+    Names,
+    NullValues,
     Number,
     PathLike,
     Populations,
+    Rows,
     Scenarios,
+    Sides,
     StudyLike,
     Whole,
     keywords_as_overrides,
@@ -32,9 +37,8 @@ from covsim.results.disk import write_atomically
 from covsim.study.building import build
 from covsim.study.cell import simulation_notes
 from covsim.study.config import changes_of, refuse, take, with_changes
-from covsim.study.labels import ROW
 from covsim.study.settings import Checked
-from covsim.validate.baseline_file import WIDTHS, Line, Lines, as_text, lines_of, rank_of, read
+from covsim.validate.baseline_file import KEY, Line, Lines, as_text, lines_of, percentile_in, rank_of, read
 from covsim.wording import number
 
 FALSE_ALARM = 1e-3
@@ -84,7 +88,12 @@ def check(
     experiments: Number | None = None,
     seed: Whole | None = None,
     truth: GivenTruth | None = None,
-    null_value: float | None = None,
+    null_value: NullValues | None = None,
+    side: Sides | None = None,
+    estimand: str | None = None,
+    terms: Names | None = None,
+    together: Rows | None = None,
+    measure: Measures | None = None,
     exact: bool | None = None,
     scenarios: Scenarios | None = None,
     workers: Whole | None = None,
@@ -97,7 +106,7 @@ def check(
     reference: Mapping[str, object] | None = None,
     overrides: Iterable[str] = (),
 ) -> Verdict:
-    """Run a study, and test whether its coverage or width has moved since it was stored.
+    """Run a study, and test whether its coverage, rejection or outcomes have moved since they were stored.
 
     Code that has not changed fails at most 1 time in 1,000.
 
@@ -111,6 +120,8 @@ def check(
         Write that file, instead of comparing with it.
     population, statistic, method, scheme, n, B, level, experiments, seed, truth, null_value, exact, scenarios
         The design, as for `run`.
+    side, estimand, terms, together, measure
+        Likewise.
     workers, engine, timeout, progress, name, title, aims, reference, overrides
         As for `run`.
 
@@ -145,8 +156,10 @@ def check(
 
 
 def _name(key: tuple[str, ...]) -> str:
-    named = zip(ROW, key, strict=True)
-    return ", ".join(f"{k}={v}" if k in ("n", "B", "level") else v for k, v in named if v not in ("", "value"))
+    named = zip(KEY, key, strict=True)
+    return ", ".join(
+        f"{k}={v}" if k in ("n", "B", "level", "side", "null_value") else v for k, v in named if v not in ("", "value")
+    )
 
 
 def _count_p(before: int, of_before: int, now: int, of_now: int) -> float:
@@ -155,34 +168,33 @@ def _count_p(before: int, of_before: int, now: int, of_now: int) -> float:
     return 2 * min(stats.hypergeom.cdf(now, *shape), stats.hypergeom.sf(now - 1, *shape))
 
 
-def _width_p(width: float, rank: int, of_before: int, widths: Floats) -> float:
-    """How many new widths precede the old one of that rank is beta-binomial; ties count for no change."""
-    under = np.searchsorted(widths, width * (1 - SAME))
-    up_to = np.searchsorted(widths, width * (1 + SAME), "right")
-    chances = stats.betabinom.pmf(np.arange(len(widths) + 1), len(widths), rank, of_before - rank + 1)
+def _percentile_p(was: float, rank: int, of_before: int, ordered: Floats) -> float:
+    """How many new values precede the old one of that rank is beta-binomial; ties count for no change."""
+    least, most = sorted([was * (1 - SAME), was * (1 + SAME)])
+    under, up_to = np.searchsorted(ordered, least), np.searchsorted(ordered, most, "right")
+    chances = stats.betabinom.pmf(np.arange(len(ordered) + 1), len(ordered), rank, of_before - rank + 1)
     return 2 * min(chances[under:].sum(), chances[: up_to + 1].sum())
 
 
 def p_values(before: Line, now: Line) -> Iterator[tuple[str, float]]:
-    """For each value that both have. Between exact cells it is 1 or 0."""
+    """For each value that the baseline has. Between exact cells it is 1 or 0."""
     old, new = before.experiments, now.experiments
-    gave_limits = old - round(before.values["failed"] * old)
-    for name in (name for name in now.values if name in before.values):
-        was = before.values[name]
-        value = now.values[name]
-        is_share = name not in WIDTHS
-        if not old or not new or (is_share and np.isnan(was + value)):
-            yield name, float(np.isclose(was, value, rtol=SAME, atol=1e-12 if is_share else 0, equal_nan=True))
-        elif is_share:
+    for name, was in before.values.items():
+        value = now.values.get(name, np.nan)
+        percentile = percentile_in(name)
+        if not old or not new or name not in now.values or (not percentile and np.isnan(was + value)):
+            yield name, float(np.isclose(was, value, rtol=SAME, atol=0 if percentile else 1e-12, equal_nan=True))
+        elif not percentile:
             yield name, _count_p(round(was * old), old, round(value * new), new)
-        elif gave_limits and len(now.widths):
-            yield name, _width_p(was, rank_of(WIDTHS[name], gave_limits), gave_limits, now.widths)
+        elif len(ordered := now.ordered[percentile[0]]) and not np.isnan(was):
+            among = old - round(before.values["failed"] * old) if percentile[0] == "width" else old
+            yield name, _percentile_p(was, rank_of(percentile[1], among), among, ordered)
 
 
 def compare(before: Lines, now: Lines) -> Verdict:
     """The false-alarm rate is shared among all tests, by Bonferroni's rule."""
     pairs = {key: (before[key], now[key]) for key in now if key in before}
-    alpha = FALSE_ALARM / max(sum(len(new.values) for _, new in pairs.values()), 1)
+    alpha = FALSE_ALARM / max(sum(len(old.values) for old, _ in pairs.values()), 1)
     changes = [f"{_name(key)}: in the baseline, but not in this run." for key in before if key not in now]
     changes += [f"{_name(key)}: in this run, but not in the baseline." for key in now if key not in before]
     for key, (old, new) in pairs.items():
@@ -200,9 +212,14 @@ def compare(before: Lines, now: Lines) -> Verdict:
 
 
 def _change(name: str, before: Line, now: Line) -> str:
-    was, value = before.values[name], now.values[name]
-    if name in WIDTHS:
-        return f"the width's {100 * WIDTHS[name]:.0f}th percentile went from {number(was)} to {number(value)}"
+    was, value = before.values[name], now.values.get(name, np.nan)
+    percentile = percentile_in(name)
+    if name not in now.values:
+        return f"{name.replace('_', ' ')} is gone"
+    if percentile:
+        return (
+            f"the {percentile[0]}'s {100 * percentile[1]:.0f}th percentile went from {number(was)} to {number(value)}"
+        )
     return f"{name.replace('_', ' ')} went from {was:.2%} to {value:.2%}"
 
 
@@ -210,11 +227,13 @@ def _sensitivity(pairs: list[tuple[Line, Line]], alpha: float) -> str:
     """The changes that would be caught four times in five, in the cell where they are hardest to see."""
     z = special.ndtri(1 - alpha / 2) + special.ndtri(0.8)
     drops, stretches = [], []
+    if pairs and all(np.isnan(old.values["coverage"]) for old, _ in pairs):
+        return _sensitivity_without_intervals(pairs, z)
     pairs = [(old, new) for old, new in pairs if not np.isnan(old.values["coverage"])]
     for old, new in pairs:
         if old.experiments and new.experiments:
             scale = z * np.sqrt(1 / old.experiments + 1 / new.experiments)
-            widths = new.widths
+            widths = new.ordered["width"]
             drops.append(_visible_drop(old.values["coverage"], scale))
             if scale < 1 and len(widths) and 0 < (median := widths[len(widths) // 2]) < np.inf:
                 stretches.append(widths[min(int(len(widths) * (1 + scale) / 2), len(widths) - 1)] / median - 1)
@@ -222,6 +241,18 @@ def _sensitivity(pairs: list[tuple[Line, Line]], alpha: float) -> str:
         return "The cells are exact, so any change would have been seen." if pairs else ""
     width = f", or of {100 * max(stretches):.2g}% in width," if stretches and np.isfinite(max(stretches)) else ""
     return f"In any cell, a change of {100 * max(drops):.1f} points in coverage{width} would be seen 4 times in 5."
+
+
+def _sensitivity_without_intervals(pairs: list[tuple[Line, Line]], z: float) -> str:
+    scales = [
+        z * np.sqrt(1 / old.experiments + 1 / new.experiments)
+        for old, new in pairs
+        if old.experiments and new.experiments
+    ]
+    if not scales:
+        return "The cells are exact, so any change would have been seen."
+    shift = 100 * _visible_drop(0.5, max(scales))
+    return f"In any cell, a shift of {shift:.1f}% of the experiments would be seen 4 times in 5."
 
 
 def _visible_drop(share: float, scale: float) -> float:

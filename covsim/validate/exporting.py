@@ -55,6 +55,11 @@ def _placeholder(estimate: float, level: float) -> tuple[float, float]:
     return estimate, estimate
 
 
+def _estimator(sample: object) -> dict[str, float]:
+    """Likewise, in a study without a statistic."""
+    return {"estimate": 0.0}
+
+
 class _Numbered(NamedTuple):
     """The samples of one population and n, and the number of the first."""
 
@@ -116,11 +121,15 @@ def write_samples(study: object, words: Words) -> tuple[Path, list[str]]:
     options, changes = take(changes_of(words), _Export)
     changes = [change for change in changes if change.path[0] != "method"]
     config = with_changes(study, [*changes, *from_keywords({"method": _placeholder, "exact": False})])
+    if not all(scenario.components["statistic"] for scenario in config.scenarios.values()):
+        config = with_changes(study, [*changes, *from_keywords({"method": _estimator, "exact": False})])
     built = build(replace(config, asked={key: values for key, values in config.asked.items() if key != "scheme"}))
     if any(cell.has_drawn_truth for cell in built.cells):
         raise InputError(
             "export needs one truth for each cell, and this population draws a new one in every experiment."
         )
+    if any(cell.labels.n is None for cell in built.cells):
+        raise InputError("export needs a population that takes n, by which its samples are told apart.")
     with built.running():
         return _write(built, options), simulation_notes(built.cells)
 
@@ -196,9 +205,13 @@ def _frames(sources: list[_Numbered]) -> Iterator[pd.DataFrame]:
         step = max(1, 2**18 // rows)
         for start in range(0, count, step):
             some = range(start, min(start + step, count))
-            numbers = np.repeat(some, rows)
+            columns = source.samples(some).columns
+            sizes = {tuple(map(len, column)) for column in columns.values()}
+            if len(sizes) > 1:
+                raise InputError("export needs columns of one length. Give groups as rows, with a column of labels.")
+            numbers = np.repeat(some, sizes.pop())
             ids = {"sample": first + numbers, "population": label, "n": source.n, "experiment": numbers}
-            yield pd.DataFrame(ids | {name: column.ravel() for name, column in source.samples(some).columns.items()})
+            yield pd.DataFrame(ids | {name: np.concatenate(list(column)) for name, column in columns.items()})
 
 
 def _write_samples(path: Path, sources: list[_Numbered]) -> None:

@@ -1,6 +1,7 @@
-"""Reading a table of limits, and filling in every label that its rows need."""
+"""Reading a table of outcomes, and filling in every label that its rows need."""
 
 import os
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,11 +10,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator
 
-from covsim.errors import InputError
+from covsim.bootstrap.rules import RESERVED
+from covsim.contracts import Side
+from covsim.contracts.outcomes import STANDARD
+from covsim.errors import InputError, unknown
 from covsim.files import Reading, read_table
 from covsim.files.header import is_same_name
 from covsim.results.manifest import Manifest
-from covsim.study.settings import Checked, Level, as_axis
+from covsim.results.rows import is_taken
+from covsim.study.settings import Checked, Level, Number, as_axis
+from covsim.validate.factors import FEW
+from covsim.wording import first_few
 
 Names = Annotated[list[str], BeforeValidator(as_axis)]
 
@@ -23,8 +30,10 @@ class ScoreOptions(Checked):
 
     samples: str | None = None
     level: Level | None = None
-    truth: float | None = None
-    null_value: float | None = None
+    truth: float | dict[str, float] | None = None
+    null_value: Annotated[float | Literal["truth"] | None, Number] = None
+    side: Side = "two"
+    column: dict[str, str] = {}  # by role, where a column has another name
     name: str = "scored"
     out: str | None = None
     encoding: str | None = None
@@ -37,32 +46,90 @@ class ScoreOptions(Checked):
 
 NUMBERS = ("low", "high", "truth", "estimate", "level", "sample", "experiment", "n", "B")
 TEXTS = ("method", "population", "statistic", "term", "scheme")
+MAY_BE_FACTORS = ("se", "p", "df")  # a design may well have a p or a df of its own
+ROLES = (*NUMBERS, *TEXTS, *MAY_BE_FACTORS)
 
 
-def read_rows(limits: object, options: ScoreOptions) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+def extras_of(options: ScoreOptions) -> list[str]:
+    """The methods' own numbers: what `column` names beyond the roles."""
+    extras = [role for role in options.column if role not in ROLES]
+    for role in extras:
+        if (
+            get_close_matches(role.lower(), [one for one in ROLES if len(one) > 2], cutoff=0.8)
+            or is_taken(role)
+            or role in RESERVED
+        ):
+            raise unknown(
+                "role in column:", role, ROLES, "A number of your own needs a name unlike these and the summary's."
+            )
+    return extras
+
+
+def read_rows(table: object, options: ScoreOptions) -> tuple[pd.DataFrame, pd.DataFrame, str]:
     """The columns that have a role, the others, and what to call the table."""
-    if isinstance(limits, str | os.PathLike):
+    named = [*options.column.values(), *options.by, *options.pool]
+    names = {role: role for role in ROLES if not any(is_same_name(role, name) for name in options.column.values())}
+    unsure = [role for role in MAY_BE_FACTORS if role not in options.column and role in names and role not in named]
+    names = {role: name for role, name in names.items() if role not in MAY_BE_FACTORS} | options.column
+    rows, others, origin = _read(table, names, options)
+
+    found = {role: name for role in unsure for name in others if is_same_name(name, role, is_guess=True)}
+    has_limits = "low" in rows or "high" in rows
+    outcomes = {role: name for role, name in found.items() if _is_outcome(role, others[name], has_limits)}
+    if outcomes:
+        rows, rest, _ = _read(table, names | outcomes, options)
+        # It may be a factor all the same, so it is still looked at before rows are pooled.
+        others = rest.assign(df=rows.df) if "df" in outcomes else rest
+    if ("low" in rows) != ("high" in rows) or rows.columns.intersection([*STANDARD, *extras_of(options)]).empty:
+        lacking = "the other of 'low' and 'high'" if has_limits else "'estimate', 'p', or 'low' and 'high'"
+        raise InputError(
+            f"{origin} needs a column {lacking}; it has {first_few([*rows, *others], 20)}. "
+            "For one of another name, say so as in column.estimate=NAME or column.p=NAME."
+        )
+    return rows, others, origin
+
+
+def _is_outcome(role: str, values: pd.Series, has_limits: bool) -> bool:
+    """A factor takes a few values again and again. Beside limits of its own, a method needs no df."""
+    counts = values.value_counts()
+    is_like_a_factor = len(counts) <= FEW and counts.min() > 1
+    if role == "p":
+        return not is_like_a_factor
+    return not has_limits or (role == "se" and (not is_like_a_factor or len(counts) == 0))
+
+
+def _read(table: object, names: dict[str, str], options: ScoreOptions) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """`names` gives each role's column. Only those that the user named must be there."""
+    optional = [name for role, name in names.items() if role not in options.column]
+    texts = [name for role, name in names.items() if role in TEXTS]
+    numbers = [name for role, name in names.items() if role not in TEXTS]
+    if isinstance(table, str | os.PathLike):
         reading = Reading(options.encoding, options.decimal, options.sheet, options.totals)
-        table = read_table(Path(limits), NUMBERS, TEXTS, (), reading, (*NUMBERS[2:], *TEXTS), others="labels")
-        frame = pd.DataFrame(table.columns, table.rows).replace("", None)
-        roles = [name for name in frame if name in (*NUMBERS, *TEXTS)]
-        return frame[roles], frame.drop(columns=roles), os.fspath(limits)
-    rows = pd.DataFrame(limits).reset_index(drop=True).rename(columns=str)
-    for role in (*NUMBERS, *TEXTS):
-        alike = [name for name in rows if is_same_name(name, role, is_guess=True)]
-        if role not in rows and len(alike) > 1:
-            raise InputError(f"The limits have {len(alike)} columns called {role!r}. Rename all but one.")
-        if role not in rows:
-            rows = rows.rename(columns=dict.fromkeys(alike, role))
-    for name in ("low", "high"):
-        if name not in rows:
-            raise InputError(f"The limits need a column {name!r}; they have {', '.join(map(str, rows.columns))}.")
+        read = read_table(Path(table), numbers, texts, (), reading, optional, others="labels")
+        frame, origin = pd.DataFrame(read.columns, read.rows).replace("", None), os.fspath(table)
+    else:
+        frame, origin = _from_frame(table, numbers, texts, optional), "the table"
+    rows = pd.DataFrame({role: frame[name] for role, name in names.items() if name in frame}, frame.index)
+    return rows, frame.drop(columns=list(names.values()), errors="ignore"), origin
+
+
+def _from_frame(table: object, numbers: list[str], texts: list[str], optional: list[str]) -> pd.DataFrame:
+    frame = pd.DataFrame(table).reset_index(drop=True).rename(columns=str)
+    for name in (*numbers, *texts):
+        alike = [other for other in frame if is_same_name(other, name, is_guess=name in optional)]
+        if name not in frame and len(alike) > 1:
+            raise InputError(f"The table has {len(alike)} columns called {name!r}. Rename all but one.")
+        if name not in frame and not alike and name not in optional:
+            raise unknown("column of the table:", name, frame.columns)
+        if name not in frame:
+            frame = frame.rename(columns=dict.fromkeys(alike, name))
     try:
-        numbers = {name: rows[name].to_numpy(float, na_value=np.nan) for name in NUMBERS if name in rows}
+        converted = {name: frame[name].to_numpy(float, na_value=np.nan) for name in numbers if name in frame}
     except (TypeError, ValueError) as error:
-        raise InputError(f"The limits hold something that is not a number: {error}.") from None
-    texts = {name: rows[name].map(str, na_action="ignore") for name in TEXTS if name in rows}
-    return pd.DataFrame(numbers | texts), rows.drop(columns=[*numbers, *texts]), "the table"
+        raise InputError(f"The table holds something that is not a number: {error}.") from None
+    return frame.assign(
+        **converted, **{name: frame[name].map(str, na_action="ignore") for name in texts if name in frame}
+    )
 
 
 def require_rows(good: ArrayLike, rows: pd.DataFrame, origin: str, problem: str) -> None:
@@ -79,7 +146,7 @@ def completed(rows: pd.DataFrame, options: ScoreOptions, design: Manifest | None
         if value is not None and name in rows:
             raise InputError(f"{origin} has a column {name!r}, so leave out {name}=.")
     defaults: dict[str, object] = {"method": "yours", "population": "unknown", "statistic": "unknown", "term": "value"}
-    defaults |= {"level": options.level or 0.95, "n": np.nan, "B": np.nan, "scheme": None, "estimate": np.nan}
+    defaults |= {"level": options.level or 0.95, "n": np.nan, "B": np.nan, "scheme": None}
     if design and (options.truth is not None or "truth" in rows):
         raise InputError(f"The exported samples have their own truths. Leave out samples=, or the truth for {origin}.")
     if design:
@@ -89,13 +156,22 @@ def completed(rows: pd.DataFrame, options: ScoreOptions, design: Manifest | None
             if len(values) > 1 and name not in rows and not (name == "level" and options.level):
                 raise InputError(f"The study has several values of {name}, so {origin} needs a column {name!r}.")
             defaults[name] = options.level if name == "level" and options.level else values.pop()
-    elif "truth" not in rows and options.truth is None:
+    elif "truth" not in rows and options.truth is None and "p" not in rows and ("estimate" in rows or "low" in rows):
         raise InputError(f"{origin} has no column 'truth'. Add one, or give truth=, or the exported samples=DIR.")
-    rows = rows.assign(**{name: x for name, x in (defaults | {"truth": options.truth}).items() if name not in rows})
+    has_truth = "truth" in rows or options.truth is not None
+    rows = rows.assign(**{name: x for name, x in defaults.items() if name not in rows})
+    if isinstance(options.truth, dict):
+        for term in options.truth.keys() - set(rows.term):
+            raise unknown("term in `truth`:", term, rows.term.dropna().unique())
+        rows = rows[rows.term.isin(options.truth)].assign(truth=rows.term.map(options.truth))
+    elif "truth" not in rows:
+        rows = rows.assign(truth=np.nan if options.truth is None else options.truth)
+    if options.side != "two":
+        require_rows(rows.level > 0.5, rows, origin, "a one-sided limit needs a level over 0.5")
     require_rows((rows.level > 0) & (rows.level < 1), rows, origin, "the level must lie between 0 and 1, as 0.95 does")
     require_rows((rows[["n", "B"]].fillna(0) % 1 == 0).all(axis=1), rows, origin, "n and B must be whole numbers")
     require_rows(rows[list(TEXTS[:4])].notna().all(axis=1), rows, origin, "a label is missing")
-    if not design:
+    if has_truth:
         require_rows(np.isfinite(rows.truth.astype(float)), rows, origin, "the truth is missing")
     return rows
 

@@ -60,10 +60,11 @@ class Canvas:
         rows: Sequence[str] = (),
         height: float | None = None,
         across: int = 3,
+        in_one_row: bool = False,
     ) -> None:
         """With `rows`, every panel has those names down its side. Sizes are in inches."""
         count = max(len(titles), 1)
-        across = 2 if count == 4 else min(count, across)
+        across = 2 if count == 4 and not in_one_row else min(count, across)
         down, names = math.ceil(count / across), [text(row, 44) for row in rows]
         left = max(0.95 if count == 1 else 0.75, 0.3 + 0.068 * max(map(len, names), default=0))
         gap = 0.25 if rows else 0.6

@@ -1,15 +1,19 @@
 """Figures of single experiments, and of the populations behind them."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from covsim.report.figures.canvas import COLOURS, GREY, Canvas, Look, nominal, segments, style
+from covsim.report.figures.trends import Panels
 from covsim.report.view import View
 from covsim.results.manifest import BootstrapErrors, Shape
 from covsim.results.scores import Scores
 
 ZIPPED = 1000
+MOST_PAIRS = 6
 
 
 def first_experiments(view: View, row: int, most: int) -> tuple[Scores, int]:
@@ -24,13 +28,17 @@ def zip_plot(view: View, cells: pd.DataFrame) -> Figure:
     canvas = Canvas(view.procedure[cells.index].tolist(), "limits", "centile", across=4, height=2.3)
     scored = [first_experiments(view, row, ZIPPED) for row in cells.row]
     # Where each experiment has its own truth, its limits are shifted to put that at the truths' mean.
-    limits = [np.array([s["low"][:, k], s["high"][:, k]]) - (s.truth[:, k] - s.cell.truth[k]) for s, k in scored]
-    every = np.concatenate([[s.cell.truth[k], *both.ravel()] for (s, k), both in zip(scored, limits, strict=True)])
+    truths = cells.truth.tolist()
+    limits = [
+        np.array([scores["low"][:, k], scores["high"][:, k]]) - (scores.truth[:, k] - truth)
+        for (scores, k), truth in zip(scored, truths, strict=True)
+    ]
+    every = np.concatenate([truths, *(both.ravel() for both in limits)])
     least, most = np.quantile(every[np.isfinite(every)], [0.002, 0.998])
     margin = 0.05 * (most - least) or 1
     for panel, (scores, k), both, (_, cell) in zip(canvas.panels, scored, limits, cells.iterrows(), strict=True):
         (low, high) = np.clip(both, least - 2 * margin, most + 2 * margin)
-        truth = scores.cell.truth[k]
+        truth = cell.truth
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(np.abs(low + high - 2 * truth) / (high - low))
         order = np.lexsort((distance, ~scores.covered[:, k], scores.failed[:, k]))
@@ -73,4 +81,41 @@ def sampling_distributions(view: View, bootstraps: dict[int, BootstrapErrors]) -
                 panel.plot((edges[1:] + edges[:-1]) / 2, density, color=COLOURS[0], linewidth=0.9, alpha=0.8)
             else:
                 panel.stairs(density, edges, fill=True, color="#c4c4c4")
+    return canvas.figure
+
+
+def estimates_against(view: View, cells: pd.DataFrame) -> Figure:
+    """For the rows of one setting: each method's estimates against each earlier one's, experiment by experiment."""
+    names = view.procedure[cells.index].tolist()
+    estimates = [scores.estimate[:, k] for scores, k in (first_experiments(view, row, ZIPPED) for row in cells.row)]
+    pairs = list(combinations(range(len(names)), 2))[:MOST_PAIRS]
+    canvas = Canvas(
+        [f"{names[up]} (up) against {names[along]}" for along, up in pairs], "estimate", "estimate", height=2.3
+    )
+    least, most = np.nanquantile(np.concatenate(estimates), [0.001, 0.999])
+    margin = 0.05 * (most - least) or 1
+    ends = (least - margin, most + margin)
+    for panel, (along, up) in zip(canvas.panels, pairs, strict=True):
+        count = min(len(estimates[along]), len(estimates[up]))
+        colour = style(view.methods.index(cells.method.iloc[up]))["color"]
+        panel.plot(estimates[along][:count], estimates[up][:count], ".", color=colour, markersize=2, alpha=0.5)
+        panel.plot(ends, ends, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)))
+        panel.set(xlim=ends, ylim=ends)
+    return canvas.figure
+
+
+def p_values(view: View, panels: Panels) -> Figure:
+    """Each test's p-values in bins of 0.05, which an exact test fills evenly."""
+    canvas = Canvas(panels.heading, "p-value", "share of experiments (%)", panels.styles)
+    edges = np.linspace(0, 1, 21)
+    for panel, cells in panels.each(canvas):
+        for row, line in zip(cells.row, cells.line, strict=True):
+            scores, k = first_experiments(view, row, 100_000)
+            p = scores["p"][:, k]
+            # A bin holds its upper edge, as a test at 0.05 rejects a p of 0.05.
+            counts = np.bincount(np.ceil(20 * p[~np.isnan(p)] - 1e-9).clip(1, 20).astype(int) - 1, minlength=20)
+            look: Look = panels.styles[line] | {"markersize": 3}
+            panel.plot((edges[1:] + edges[:-1]) / 2, 100 * counts / len(p), **look)
+        nominal(panel, 5)
+        panel.set(xlim=(0, 1), ylim=(0, max(panel.get_ylim()[1], 10)))
     return canvas.figure

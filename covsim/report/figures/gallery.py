@@ -8,31 +8,103 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from covsim.report.blocks import Picture
-from covsim.report.figures import experiments, overviews, terms, trends
+from covsim.report.figures import experiments, lollipop, overviews, terms, trends
 from covsim.report.figures.canvas import style
 from covsim.report.figures.trends import Panels, trend
 from covsim.report.verdicts import is_exact
 from covsim.report.view import View, spread_out
-from covsim.results.compare import paired, pairs_with
+from covsim.results.compare import Pair, pairs_with
 from covsim.results.families import trait_of
-from covsim.study.labels import SETTING, phrase
+from covsim.results.measures import MEASURES
+from covsim.study.labels import PROCEDURE, SETTING, phrase
 
 BARS = " Bars are 95% Monte Carlo intervals."
 LARGE_GRID = 24  # settings
+_OF_THE_SAMPLES = ["population", "statistic", "term", "n"]
 
 
 def _main_axis(view: View, cells: pd.DataFrame) -> str | None:
     """n, unless a parameter of the population takes more values."""
     counts = {name: cells[name].nunique() for name in ("n", *view.swept) if cells[name].dtype.kind in "iuf"}
     whole = {name: count for name, count in counts.items() if count > 1 and (name == "n" or cells[name].notna().all())}
+    for name in list(whole):  # parameters that are swept together leave one point in each panel
+        others = [other for other in ("n", *view.swept) if other != name]
+        if others and cells.groupby(others, dropna=False)[name].nunique().max() < 2:
+            del whole[name]
     return max(whole, key=lambda name: whole[name] + 3 if name == "n" else whole[name], default=None)
 
 
 def pictures(view: View) -> Iterator[Picture]:
     """In the order of the report."""
+    is_of_tests = view.done.has_p.any()
+    if (view.compares_estimates or is_of_tests) and len(rows := lollipop.rows_for(view)):
+        caption = "Each method's measures. The marks beside a point are its 95% Monte Carlo limits."
+        if len(rows) < len(view.done):
+            caption += f" Shown: {len(rows):,} of {len(view.done):,} rows."
+        yield Picture("lollipop", caption, partial(lollipop.lollipop, view, rows))
+    if view.compares_estimates:
+        yield from _of_estimators(view)
+    if len(view.cells):
+        yield from _of_intervals(view)
+    if view.done.rejection.notna().any():
+        yield from _of_tests(view.having("rejection"))
+    yield from _histograms(view)
+
+
+def _of_estimators(view: View) -> Iterator[Picture]:
+    trended = (
+        ("bias", "Bias.", trends.BIAS),
+        ("empirical_se", "The standard deviation of the estimates.", trends.EMPIRICAL_SE),
+        ("model_se_error", "How far each method's own se lies over the empirical one.", trends.MODEL_SE_ERROR),
+    )
+    for name, caption, plotted in trended:
+        some = view.having(name)
+        cells = _without_questions(some.cells)
+        if len(cells) and (axis := _main_axis(view, cells)):
+            panels = Panels(some, axis, cells)
+            yield Picture(name, f"{caption}{BARS}{panels.remark}", partial(trend, panels, plotted))
+    some = view.having("mean_estimate")
+    cells = some.cells[~is_exact(some.cells)].drop_duplicates([*_OF_THE_SAMPLES, "method"])
+    rivals = [same for _, same in cells.groupby(_OF_THE_SAMPLES, dropna=False, sort=False) if len(same) > 1]
+    if rivals:
+        apart = max(rivals, key=lambda same: np.nan_to_num(np.ptp(same.mean_estimate) / same.empirical_se.min()))
+        caption = (
+            f"One method's estimates against another's, in up to {experiments.ZIPPED:,} experiments, for "
+            f"{phrase(apart[_OF_THE_SAMPLES].iloc[0].to_dict())}. On the dashed line they are equal."
+        )
+        yield Picture("estimates", caption, partial(experiments.estimates_against, some, apart.head(4)))
+
+
+def _without_questions(cells: pd.DataFrame) -> pd.DataFrame:
+    """An estimate is the same at every level, side and null value, so the first of them will do."""
+    return cells.drop_duplicates([*_OF_THE_SAMPLES, *PROCEDURE])
+
+
+def _of_tests(view: View) -> Iterator[Picture]:
     cells = view.cells
-    if cells.empty:
-        return
+    at_null = cells[cells.null_is == "true"]
+    if len(at_null):
+        panels = Panels(view, _main_axis(view, at_null), at_null)
+        caption = (
+            f"Size: rejection where the null value is true. The dashed line is the nominal rate.{BARS}{panels.remark}"
+        )
+        yield Picture("size", caption, partial(trend, panels, trends.REJECTION))
+    if len(others := cells[cells.null_is != "true"]):
+        axis = _main_axis(view, others)
+        panels = Panels(view, axis, cells if axis in view.swept else others)  # such a curve starts from its size
+        what = "power" if (others.null_is == "false").all() else "rejection"
+        yield Picture(what, f"{what.title()}.{BARS}{panels.remark}", partial(trend, panels, trends.REJECTION))
+    with_p = at_null[at_null.has_p & (at_null.members == 1) & ~is_exact(at_null)]
+    if len(with_p):
+        panels = Panels(view, None, with_p.drop_duplicates([*_OF_THE_SAMPLES, *PROCEDURE, "side"]))
+        caption = (
+            f"The p-values where the null value is true, in bins of 0.05. Uniform ones lie on the line.{panels.remark}"
+        )
+        yield Picture("p_values", caption, partial(experiments.p_values, view, panels))
+
+
+def _of_intervals(view: View) -> Iterator[Picture]:
+    cells = view.cells
     exact = is_exact(cells)
     is_by_scenario = exact.any() and "scenario" in cells
     groups = [some for _, some in cells.groupby("scenario", sort=False)] if is_by_scenario else [cells]
@@ -74,11 +146,15 @@ def _trends(view: View, cells: pd.DataFrame, with_coverage: bool) -> Iterator[Pi
             f"Coverage; the dashed line is the level.{BARS}{panels.remark}",
             partial(trend, panels, trends.COVERAGE),
         )
-    caption = (
-        "How often the interval lies wholly under the truth, and wholly over it. "
-        f"The dashed lines are the nominal rates.{panels.remark}"
-    )
-    yield Picture("tails", caption, partial(trend, panels, trends.TAILS))
+    if len(two_sided := cells[cells.side == "two"]):
+        both = panels if len(two_sided) == len(cells) else Panels(view, panels.along, two_sided)
+        caption = (
+            "How often the interval lies wholly under the truth, and wholly over it. "
+            f"The dashed lines are the nominal rates.{both.remark}"
+        )
+        yield Picture("tails", caption, partial(trend, both, trends.TAILS))
+    if cells.width.isna().all() and (cells.side != "two").all():
+        return
     endless = ""
     if np.isinf(cells.width).any():
         endless = " A method with some infinite intervals has no mean width, and is left out."
@@ -121,8 +197,9 @@ def _paired(view: View, panels: Panels) -> Iterator[Picture]:
     def draw() -> Figure:
         found = {}
         for at, (cell, k, baseline) in pairs.items():
-            if gain := paired(stored.store, cell, baseline, ["coverage"], most=100_000).differences.get("coverage"):
-                found[at] = (gain.value[k], gain.mcse[k])
+            pair = Pair(stored.store, cell, baseline, most=100_000)
+            gain = pair.differences([MEASURES["coverage"]])["coverage"]
+            found[at] = (gain.value[pair.ours.index(k)], gain.mcse[pair.ours.index(k)])
         differences = pd.DataFrame(
             list(found.values()), list(found), ["coverage_difference", "coverage_difference_mcse"]
         )
@@ -155,7 +232,7 @@ def _families(view: View) -> Iterator[Picture]:
 
 
 def _single_experiments(view: View, cells: pd.DataFrame) -> Iterator[Picture]:
-    cells = cells[cells.failed < cells.experiments]
+    cells = cells[(cells.failed < cells.experiments) & (cells.side == "two")]
     if len(cells):
         worst = (cells.coverage - cells.level).groupby(view.setting[cells.index], sort=False).median().idxmin()
         some = cells[view.setting[cells.index] == worst].drop_duplicates(["method", "scheme"], keep="last").head(8)
@@ -165,7 +242,6 @@ def _single_experiments(view: View, cells: pd.DataFrame) -> Iterator[Picture]:
             "ranked by how far out in each the truth lies. Misses are in colour, and should start at the dashed line."
         )
         yield Picture("zip", caption, partial(experiments.zip_plot, view, some))
-    yield from _histograms(view)
 
 
 def _histograms(view: View) -> Iterator[Picture]:
@@ -174,7 +250,7 @@ def _histograms(view: View) -> Iterator[Picture]:
     if populations := histograms.get("populations"):
         caption = "The populations, from the first samples; the outermost 0.5% at each end is left out."
         yield Picture("populations", caption, partial(experiments.shapes, populations))
-    rows = {key_for(view.cell_at(row).key): row for row in view.cells.row}
+    rows = {key_for(view.cell_at(row).key): row for row in view.done.row}
     by_key = {key_for(one["key"]): one for one in histograms.get("bootstraps", [])}
     if drawn := {rows[key]: one for key, one in by_key.items() if key in rows}:
         caption = (

@@ -51,6 +51,10 @@ TAILS = Plotted(
     mirrored=True,
 )
 WIDTH = Plotted("mean width", lambda cells: [bars(cells, "width")], positive=True)
+BIAS = Plotted("bias", lambda cells: [bars(cells, "bias")], lambda _: [0])
+EMPIRICAL_SE = Plotted("empirical se", lambda cells: [bars(cells, "empirical_se")])
+MODEL_SE_ERROR = Plotted("error of the model se (%)", lambda cells: [bars(cells, "model_se_error", 100)], lambda _: [0])
+REJECTION = Plotted("rejection (%)", lambda cells: [bars(cells, "rejection", 100)], lambda level: [100 * (1 - level)])
 DIFFERENCE = Plotted("difference in coverage (points)", lambda c: [bars(c, "coverage_difference", 100)], lambda _: [0])
 
 

@@ -112,7 +112,11 @@ def audit(
     ['it is the z interval']
     """
     options, changes = take(changes_of(overrides), _Options)
-    refuse(changes, ("method", "scenarios", "precision", "exact", "resume", "null_value"), "audit")
+    refuse(
+        changes,
+        ("method", "scenarios", "precision", "exact", "resume", "null_value", "side", "estimand", "terms", "measure"),
+        "audit",
+    )
     with (
         claim(Path(options.out), "audit") if options.out else nullcontext(),
         np.errstate(all="ignore"),

@@ -10,7 +10,7 @@ from scipy import special
 from covsim import methods, statistics
 from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.rules import judge
-from covsim.contracts import Evidence, Floats, Limits, Method, Setting, Statistic
+from covsim.contracts import Evidence, Floats, Limits, Method, Question, Setting, Statistic
 from covsim.contracts.estimands import PearsonCorrelation
 from covsim.methods.bca import CountsTies
 from covsim.methods.percentile import FromQuantiles
@@ -50,7 +50,7 @@ class Rerun(Wrapped):
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
         again = LazyEvidence(evidence.fit, evidence.scheme, evidence.B)
         again.bootstrap.streams = again.bootstrap.streams.child("rerun")
-        outcomes = judge(self.inner, again, levels.ravel())
+        outcomes = judge(self.inner, again, Question(levels))
         return Limits(outcomes["low"], outcomes["high"])
 
 

@@ -1,0 +1,2 @@
+bootstrap_t:
+  _target_: covsim.methods.BootstrapT

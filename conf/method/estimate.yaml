@@ -1,0 +1,2 @@
+estimate:
+  _target_: covsim.methods.Estimate

@@ -1,0 +1,2 @@
+permutation:
+  _target_: covsim.methods.Permutation

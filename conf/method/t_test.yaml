@@ -1,0 +1,2 @@
+t_test:
+  _target_: covsim.methods.TTest

@@ -1,0 +1,2 @@
+wild_cluster:
+  _target_: covsim.methods.WildCluster

@@ -1,0 +1,291 @@
+"""Finding where a measure crosses a target, from experiments that are spent near the crossing.
+
+A few values are tried, and the gap in which the measure crosses is halved for as long as that is easy to see. From
+then on, each round fits a quadratic near the crossing, and gives most of its experiments to the root and the rest to
+two values on either side, for the slope. The limits are Fieller's: the values at which the fit cannot be told from
+the target.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from covsim.contracts import Floats, Mask, Numbers
+from covsim.results.inference import Z95
+from covsim.wording import number, with_error
+
+PILOT = 100  # experiments at a value that is tried for the first time
+FIRST_VALUES = 5
+CLEAR = 3.0  # errors from the target
+TO_THE_SIDES = 0.1  # of a round's experiments, to each
+SIDES_AT = 15  # errors of the root; the slope is then good to about a tenth
+WINDOW = 2.5  # times the distance of those sides: the values that the fit takes in
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The range that is searched. Places on it run from 0 to 1."""
+
+    low: float
+    high: float
+    is_whole: bool
+    is_log: bool
+
+    def place(self, value: float) -> float:
+        """Of a value."""
+        stretch = math.log if self.is_log else float
+        return (stretch(value) - stretch(self.low)) / (stretch(self.high) - stretch(self.low))
+
+    def value(self, place: float) -> float:
+        """At a place."""
+        return self.low * (self.high / self.low) ** place if self.is_log else self.low + place * (self.high - self.low)
+
+    def nearest(self, place: float) -> float:
+        """That can be run: a whole number, or one that is short enough for a label."""
+        value = self.value(min(max(place, 0), 1))
+        if self.is_whole:
+            return round(value)
+        digits = 4 - math.floor(math.log10(value if self.is_log else self.high - self.low))
+        return min(max(round(value, digits), self.low), self.high)
+
+    @property
+    def first_values(self) -> list[float]:
+        """Evenly spread."""
+        return list(dict.fromkeys(map(self.nearest, np.linspace(0, 1, FIRST_VALUES).tolist())))
+
+
+class Reading(NamedTuple):
+    """The measure at one value."""
+
+    value: float
+    mcse: float
+
+
+class Solution(NamedTuple):
+    """With its 95% limits. Without a solution, or with one that is less exact than was asked, it has a `reason`."""
+
+    solution: float = math.nan
+    solution_low: float = math.nan
+    solution_high: float = math.nan
+    reason: str | None = None
+
+
+class Goal(NamedTuple):
+    """What is looked for, and how hard."""
+
+    varied: str
+    measure: str
+    target: float
+    is_share: bool
+    tolerance: float  # for half the limits' distance, over the solution
+    budget: int  # of experiments
+
+
+class _Points(NamedTuple):
+    """What has been run, in order of place."""
+
+    values: list[float]
+    places: Floats
+    measured: Floats
+    mcse: Floats
+    counts: Numbers
+    z: Floats  # errors over the target
+
+    def where(self, kept: Mask) -> _Points:
+        values = [value for value, is_kept in zip(self.values, kept, strict=True) if is_kept]
+        return _Points(values, self.places[kept], self.measured[kept], self.mcse[kept], self.counts[kept], self.z[kept])
+
+
+class Search:
+    """`wanted` is the experiments to have at each value before `learn` is called, until there is a `solution`.
+
+    With `shares_samples`, the values see the same experiments, as several B do.
+    """
+
+    def __init__(self, scale: Scale, goal: Goal, shares_samples: bool = False) -> None:
+        self.scale = scale
+        self.goal = goal
+        self.shares_samples = shares_samples
+        self.wanted = dict.fromkeys(scale.first_values, PILOT)
+        self.solution: Solution | None = None
+        self._direction = 0  # 1 if the measure rises through the target; 0 until the crossing is bracketed
+        self._centre = self._reach = 0.0  # the places of the root, and how far from it the sides are
+
+    @property
+    def spent(self) -> int:
+        """Experiments, over all values."""
+        return sum(self.wanted.values())
+
+    def learn(self, readings: Mapping[float, Reading]) -> None:
+        """From the measure at each `wanted` value."""
+        values = sorted(readings)
+        measured, mcse = np.array([readings[value] for value in values]).T
+        counts = np.array([self.wanted[value] for value in values])
+        if len(lost := np.flatnonzero(~np.isfinite(measured + mcse))):
+            self.solution = Solution(reason=f"it has no {self.goal.measure} at {self._at(values[lost[0]])}")
+            return
+        target = self.goal.target
+        errors = np.sqrt(target * (1 - target) / counts) if self.goal.is_share else mcse
+        errors = np.maximum(errors, 1e-9 * max(np.abs(measured).max(), abs(target)) or 1)
+        places = np.array([self.scale.place(value) for value in values])
+        points = _Points(values, places, measured, errors, counts, (measured - target) / errors)
+        if self._direction:
+            self._close_in(points)
+        else:
+            self._bracket(points)
+
+    def _at(self, value: float) -> str:
+        return f"{self.goal.varied}={number(value)}"
+
+    def _bracket(self, points: _Points) -> None:
+        z = points.z
+        # For each direction and gap: how badly the values would lie if the measure crossed there.
+        misfits = {
+            (direction, gap): np.square(np.maximum(direction * z[:gap], 0)).sum()
+            + np.square(np.minimum(direction * z[gap:], 0)).sum()
+            for direction in (1, -1)
+            for gap in range(len(z))
+        }
+        direction, gap = min(misfits, key=misfits.__getitem__)
+        if misfits[direction, gap] > 25:
+            self.solution = Solution(reason="it crosses the target more than once; narrow `between`")
+            return
+        under, over = (points.places[sign * direction * z > CLEAR] for sign in (-1, 1))
+        is_unclear = np.abs(z) <= CLEAR
+        if gap == 0 or not (len(under) and len(over)):
+            # So far it is not clear that it crosses at all.
+            if is_unclear.any() and self.spent + points.counts[is_unclear].sum() <= self.goal.budget / 2:
+                self.wanted |= {points.values[at]: 2 * int(points.counts[at]) for at in np.flatnonzero(is_unclear)}
+                return
+            if gap == 0 or not (len(under) or len(over)):
+                self.solution = Solution(reason=self._why_none(points))
+                return
+        before, after = points.places[gap - 1 : gap + 1]
+        middle = self.scale.nearest((before + after) / 2)
+        if not is_unclear[gap - 1 : gap + 1].any():
+            is_narrow = self._is_within(points.values[gap - 1 : gap + 1], self.goal.tolerance / 2)
+            if middle in self.wanted or is_narrow:  # it jumps across the target
+                low, high = points.values[gap - 1 : gap + 1]
+                self.solution = Solution(high, low + 1 if self.scale.is_whole else low, high)
+            else:
+                self.wanted[middle] = PILOT
+            return
+        self._direction = direction
+        self._centre = before + (after - before) * z[gap - 1] / (z[gap - 1] - z[gap] or 1)
+        self._centre = min(max(self._centre, before), after)
+        self._reach = min((min(over, default=1) - max(under, default=0)) / 2, 0.25)
+        self._spend(max(4 * PILOT, self.spent // 2), error=self._reach / 4)
+
+    def _why_none(self, points: _Points) -> str:
+        at = int(np.argmin(np.abs(points.measured - self.goal.target)))
+        nearest = f"{with_error(points.measured[at], points.mcse[at])} at {self._at(points.values[at])}"
+        if (np.abs(points.z) <= CLEAR).any():
+            return f"it is not seen to cross the target: it comes to {nearest}; widen `between`, or raise `experiments`"
+        return f"it is {'over' if points.z[at] > 0 else 'under'} the target throughout, at nearest {nearest}"
+
+    def _is_within(self, limits: Sequence[float], tolerance: float) -> bool:
+        """Near 0, a twentieth of the range stands for the solution's size."""
+        low, high = limits
+        least = 0 if self.scale.is_log else (self.scale.high - self.scale.low) / 20
+        return high - low <= 2 * tolerance * max(abs(low + high) / 2, least)
+
+    def _close_in(self, points: _Points) -> None:
+        low, self._centre, high, slope = self._root(points)
+        ends = [self.scale.value(place) for place in (self._centre, low, high)]
+        given = [math.ceil(end - 1e-9) for end in ends] if self.scale.is_whole else ends
+        tolerance = self.goal.tolerance
+        is_inside = low > 0 and high < 1
+        # Rounding up may widen the limits, which is worth some more experiments but not any number of them.
+        is_exact = self._is_within(ends[1:], tolerance) and (
+            self._is_within(given[1:], tolerance) or self._is_within(ends[1:], 0.75 * tolerance)
+        )
+        room = self.goal.budget - self.spent
+        if is_exact or given[1] == given[2] or room < PILOT:
+            reason = (
+                None if is_exact or room >= PILOT else f"the limits are wider than {tolerance:.0%}; raise `experiments`"
+            )
+            if not is_inside:
+                reason = "the limits reach an end of `between`, and the solution may lie beyond it"
+            self.solution = Solution(given[0], given[1], given[2], reason)
+            return
+        error = (high - low) / (2 * Z95)
+        self._reach = min(SIDES_AT * error, 0.25)
+        if self.goal.is_share and slope > 0:
+            self._reach = min(self._reach, 0.8 / slope)  # beyond that, a share is too near 0 or 1 to say much
+        shortfall = ((ends[2] - ends[1]) / (2 * tolerance * abs(ends[0]) or math.inf)) ** 2 - 1
+        self._spend(min(int(self.spent * min(max(shortfall, 0.06), 0.6)), room), error)
+
+    def _spend(self, experiments: int, error: float) -> None:
+        """A value that was run before is taken again if it is near enough, which keeps the values few."""
+        if self.scale.is_whole:
+            self._reach = max(self._reach, self.scale.place(self.scale.value(self._centre) + 1) - self._centre)
+        aims = [(self._centre, 1 - 2 * TO_THE_SIDES, min(error, self._reach / 4))]
+        aims += [(min(max(self._centre + side * self._reach, 0), 1), TO_THE_SIDES, self._reach / 3) for side in (-1, 1)]
+        for place, share, slack in aims:
+            value = min(self.wanted, key=lambda value: abs(self.scale.place(value) - place))
+            if abs(self.scale.place(value) - place) > slack:
+                value = self.scale.nearest(place)
+            self.wanted[value] = max(self.wanted.get(value, 0) + int(share * experiments), PILOT)
+
+    def _root(self, points: _Points) -> tuple[float, float, float, float]:
+        """The places of the lower limit, the root and the upper limit; and the slope there."""
+        distances = np.abs(points.places - self._centre)
+        radius = max(WINDOW * self._reach, np.sort(distances)[:3].max())
+        near = points.where(distances <= radius)
+        grid = np.linspace(max(self._centre - radius, 0), min(self._centre + radius, 1), 4001)
+        gaps, errors = _fitted(near, self.goal, self.shares_samples, grid)
+        gaps *= self._direction
+        rises = np.flatnonzero((gaps[:-1] < 0) & (gaps[1:] >= 0))
+        root = rises[np.argmin(np.abs(grid[rises] - self._centre))] if len(rises) else np.argmin(np.abs(gaps))
+        # Where the fit rules nothing out, the nearest value that is clearly on that side does.
+        z = self._direction * points.z
+        under = grid[: root + 1][(gaps < -Z95 * errors)[: root + 1]]
+        over = grid[root:][(gaps > Z95 * errors)[root:]]
+        low = max([*under[-1:], *points.places[(z < -CLEAR) & (points.places < grid[0])]], default=0.0)
+        high = min([*over[:1], *points.places[(z > CLEAR) & (points.places > grid[-1])]], default=1.0)
+        if not len(rises):  # the root lies outside the window, so far as the fit can tell
+            low, high = min(low, grid[root]), max(high, grid[root])
+            if gaps[root] < 0:
+                high = min(points.places[(z > CLEAR) & (points.places > grid[root])], default=1.0)
+            else:
+                low = max(points.places[(z < -CLEAR) & (points.places < grid[root])], default=0.0)
+        return low, grid[root], high, np.gradient(gaps, grid)[root]
+
+
+def _fitted(points: _Points, goal: Goal, shares_samples: bool, grid: Floats) -> tuple[Floats, Floats]:
+    """On the `grid`: a quadratic's excess over the target, and its error. A share is fitted on the probit scale."""
+    middle, size = points.places.mean(), min(len(points.places), 3)
+    design, wanted = (np.vander((x - middle) / np.ptp(points.places), size) for x in (points.places, grid))
+    if goal.is_share:
+        target = special.ndtri(goal.target)
+        linear = special.ndtri((points.measured * points.counts + 0.5) / (points.counts + 1))
+    else:
+        is_log = goal.target > 0 and (points.measured > 4 * points.mcse).all()
+        target = np.log(goal.target) if is_log else goal.target
+        observed, errors = (
+            (np.log(points.measured), points.mcse / points.measured) if is_log else (points.measured, points.mcse)
+        )
+    for _ in range(8 if goal.is_share else 1):  # Fisher scoring, so that no weight depends on its own point's luck
+        if goal.is_share:
+            share, density = special.ndtr(linear), np.exp(-(linear**2) / 2) / np.sqrt(2 * np.pi)
+            observed = linear + (points.measured - share) / density
+            errors = np.sqrt(share * (1 - share) / points.counts) / density
+        solver = np.linalg.pinv(design / errors[:, None])
+        coefficients = solver @ (observed / errors)
+        linear = np.clip(design @ coefficients, -4, 4)
+    influence = wanted @ solver
+    variance = np.vecdot(influence, influence)
+    if shares_samples:  # the larger of what it is with no correlation and with the most
+        overlap = np.sqrt(
+            np.minimum.outer(points.counts, points.counts) / np.maximum.outer(points.counts, points.counts)
+        )
+        variance = np.maximum(variance, np.vecdot(influence @ overlap, influence))
+    freedom = len(observed) - size
+    misfit = np.square((observed - design @ coefficients) / errors).sum()
+    if freedom and misfit > special.chdtri(freedom, 0.05):  # as where discrete data make the measure a sawtooth
+        variance *= misfit / freedom
+    return wanted @ coefficients - target, np.sqrt(variance)
