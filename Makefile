@@ -19,7 +19,7 @@ test-slow: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy covsim
+	$(BIN)/mypy covsim studies
 	$(BIN)/lint-imports
 
 # One core against one core. The two OpenBLAS settings, where a machine has them, slow NumPy down.

@@ -7,7 +7,21 @@ import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
 from covsim import usercode
-from covsim.contracts import Evidence, Fit, Incidents, Method, Outcomes, Question, Setting, Side, UserFunction, require
+from covsim.bootstrap.completing import complete
+from covsim.contracts import (
+    Evidence,
+    Fit,
+    Floats,
+    Incidents,
+    Limits,
+    Method,
+    Outcomes,
+    Question,
+    Setting,
+    Side,
+    UserFunction,
+    require,
+)
 from covsim.contracts.outcomes import LIMITS
 from covsim.errors import InputError
 from covsim.methods import returned
@@ -188,6 +202,13 @@ class Function(Method):
         if len(places) == len(statistic.terms) == 2 and "low" in outcomes.arrays and not self.names & OF_THE_STATISTIC:
             self._refuse_transposed(outcomes, evidence)
         return outcomes
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        """Its own or Wald's, as they come; NaN if it gives neither."""
+        given = self.answer(evidence, Question(levels))
+        complete(given.arrays, given.absent, Question(levels), evidence.rounding)
+        none = np.full(evidence.estimate.shape, np.nan)
+        return Limits(given.arrays.get("low", none), given.arrays.get("high", none), incidents=given.incidents)
 
     def _refuse_transposed(self, outcomes: Outcomes, evidence: Evidence) -> None:
         if returned.seem_transposed(np.stack([outcomes[name] for name in LIMITS], axis=2), evidence.estimate):

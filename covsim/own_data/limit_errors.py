@@ -10,6 +10,7 @@ from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.loop import Sharing, in_turn
 from covsim.bootstrap.rules import judge
 from covsim.contracts import Floats
+from covsim.contracts.outcomes import LIMITS
 from covsim.runner.evaluation import Evaluated, evaluate
 from covsim.study.cell import PlannedCell
 
@@ -21,7 +22,8 @@ SHOWN_RERUNS = 5
 def limits_from(cell: PlannedCell, evidence: LazyEvidence) -> Floats:
     """[2, K] the cell's limits, from other evidence about the same sample."""
     outcomes = judge(cell.method, evidence, cell.question(evidence.samples))
-    return np.array([outcomes["low"][0, 0], outcomes["high"][0, 0]])
+    none = np.full((1, *evidence.estimate.shape), np.nan)
+    return np.array([outcomes.arrays.get(name, none)[0, 0] for name in LIMITS])
 
 
 def _rerun(cells: Sequence[PlannedCell], number: int, sharing: Sharing = in_turn) -> Evaluated:

@@ -70,12 +70,14 @@ class View:
 
     @cached_property
     def compares_estimates(self) -> bool:
-        """Whether its methods have estimates of their own, and do not just share the statistic's."""
+        """Whether its methods' estimates differ; or are their own, in a study without tests."""
         cells = self.done[self.done.bias.notna() | self.done.mean_estimate.notna()]
-        if any(OWN_ESTIMATE in self.outcomes_at(row) for row in cells.row):
+        if not self.done.has_p.any() and any(OWN_ESTIMATE in self.outcomes_at(row) for row in cells.row):
             return True
         sizes = cells.bias.map("{:.8g}".format) + cells.mse.map("{:.8g}".format)
         same = [cells[name] for name in (*SETTING, "experiments") if name in cells]
+        if self.done[["coverage", "width", "rejection"]].isna().all(axis=None):
+            return len(cells) > 0
         return len(cells) > 1 and bool((sizes.groupby(same, dropna=False).nunique() > 1).any())
 
     def _worst_part(self, cell: Cell, family: str) -> str:

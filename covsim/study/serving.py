@@ -20,6 +20,7 @@ LOOKS_FOR_SIDES = 20  # results from which a function is taken to be one-sided
 
 
 def is_meant_for(method: Method, statistic: Choice[Statistic]) -> bool:
+    """A function may have been told the one statistic that it serves."""
     return not isinstance(method, Function) or method.statistic in (None, statistic.name, statistic.label)
 
 

@@ -134,12 +134,13 @@ def _is_within(old: Manifest, new: Manifest) -> bool:
 
 def _scored(limits: object, options: ScoreOptions) -> tuple[Manifest, list[Piece]]:
     rows, others, origin = read_rows(limits, options)
+    by = [name for name in options.by if name not in options.column.values()]  # those tell cells apart already
     design = None
     if options.samples:
         if not Path(options.samples, DESIGN).is_file():
             raise InputError(f"{options.samples} is not a folder that `covsim export` wrote: it has no {DESIGN}.")
         design = Manifest.read(Path(options.samples, DESIGN))
-    rows = factors.with_factors(completed(rows, options, design, origin), others, options.by, origin)
+    rows = factors.with_factors(completed(rows, options, design, origin), others, by, origin)
     groups = rows.groupby(OF_A_CELL, dropna=False, sort=False)
     if not design or rows.duplicated([*OF_A_CELL, "sample"]).any():  # exported samples are of one kind within a cell
         factors.refuse_pooling(groups.ngroup(), others.assign(truth=rows.truth), [*options.by, *options.pool], origin)

@@ -41,6 +41,8 @@ SUITS = {
     ("method", "fisher_z"): "correlation",
     ("method", "order_statistic"): "median",
     ("method", "simultaneous"): "ols",
+    ("method", "permutation"): "mean_difference",
+    ("method", "wild_cluster"): "ols",
     **{
         ("population", str(next(iter(h["population"])) if isinstance(h["population"], dict) else h["population"])): s
         for s, h in HOMES.items()
@@ -57,6 +59,7 @@ def setting(group, name):
         keys = {"population": {"mixed_model": {"groups": 8}}, "statistic": model, "n": 160}
         return keys | {"scheme": "parametric", "method": "predictive"}
     keys |= {"population": "clustered"} if name == "cluster" else {}
+    keys |= {"population": {"linear_model": {"cluster_size": 2}}} if name == "wild_cluster" else {}
     return keys if group == "statistic" or name in keys["population"] else keys | {group: name}
 
 
@@ -68,9 +71,14 @@ def test_contract(group, name):
     keys = setting(group, name) | {"B": 39}
     short, long = run(**keys, experiments=3), run(**keys, experiments=7)
     summary, rows = long.summary, long.experiments
-    np.testing.assert_allclose(summary.coverage + summary.too_low + summary.too_high + summary.failed / 7, 1)
+    outcome = next(name for name in ("high", "p", "estimate") if name in rows and rows[name].notna().any())
+    if outcome == "high":
+        np.testing.assert_allclose(summary.coverage + summary.too_low + summary.too_high + summary.failed / 7, 1)
+        assert (rows.low <= rows.high).mean() > 0.5
+    assert rows[outcome].notna().mean() > 0.5
     assert np.isfinite(summary.truth).all()
-    assert (rows.low <= rows.high).mean() > 0.5
     assert_same_summary(short.experiments, rows[rows.experiment < 3].astype(short.experiments.dtypes))
     assert_same_summary(covsim.run(short.config, workers=1).summary, short.summary)
-    np.testing.assert_allclose(np.ravel(long.replay(6).high), rows.high[rows.experiment == 6], rtol=1e-9)
+    np.testing.assert_allclose(
+        np.ravel(long.replay(6).outcomes[outcome]), rows[outcome][rows.experiment == 6], rtol=1e-9
+    )

@@ -90,10 +90,9 @@ class Namesakes(methods.Percentile):
         return Limits(limits.low, limits.high, bias=evidence.bootstrap_bias, n=evidence.defined)
 
 
-def test_an_outcome_with_the_name_of_a_measure_or_a_label_changes_neither():
-    ours, plain = (run(statistic="sd", method={"own": method}) for method in (Namesakes(), "percentile"))
-    assert_same_summary(ours.summary, plain.summary)
-    assert set(zip(ours.experiments.n, ours.experiments["outcome.n"], strict=True)) == {(10, 99)}
+def test_an_outcome_with_the_name_of_a_measure_or_a_label_is_refused():
+    with pytest.raises(covsim.InputError, match=r"has an outcome called .* Rename it"):
+        run(statistic="sd", method={"own": Namesakes()})
 
 
 @pytest.mark.parametrize(

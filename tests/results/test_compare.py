@@ -20,4 +20,5 @@ def test_compare_against_scipy_and_statsmodels():
     assert table.width_difference_mcse["t"] == pytest.approx((width.t - width.percentile).sem())
     assert table.width_p["bca"] == pytest.approx(stats.ttest_rel(width.bca, width.percentile).pvalue, rel=1e-6)
     raw, adjusted = (table.filter(regex=f"_p{end}$").to_numpy().ravel() for end in ("", "_holm"))
-    np.testing.assert_allclose(adjusted, multipletests(raw, method="holm")[1])
+    assert np.isnan(raw).sum() == 4  # the methods share their estimate, so bias and mse are not tested
+    np.testing.assert_allclose(adjusted[~np.isnan(raw)], multipletests(raw[~np.isnan(raw)], method="holm")[1])

@@ -13,7 +13,7 @@ from helpers import FIXTURES, assert_same_summary, run
 
 import covsim
 from covsim.results.disk import claim
-from covsim.study import expanding
+from covsim.study import targets
 from covsim.study.study import ALGORITHM
 
 pytestmark = pytest.mark.usefixtures("no_report", "here")
@@ -54,7 +54,7 @@ def test_a_change_never_reuses_old_numbers_and_never_deletes_them(computed, monk
     assert computed() == 0
     Path("data.csv").write_text("x\n1\n2\n6\n")
     assert run(**keys).summary.truth[0] == 3
-    monkeypatch.setattr(expanding, "ALGORITHM", ALGORITHM + 1)
+    monkeypatch.setattr(targets, "ALGORITHM", ALGORITHM + 1)
     run(**keys)
     assert computed() == 200
 

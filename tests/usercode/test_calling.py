@@ -36,7 +36,7 @@ def test_unruly_code_corrupts_nothing(capsys):
 
 
 @pytest.mark.parametrize(
-    "nonsense", [None, "ab", 3.0, (1, 2, 3), ("1", "2"), {"low": 1, "high": 2}, (1j, 2), ([1, 2], [3, 4])]
+    "nonsense", [None, "ab", 3.0, (1, 2, 3), ("1", "2"), {"low": 1}, {"p": "small"}, (1j, 2), ([1, 2], [3, 4])]
 )
 def test_nonsense_is_a_failure(nonsense):
     rows = run(method=lambda x: nonsense if x[0] > 0 else (0, 1), experiments=20).experiments

@@ -63,8 +63,8 @@ def simulated_cell(rng, samples):
     widths = np.sort(np.where(noisy > 2.5, np.inf, np.exp(2 * noisy).round(2)))
     shares = {"too_low": np.mean(noisy < -1.5), "too_high": np.mean(noisy > 2), "failed": 0.0}
     shares["coverage"] = 1 - shares["too_low"] - shares["too_high"]
-    quantiles = {name: np.quantile(widths, p, method="inverted_cdf") for name, p in baseline.WIDTHS.items()}
-    return {("cell",) * 9: baseline.Line(len(widths), shares | quantiles, widths)}
+    quantiles = {f"width_{p}": np.quantile(widths, p / 100, method="inverted_cdf") for p in (10, 50, 90)}
+    return {("cell",) * 11: baseline.Line(len(widths), shares | quantiles, {"width": widths})}
 
 
 @pytest.mark.parametrize("count", [100, pytest.param(8000, marks=pytest.mark.slow)])

@@ -23,6 +23,7 @@ def test_export_and_score_give_what_run_gives(here, kind, no_report):
     by = samples.groupby("sample").x
     margin = by.sem() * stats.t.ppf(0.975, by.size() - 1)
     limits = pd.DataFrame({"method": "t", "estimate": by.mean(), "low": by.mean() - margin, "high": by.mean() + margin})
+    limits["se"] = by.sem()
     limits.sample(frac=1, random_state=0).to_csv("limits.csv", sep=";", decimal=",")
     scored = covsim.score("limits.csv", samples="samples").summary.sort_values(["population", "n"])
     assert_same_summary(scored, run(**keys).summary)

@@ -48,7 +48,8 @@ def pictures(view: View) -> Iterator[Picture]:
         yield from _of_intervals(view)
     if view.done.rejection.notna().any():
         yield from _of_tests(view.having("rejection"))
-    yield from _histograms(view)
+    if len(view.done):
+        yield from _histograms(view)
 
 
 def _of_estimators(view: View) -> Iterator[Picture]:

@@ -65,12 +65,12 @@ class _Run:
     level: float
 
     def limits(self, which: int) -> Floats:
-        return np.array([self.pieces[which][side].ravel() for side in ("low", "high")])
+        return np.array([self.pieces[which].numbers(side).ravel() for side in ("low", "high")])
 
     @cached_property
     def unit(self) -> Floats:
         piece = self.pieces[1]
-        limits = np.array([piece["low"], piece["high"]])
+        limits = np.array([piece.numbers("low"), piece.numbers("high")])
         se = piece.numbers("bootstrap_se")
         units = [unit_of(limits[..., k], piece["estimate"][:, k], self.level, se[:, k]) for k in range(piece.shape[1])]
         return np.transpose(units).ravel()

@@ -12,6 +12,7 @@ from covsim.bootstrap.evidence import LazyEvidence
 from covsim.bootstrap.rules import judge
 from covsim.contracts import Evidence, Floats, Limits, Method, Question, Setting, Statistic
 from covsim.contracts.estimands import PearsonCorrelation
+from covsim.contracts.outcomes import LIMITS
 from covsim.methods.bca import CountsTies
 from covsim.methods.percentile import FromQuantiles
 from covsim.methods.tails import both_tails
@@ -51,7 +52,8 @@ class Rerun(Wrapped):
         again = LazyEvidence(evidence.fit, evidence.scheme, evidence.B)
         again.bootstrap.streams = again.bootstrap.streams.child("rerun")
         outcomes = judge(self.inner, again, Question(levels))
-        return Limits(outcomes["low"], outcomes["high"])
+        low, high = (outcomes.arrays.get(name, np.full(evidence.estimate.shape, np.nan)) for name in LIMITS)
+        return Limits(low, high)
 
 
 class AtOtherLevel(Wrapped):
