@@ -1,7 +1,7 @@
 """Finding where a measure crosses a target, from experiments that are spent near the crossing.
 
 A few values are tried, and the gap in which the measure crosses is halved for as long as that is easy to see. From
-then on, each round fits a quadratic near the crossing, and gives most of its experiments to the root and the rest to
+then on, each round fits a curve near the crossing, and gives most of its experiments to the root and the rest to
 two values on either side, for the slope. The limits are Fieller's: the values at which the fit cannot be told from
 the target.
 """
@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
+from covsim.api.local_fit import Known, excess_over
 from covsim.contracts import Floats, Mask, Numbers
 from covsim.results.inference import Z95
 from covsim.wording import number, with_error
@@ -23,7 +23,7 @@ FIRST_VALUES = 5
 CLEAR = 3.0  # errors from the target
 TO_THE_SIDES = 0.1  # of a round's experiments, to each
 SIDES_AT = 15  # errors of the root; the slope is then good to about a tenth
-WINDOW = 2.5  # times the distance of those sides: the values that the fit takes in
+WINDOW = 4.0  # times the distance of those sides: the values that the fit takes in
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,11 @@ class Scale:
         return min(max(round(value, digits), self.low), self.high)
 
     @property
+    def bend(self) -> float:
+        """About the ratio of a measure's successive derivatives, as it is for one that goes as 1 / n."""
+        return math.log(self.high / self.low) if self.is_log else 4.0
+
+    @property
     def first_values(self) -> list[float]:
         """Evenly spread."""
         return list(dict.fromkeys(map(self.nearest, np.linspace(0, 1, FIRST_VALUES).tolist())))
@@ -66,7 +71,7 @@ class Reading(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """With its 95% limits. Without a solution, or with one that is less exact than was asked, it has a `reason`."""
+    """With its 95% limits. Without a solution, or with limits that leave the range, it has a `reason`."""
 
     solution: float = math.nan
     solution_low: float = math.nan
@@ -170,7 +175,7 @@ class Search:
             is_narrow = self._is_within(points.values[gap - 1 : gap + 1], self.goal.tolerance / 2)
             if middle in self.wanted or is_narrow:  # it jumps across the target
                 low, high = points.values[gap - 1 : gap + 1]
-                self.solution = Solution(high, low + 1 if self.scale.is_whole else low, high)
+                self.solution = Solution(high, low, high)
             else:
                 self.wanted[middle] = PILOT
             return
@@ -196,20 +201,19 @@ class Search:
     def _close_in(self, points: _Points) -> None:
         low, self._centre, high, slope = self._root(points)
         ends = [self.scale.value(place) for place in (self._centre, low, high)]
-        given = [math.ceil(end - 1e-9) for end in ends] if self.scale.is_whole else ends
+        given = list(ends)
+        if self.scale.is_whole:  # the limits then hold both the crossing and the first whole number past it
+            given = [math.ceil(ends[0] - 1e-9), math.floor(10 * ends[1] + 1e-9) / 10, math.ceil(ends[2] - 1e-9)]
+        is_settled = self.scale.is_whole and math.ceil(ends[1] - 1e-9) == given[2]
         tolerance = self.goal.tolerance
         is_inside = low > 0 and high < 1
         # Rounding up may widen the limits, which is worth some more experiments but not any number of them.
         is_exact = self._is_within(ends[1:], tolerance) and (
-            self._is_within(given[1:], tolerance) or self._is_within(ends[1:], 0.75 * tolerance)
+            self._is_within(given[1:], tolerance) or self._is_within(ends[1:], 0.85 * tolerance)
         )
-        room = self.goal.budget - self.spent
-        if is_exact or given[1] == given[2] or room < PILOT:
-            reason = (
-                None if is_exact or room >= PILOT else f"the limits are wider than {tolerance:.0%}; raise `experiments`"
-            )
-            if not is_inside:
-                reason = "the limits reach an end of `between`, and the solution may lie beyond it"
+        room = self.goal.budget - self.spent - 2 * PILOT  # each side may be new
+        if is_exact or is_settled or room < PILOT:
+            reason = None if is_inside else "the limits reach an end of `between`, and the solution may lie beyond it"
             self.solution = Solution(given[0], given[1], given[2], reason)
             return
         error = (high - low) / (2 * Z95)
@@ -217,7 +221,7 @@ class Search:
         if self.goal.is_share and slope > 0:
             self._reach = min(self._reach, 0.8 / slope)  # beyond that, a share is too near 0 or 1 to say much
         shortfall = ((ends[2] - ends[1]) / (2 * tolerance * abs(ends[0]) or math.inf)) ** 2 - 1
-        self._spend(min(int(self.spent * min(max(shortfall, 0.06), 0.6)), room), error)
+        self._spend(min(int(self.spent * min(max(0.8 * shortfall, 0.04), 0.5)), room), error)
 
     def _spend(self, experiments: int, error: float) -> None:
         """A value that was run before is taken again if it is near enough, which keeps the values few."""
@@ -237,7 +241,8 @@ class Search:
         radius = max(WINDOW * self._reach, np.sort(distances)[:3].max())
         near = points.where(distances <= radius)
         grid = np.linspace(max(self._centre - radius, 0), min(self._centre + radius, 1), 4001)
-        gaps, errors = _fitted(near, self.goal, self.shares_samples, grid)
+        known = Known(near.places, near.measured, near.mcse, near.counts, self.goal.is_share, self.shares_samples)
+        gaps, errors = excess_over(self.goal.target, known, grid, self._centre, self.scale.bend)
         gaps *= self._direction
         rises = np.flatnonzero((gaps[:-1] < 0) & (gaps[1:] >= 0))
         root = rises[np.argmin(np.abs(grid[rises] - self._centre))] if len(rises) else np.argmin(np.abs(gaps))
@@ -254,38 +259,3 @@ class Search:
             else:
                 low = max(points.places[(z < -CLEAR) & (points.places < grid[root])], default=0.0)
         return low, grid[root], high, np.gradient(gaps, grid)[root]
-
-
-def _fitted(points: _Points, goal: Goal, shares_samples: bool, grid: Floats) -> tuple[Floats, Floats]:
-    """On the `grid`: a quadratic's excess over the target, and its error. A share is fitted on the probit scale."""
-    middle, size = points.places.mean(), min(len(points.places), 3)
-    design, wanted = (np.vander((x - middle) / np.ptp(points.places), size) for x in (points.places, grid))
-    if goal.is_share:
-        target = special.ndtri(goal.target)
-        linear = special.ndtri((points.measured * points.counts + 0.5) / (points.counts + 1))
-    else:
-        is_log = goal.target > 0 and (points.measured > 4 * points.mcse).all()
-        target = np.log(goal.target) if is_log else goal.target
-        observed, errors = (
-            (np.log(points.measured), points.mcse / points.measured) if is_log else (points.measured, points.mcse)
-        )
-    for _ in range(8 if goal.is_share else 1):  # Fisher scoring, so that no weight depends on its own point's luck
-        if goal.is_share:
-            share, density = special.ndtr(linear), np.exp(-(linear**2) / 2) / np.sqrt(2 * np.pi)
-            observed = linear + (points.measured - share) / density
-            errors = np.sqrt(share * (1 - share) / points.counts) / density
-        solver = np.linalg.pinv(design / errors[:, None])
-        coefficients = solver @ (observed / errors)
-        linear = np.clip(design @ coefficients, -4, 4)
-    influence = wanted @ solver
-    variance = np.vecdot(influence, influence)
-    if shares_samples:  # the larger of what it is with no correlation and with the most
-        overlap = np.sqrt(
-            np.minimum.outer(points.counts, points.counts) / np.maximum.outer(points.counts, points.counts)
-        )
-        variance = np.maximum(variance, np.vecdot(influence @ overlap, influence))
-    freedom = len(observed) - size
-    misfit = np.square((observed - design @ coefficients) / errors).sum()
-    if freedom and misfit > special.chdtri(freedom, 0.05):  # as where discrete data make the measure a sawtooth
-        variance *= misfit / freedom
-    return wanted @ coefficients - target, np.sqrt(variance)

@@ -120,7 +120,7 @@ def solve(
     -------
     pandas.DataFrame
         Each cell's labels; `solution`, `solution_low` and `solution_high`; the `experiments` that it took; and the
-        `reason` why there is no solution, or a less exact one. A whole number is the first one past the crossing.
+        `reason` why there is no solution. A whole number is the first one past the crossing.
 
     Examples
     --------

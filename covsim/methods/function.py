@@ -271,6 +271,9 @@ class Function(Method):
             if name not in arguments or parameter.kind is parameter.KEYWORD_ONLY or not (is_data or must):
                 break
             leading.append(arguments.pop(name))
+        if not arguments and not own and len(leading) == 1:
+            (only,) = leading
+            return lambda e, k: call(only(e, k))
         if not arguments and not own:
             return lambda e, k: call(*[argument(e, k) for argument in leading])
         named = list(arguments.items())

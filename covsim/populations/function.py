@@ -1,8 +1,9 @@
 """A user's function as the population."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -109,15 +110,20 @@ class Function(Population):
         return lambda rng: _as_columns(call(rng), n)
 
     def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        return self.draw_blocks([rng], experiments, n)
+
+    def draw_blocks(self, generators: Sequence[np.random.Generator], size: int, n: int) -> Columns:
+        """So many samples from each generator. Guarding the calls of each block by itself would cost a few percent."""
         drawing = self._drawing(n)
         name = usercode.name_of(self.call)
-        seeds = rng.integers(2**32, size=experiments).tolist()
-        start = rng.bit_generator.state
+        seeds = [seed for rng in generators for seed in rng.integers(2**32, size=size).tolist()]
+        starts = [rng.bit_generator.state for rng in generators]
 
         def one(experiment: int) -> Columns:
-            if experiment == 0:  # `call_each` may start over
-                rng.bit_generator.state = start
-            return drawing(rng)
+            block, place = divmod(experiment, size)
+            if place == 0:  # `call_each` may start over
+                generators[block].bit_generator.state = starts[block]
+            return drawing(generators[block])
 
         samples, incidents = usercode.call_each(one, seeds, f"population {name}")
         if incidents.failures:
@@ -136,6 +142,8 @@ class Function(Population):
 
 def _as_columns(sample: object, n: int) -> Columns:
     """With those that hold its truth."""
+    if columns := usercode.plain_columns(sample):
+        return columns
     data, truth = sample if isinstance(sample, Sample) else (sample, None)
     if isinstance(data, tuple | list) and len(data) != n and data and np.ndim(data[0]):
         raise TypeError("return several arrays as a dict, as in {'x': x, 'y': y}")
@@ -153,7 +161,7 @@ def _as_columns(sample: object, n: int) -> Columns:
 def _as_batch(arrays: dict[str, list[Column]]) -> Columns:
     data = {name: some for name, some in arrays.items() if not name.startswith(TRUTH)}
     batch = {name: np.array(some) for name, some in arrays.items() if name not in data}
-    if len({len(x) for some in data.values() for x in some}) == 1:
+    if len(set(map(len, chain(*data.values())))) == 1:
         return {name: np.array(some) for name, some in data.items()} | batch
     if len(data) == 1:  # as in a batch of equal sizes, where one column of true and false reaches user code as numbers
         data = {name: [x.astype(float) if x.dtype.kind == "b" else x for x in some] for name, some in data.items()}

@@ -1,7 +1,7 @@
 """Checking that the user's population gives each experiment a sample of its own, and always the same one."""
 
 import random
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +24,17 @@ class _Trial(NamedTuple):
     next_numbers: tuple[float, float]  # of NumPy's and of Python's global generator
 
 
+@lru_cache(maxsize=MOST_TRIED)
+def _first_numbers(seed: int) -> tuple[float, float]:
+    return np.random.RandomState(seed).random(), random.Random(seed).random()
+
+
 def _trials(population: Population, n: int, name: str, numbers: range) -> list[_Trial]:
     streams = Streams.named(digest("repeatability"), numbers)
     generator, seeds = streams.generator_maker(), streams.small_seeds()
 
     def trial(place: int) -> _Trial:
-        with usercode.seeded_globals(seeds[place]):
-            untouched = (np.random.random(), random.random())
+        untouched = _first_numbers(seeds[place])
         rng = np.random.default_rng(generator(place).integers(2**63))
         before = rng.bit_generator.state
         with usercode.seeded_globals(seeds[place]):

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covsim.contracts import Column, Columns, Population, Samples, Setting
-from covsim.contracts.arrays import is_ragged, ragged
-from covsim.contracts.samples import TRUTH
 from covsim.errors import RunError
 from covsim.populations import Function
 from covsim.populations.finite import Finite
@@ -35,16 +33,14 @@ class Source:
         population, size = self.population, self.population.block(self.n)
         blocks = range(experiments.start // size, (experiments.stop - 1) // size + 1)
         generators = Streams.named(self.stream, blocks).child("samples").generators()
-        parts = [self._block(rng, block * size, size) for block, rng in zip(blocks, generators, strict=True)]
         cut = slice(experiments.start - blocks.start * size, experiments.stop - blocks.start * size)
-        if any(part.keys() != parts[0].keys() for part in parts):
-            raise RunError("A population must return always the same columns.")
-        data = [part[name] for part in parts for name in part if not name.startswith(TRUTH)]
-        is_even = not any(map(is_ragged, data)) and len({column.shape[1] for column in data}) == 1
-        columns = {}
-        for name in parts[0]:
-            some = [part[name] for part in parts]
-            columns[name] = (_joined(some) if is_even or name.startswith(TRUTH) else _as_ragged(some))[cut]
+        if isinstance(population, Function) and not population.is_users_class:
+            with watch.working_on(self.stream, blocks.start * size):
+                columns = population.draw_blocks(list(generators), size, self.n)
+        else:
+            parts = [self._block(rng, block * size, size) for block, rng in zip(blocks, generators, strict=True)]
+            columns = {name: _joined([part[name] for part in parts]) for name in parts[0]}
+        columns = {name: column[cut] for name, column in columns.items()}
         streams = Streams.named(self.stream, experiments)
         return Samples.of(columns, streams, population.design, population.drawn_truth(columns))
 
@@ -60,14 +56,9 @@ class Source:
                 stack.enter_context(seeded_globals(int(digest(self.stream, first)[:8], 16)))
             columns = self.population.draw(rng, size, self.n)
         shape = (size, self.population.rows_in(self.n))
-        is_valid = isinstance(columns, dict) and all(np.shape(column) == shape for column in columns.values())
-        if not (is_valid or isinstance(self.population, Function)):
+        if not isinstance(columns, dict) or any(np.shape(column) != shape for column in columns.values()):
             raise RunError(f"{type(self.population).__name__}.draw must return a dict of [experiments, n] arrays.")
         return columns
-
-
-def _as_ragged(parts: list[Column]) -> Column:
-    return ragged([one for part in parts for one in part])
 
 
 def _joined(parts: list[Column]) -> Column:

@@ -14,14 +14,24 @@ from covsim.contracts.arrays import has_long_integers, is_ragged
 FLOAT = np.dtype(np.float64)
 
 
+def plain_columns(data: object) -> Columns | None:
+    """`as_columns` for an array or a dict of arrays that need no converting, quickly. None for anything else."""
+    columns = {}
+    for name, values in data.items() if type(data) is dict else [("x", data)]:
+        if type(values) is not np.ndarray or values.ndim != 1 or type(name) is not str:
+            return None
+        if values.dtype is not FLOAT and values.dtype.kind not in "bU":
+            return None
+        columns[name] = values.copy()
+    return columns
+
+
 def as_columns(data: Any, numbers: Collection[str] = (), may_differ: bool = False) -> Columns:
     """An array, Series, DataFrame or mapping as 1-D columns of floats or text.
 
     Beside other columns, whole numbers too long for a float are labels, unless `numbers` names their column.
     With `may_differ`, a mapping's columns may have lengths of their own.
     """
-    if type(data) is np.ndarray and data.dtype is FLOAT and data.ndim == 1:
-        return {"x": data.copy()}
     if hasattr(data, "columns") or isinstance(data, Mapping):
         named = [(str(name), column) for name, column in data.items()]
     elif np.ndim(data) == 2:
@@ -44,8 +54,6 @@ def as_column(values: Any, may_be_labels: bool) -> NDArray[Any]:
     kind = getattr(values, "dtype", None)
     if kind is FLOAT and not isinstance(values, np.ma.MaskedArray):
         return np.array(values)
-    if type(values) is np.ndarray and values.dtype.kind in "bU":
-        return values.copy()
     if getattr(kind, "kind", "") == "O" and str(kind) == "category":
         labels = np.append(np.asarray(kind.categories).astype(str), "")  # type: ignore[union-attr]
         return labels[np.asarray(getattr(values, "cat", values).codes)]

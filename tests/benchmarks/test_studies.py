@@ -126,7 +126,9 @@ def in_r(script):
 )
 def test_welch_study(race, times, name, keys):
     workload = f"an experiment of Welch's test, 50 in each arm, {name}"
-    race(workload, "covsim", lambda count: covsim.run(**keys, n=100, experiments=count, workers=1).summary, least=10_000)
+    race(
+        workload, "covsim", lambda count: covsim.run(**keys, n=100, experiments=count, workers=1).summary, least=10_000
+    )
     (seconds,) = in_r(
         "go <- function(count) runSimulation(createDesign(n = 50), count, Generate, Analyse, Summarise, "
         "verbose = FALSE, save = FALSE); x <- go(200); cat(system.time(go(10000))[['elapsed']], '\\n')"
