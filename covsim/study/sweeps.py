@@ -98,7 +98,9 @@ class Sweep:
 
     def _nested(self, key: str, value: object) -> Sweep:
         if isinstance(value, Mapping) and not any(word in value for word in entries.DEFINING):
-            is_labelled = len(value) == 1 and isinstance(next(iter(value.values())), Mapping)
+            is_labelled = len(value) == 1 and all(
+                isinstance(x, Mapping) and not entries.is_sweep(x) for x in value.values()
+            )
             value = value if is_labelled else {"normal": value}
         ((name, entry),) = entries.select("population", value, {}).items()
         return Sweep("population", name, entry, f"{self.where}.{key}")
