@@ -71,10 +71,9 @@ class TTest(Test, ChoosesErrors):
 
     def test(self, evidence: Evidence, distance: Floats, question: Question) -> Outcomes:
         fit = evidence.fit.with_errors(self.errors)
-        se = evidence.se_of(self.errors)
-        observed = toward(_ratio(distance, se), question.side)
+        observed = toward(_ratio(distance, evidence.se_of(self.errors)), question.side)
         tail = special.stdtr(fit.degrees_of_freedom, -observed)
-        return Outcomes(reasons=fit.why_no_se, p=2 * tail if question.side == "two" else tail, se=se)
+        return Outcomes(reasons=fit.why_no_se, p=2 * tail if question.side == "two" else tail)
 
 
 class BootstrapT(Test, Studentizing):
