@@ -16,12 +16,10 @@ from covsim.report.output import write
 from covsim.results.disk import claim
 from covsim.results.filling import filled
 from covsim.results.scores import Scores
-from covsim.runner.evaluation import evaluate, too_small
+from covsim.runner.evaluation import evaluate, for_samples, too_small
 from covsim.runner.piece import Piece
-from covsim.statistics.unstated import Unstated
 from covsim.study.cell import PlannedCell, simulation_notes
 from covsim.study.labels import phrase
-from covsim.study.sources import suits_a_statistic
 from covsim.wording import printable
 
 type ByTerm = float | pd.Series
@@ -84,9 +82,8 @@ class Replay:
 def rebuild(cell: PlannedCell, experiment: int, outcomes: Collection[str] = ()) -> Replay:
     """Draw that experiment's sample again, and apply the cell's method to it. The cell has these `outcomes`."""
     samples = cell.source.samples(range(experiment, experiment + 1))
-    done = None
-    if isinstance(cell.statistic, Unstated) or suits_a_statistic(samples):
-        (done,) = evaluate([cell], samples, experiment)
+    able = for_samples(cell, samples)
+    done = evaluate([able], samples, experiment)[0] if able else None
     piece = filled(done.piece if done else too_small(cell, samples, experiment), outcomes)
     is_single = len(cell.terms) == 1
     scores = Scores(piece, cell)

@@ -20,7 +20,7 @@ from covsim.errors import InputError, unknown
 from covsim.report import formats, output, tables
 from covsim.report import study as study_report
 from covsim.report.blocks import Block, Bullets, Page, Paragraph, Picture
-from covsim.report.layout import Layout, layout_of
+from covsim.report.measure_table import Layout, layout_of
 from covsim.report.sentences import findings_of
 from covsim.report.view import View
 from covsim.results.disk import MANIFEST, claim

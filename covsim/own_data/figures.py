@@ -147,7 +147,8 @@ def reruns(experiments: pd.DataFrame, methods: list[str]) -> Figure:
     canvas = Canvas(["lower limit", "upper limit"], "value", "share of reruns", legend, height=2.6)
     for panel, side in zip(canvas.panels, ("low", "high"), strict=True):
         for look, some in zip(legend.values(), groups, strict=True):
-            panel.plot(np.sort(some[side]), (np.arange(len(some)) + 0.5) / len(some), markevery=0.15, **look)
+            if np.isfinite(some[side]).any():
+                panel.plot(np.sort(some[side]), (np.arange(len(some)) + 0.5) / len(some), markevery=0.15, **look)
     return canvas.figure
 
 

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -81,14 +82,20 @@ def pieces_of(cells: Cells, samples: Samples, start: int) -> list[Piece]:
     parts: dict[str, list[Piece]] = {cell.key: [] for cell in sized}
     batches = samples.by_size()
     for _, same in batches:
-        if not suits_a_statistic(same):
-            found = [too_small(cell, same, start) for cell in sized]
-        else:
-            found = [done.piece for done in evaluate(sized, same, start)]
+        able = [for_samples(cell, same) for cell in sized]
+        found = [too_small(cell, same, start) for cell, its in zip(sized, able, strict=True) if its is None]
+        found += [done.piece for done in evaluate([cell for cell in able if cell], same, start)]
         for piece in found:
             parts[piece.key].append(piece)
     back = np.argsort(np.concatenate([places for places, _ in batches]))
     return pieces + [Piece.join(some).picked(back) for some in parts.values()]
+
+
+def for_samples(cell: PlannedCell, samples: Samples) -> PlannedCell | None:
+    """The cell as it can be run on samples of one size: without its statistic if they are too small for one."""
+    if suits_a_statistic(samples):
+        return cell
+    return None if cell.method.uses_statistic else replace(cell, statistic=Unstated(named=cell.statistic.terms))
 
 
 def too_small(cell: PlannedCell, samples: Samples, start: int) -> Piece:

@@ -37,3 +37,11 @@ def test_stopping_at_a_precision_hardly_biases_coverage(coverage, rng):
         estimates.append(covered / count)
     print(f"coverage {coverage}: bias {np.mean(estimates) - coverage:.5f} ({np.std(estimates) / np.sqrt(4000):.5f})")
     assert abs(np.mean(estimates) - coverage) < 0.002 / 10 + Z * np.std(estimates) / np.sqrt(4000)
+
+
+def test_rejection_counts_too_and_an_estimator_alone_gets_all_its_experiments():
+    keys = {"population": {"normal": {"mean": 0.7}}, "precision": 0.01, "experiments": 5000}
+    row = run(**keys, null_value=0).summary.iloc[0]
+    assert 0.009 < row.rejection_mcse <= 0.01
+    assert run(**keys).summary.experiments.item() < row.experiments
+    assert run(**keys, method="estimate").summary.experiments.item() == 5000

@@ -6,6 +6,8 @@ from helpers import run
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
+import covsim
+
 
 def test_compare_against_scipy_and_statsmodels():
     result = run(population="lognormal", method=["t", "percentile", "bca"], experiments=2000)
@@ -22,3 +24,14 @@ def test_compare_against_scipy_and_statsmodels():
     raw, adjusted = (table.filter(regex=f"_p{end}$").to_numpy().ravel() for end in ("", "_holm"))
     assert np.isnan(raw).sum() == 4  # the methods share their estimate, so bias and mse are not tested
     np.testing.assert_allclose(adjusted[~np.isnan(raw)], multipletests(raw[~np.isnan(raw)], method="holm")[1])
+
+
+@pytest.mark.parametrize(("by", "baseline"), [("B", 19), ("scheme", "case"), ("statistic", "mean")])
+def test_cells_are_paired_along_any_axis_that_shares_samples(by, baseline):
+    result = run(statistic=["mean", "median"], method="percentile", scheme=["case", "smoothed"], B=[19, 99])
+    table, summary = result.compare(baseline, by=by), result.summary
+    others, bases = summary[summary[by] != baseline], summary[summary[by] == baseline]
+    assert table[by].tolist() == others[by].tolist()
+    np.testing.assert_allclose(table.width_difference, others.width.to_numpy() - bases.width.to_numpy())
+    with pytest.raises(covsim.InputError, match="the samples differ"):
+        result.compare(10, by="n")

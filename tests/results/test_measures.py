@@ -7,6 +7,7 @@ from helpers import Z, run
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
+import covsim
 from covsim import methods
 from covsim.contracts import Limits
 from covsim.results import store
@@ -94,3 +95,65 @@ def test_a_measure_exists_wherever_its_inputs_do(new_measures):
     assert np.isnan(without.small_p)
     assert with_p.small_p == pytest.approx(1 - with_p.coverage)
     assert "small p %" in repr(result)
+
+
+NEW = ["relative_bias", "rmse", "model_se", "model_se_error", "mean_estimate", "median_estimate", "rejection", "steps"]
+PAIRED = ["bias_difference", "mse_difference", "rejection_difference", "relative_precision"]
+
+
+def scored_estimators(rng, count):
+    """Skewed estimates whose se goes with them, where the normal-theory errors would be wrong."""
+    x = rng.exponential(size=(count, 12))
+    parts = {
+        "mean": (x.mean(axis=1), stats.sem(x, axis=1)),
+        "scaled": (1.3 * np.median(x, axis=1), 0.4 * x.std(axis=1)),
+    }
+    rows = pd.concat(
+        pd.DataFrame({"method": name, "estimate": b, "se": se, "k": x[:, 0]}) for name, (b, se) in parts.items()
+    )
+    return rows, covsim.score(rows, truth=1, null_value=0.5, column={"steps": "k"})
+
+
+def test_estimators_measures_against_their_definitions(rng):
+    rows, result = scored_estimators(rng, 500)
+    own, other = (rows[rows.method == name] for name in ("mean", "scaled"))
+    model_se = np.sqrt(np.mean(own.se**2))
+    expected = [
+        own.estimate.mean() - 1,
+        np.sqrt(np.mean((own.estimate - 1) ** 2)),
+        model_se,
+        model_se / own.estimate.std() - 1,
+    ]
+    expected += [
+        own.estimate.mean(),
+        own.estimate.median(),
+        np.mean(abs(own.estimate - 0.5) > stats.norm.ppf(0.975) * own.se),
+        own.k.mean(),
+    ]
+    np.testing.assert_allclose(result.summary.loc[0, NEW].astype(float), expected)
+    paired = result.compare("mean").iloc[0]
+    assert paired.relative_precision == pytest.approx(own.estimate.var() / other.estimate.var() - 1)
+    assert paired.bias_p == pytest.approx(stats.ttest_rel(other.estimate, own.estimate).pvalue)
+
+
+def test_for_normal_estimates_the_errors_are_those_of_morris_white_and_crowther(rng):
+    R, (first, noise) = 100_000, rng.normal(size=(2, 100_000))
+    second, se = 1.2 * (0.8 * first + 0.6 * noise), np.sqrt(rng.chisquare(20, R) / 20)
+    rows = {"method": np.repeat(["a", "b"], R), "estimate": np.append(first, second), "se": np.tile(se, 2)}
+    result = covsim.score(rows, truth=0)
+    row = result.summary.iloc[0]
+    assert row.model_se_mcse == pytest.approx(np.sqrt(0.1 / (4 * R)), rel=0.03)
+    assert row.model_se_error_mcse == pytest.approx(np.sqrt(0.1 / (4 * R) + 1 / (2 * (R - 1))), rel=0.03)
+    assert result.compare("a").relative_precision_mcse.item() == pytest.approx(
+        2 / 1.2**2 * np.sqrt(0.36 / (R - 1)), rel=0.03
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+def test_over_200_seeds_each_new_measure_spreads_as_its_error_says():
+    results = [scored_estimators(np.random.default_rng(seed), 1000)[1] for seed in range(200)]
+    rows = pd.DataFrame([{**one.summary.iloc[0], **one.compare("mean").iloc[0]} for one in results])
+    ratios = {name: rows[name].std() / np.sqrt(np.mean(rows[f"{name}_mcse"] ** 2)) for name in (*NEW, *PAIRED)}
+    print({name: round(ratio, 2) for name, ratio in ratios.items()})
+    assert all(abs(ratio - 1) < Z / np.sqrt(2 * 199) for ratio in ratios.values()), ratios

@@ -5,6 +5,7 @@ import pytest
 from helpers import run
 from scipy import stats
 
+import covsim
 from covsim import statistics
 
 
@@ -45,3 +46,11 @@ def test_a_statistic_with_named_terms():
 def test_a_function_that_is_wrong_on_batches_is_called_sample_by_sample(slip):
     rows = run(statistic=["mean", statistics.Function(slip, truth=0)], method="normal", experiments=3).experiments
     np.testing.assert_allclose(rows.high[:3], rows.high[3:])
+
+
+def test_a_statistic_with_its_own_se_is_studentized_as_the_built_in_is():
+    mine = covsim.statistics.Function(lambda x: x.mean(), se=lambda x: x.std(ddof=1) / np.sqrt(len(x)), truth=0)
+    rows = run(statistic={"mine": mine, "mean": None}, method=["t", "studentized"], experiments=10).experiments
+    np.testing.assert_allclose(rows.high[rows.statistic == "mine"], rows.high[rows.statistic == "mean"])
+    negative = covsim.statistics.Function(lambda x: x.mean(), se=lambda x: x[0], truth=0)
+    assert run(statistic=negative).incidents.message.tolist() == ["the statistic's se is negative"]

@@ -93,3 +93,46 @@ def test_a_baseline_guards_a_new_share_and_is_refused_where_that_is_unknown(here
     del MEASURES["positive"]
     with pytest.raises(covsim.InputError, match="guards 'positive', which is no measure here"):
         covsim.check(population="normal", **keys)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"estimate": lambda x: x.mean() + 0.1}, "the estimate's 50th percentile"),
+        ({"se": lambda x: 1.1 * x.std()}, "the se's"),
+        ({"p": lambda x: stats.norm.cdf(x[0]) ** 1.5}, "rejection went from"),
+        ({"converged": lambda x: x[1] < 1.5}, "converged zeros went from"),
+        ({"converged": None}, "converged 10 is gone"),
+    ],
+)
+def test_every_outcome_is_guarded(change, message, here):
+    usual = {
+        "estimate": np.mean,
+        "se": np.std,
+        "p": lambda x: 0.5 + np.sign(x[0]) * (0.5 - np.exp(-abs(x[0])) / 2),
+        "converged": lambda x: x[1] < 2.5,
+    }
+
+    def check_with(outcomes, **keys):
+        method = {"mine": lambda x: {name: one(x) for name, one in outcomes.items() if one}}
+        return covsim.check(
+            population="normal", method=method, truth=0, n=9, experiments=1500, baseline="b.tsv", **keys
+        )
+
+    check_with(usual, update=True)
+    assert check_with(usual, seed=2).passed
+    assert message in " ".join(check_with(usual | change).changes)
+
+
+def test_sides_and_null_values_have_lines_of_their_own(here):
+    keys = {
+        "population": "normal",
+        "statistic": "mean",
+        "method": "t_test",
+        "n": 9,
+        "experiments": 200,
+        "baseline": "b.tsv",
+    }
+    assert "Wrote 4 cell(s)" in covsim.check(**keys, side=["two", "upper"], null_value=[0, 1], update=True).summary
+    assert covsim.check(**keys, side=["two", "upper"], null_value=[0, 1]).passed
+    assert len(covsim.check(**keys, null_value=[0, 1]).changes) == 2
