@@ -55,7 +55,9 @@ def _shapes(title: str, source: Source) -> list[Shape]:
         pooled = {name: np.concatenate(column.tolist())[None] for name, column in samples.columns.items()}
         samples = Samples.of(pooled, samples.streams[:1], samples.design)
     shapes: list[Shape] = []
-    for name in samples.measured[:2]:
+    # Labels and arms take few values, and say least of a population.
+    by_variety = sorted(samples.measured, key=lambda name: -min(len(np.unique(samples.columns[name])), 500))
+    for name in by_variety[:2]:
         x = samples.columns[name]
         if len(x := x[np.isfinite(x)]):
             low, high = np.quantile(x, [0.005, 0.995], method="nearest")

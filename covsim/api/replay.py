@@ -98,7 +98,7 @@ def rebuild(cell: PlannedCell, experiment: int, outcomes: Collection[str] = ()) 
     return Replay(
         cell={name: value for name, value in cell.labels._asdict().items() if value not in (None, "two")},
         experiment=experiment,
-        sample=usercode.as_user_samples(samples.for_user())(0),
+        sample=usercode.as_user_samples(samples.for_user(), samples.levels)(0),
         replicates=replicates,
         estimate=by_term(piece["estimate"]),
         low=by_term(piece.numbers("low")),

@@ -127,14 +127,16 @@ class Result(Stored):
         Parameters
         ----------
         measure
-            A measure of the summary; several, which then make an axis "measure"; or a function of your own.
+            A measure of the summary, or "failed"; several, which make an axis "measure"; or a function of your own.
         rows, columns
             Labels or swept parameters. By default the columns are the methods. Whatever else varies goes down the
             rows too, so that nothing is ever pooled.
         **only
             Values that pick the cells to show, as in `level=0.95`.
         """
-        summary, measures = self.summary, self.measures
+        share = self.summary.failed / self.summary.experiments
+        summary = self.summary.assign(failed=share, failed_mcse=np.sqrt(share * (1 - share) / self.summary.experiments))
+        measures = self.measures | {"failed": replace(mean_of("failed", "failed"), as_percent=True)}
         if callable(measure):
             name = name_of(measure)
             summary = summary.assign(**self.measure(measure)[[name, f"{name}_mcse"]])

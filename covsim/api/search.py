@@ -16,11 +16,12 @@ import numpy as np
 from covsim.api.local_fit import Known, excess_over
 from covsim.contracts import Floats, Mask, Numbers
 from covsim.results.inference import Z95
-from covsim.wording import number, with_error
+from covsim.wording import number
 
 PILOT = 100  # experiments at a value that is tried for the first time
 FIRST_VALUES = 5
 CLEAR = 3.0  # errors from the target
+BEYOND_DOUBT = 5.0
 TO_THE_SIDES = 0.1  # of a round's experiments, to each
 SIDES_AT = 15  # errors of the root; the slope is then good to about a tenth
 WINDOW = 4.0  # times the distance of those sides: the values that the fit takes in
@@ -49,13 +50,15 @@ class Scale:
         value = self.value(min(max(place, 0), 1))
         if self.is_whole:
             return round(value)
-        digits = 4 - math.floor(math.log10(value if self.is_log else self.high - self.low))
+        digits = 3 - math.floor(math.log10(max(abs(value), 1e-9 * (self.high - self.low))))
+        digits = max(digits, 3 - math.floor(math.log10(self.high - self.low)))
         return min(max(round(value, digits), self.low), self.high)
 
-    @property
-    def bend(self) -> float:
-        """About the ratio of a measure's successive derivatives, as it is for one that goes as 1 / n."""
-        return math.log(self.high / self.low) if self.is_log else 4.0
+    def bend(self, place: float) -> float:
+        """About the ratio of a measure's successive derivatives there, as it is for one that goes as 1 / n."""
+        if self.is_log:
+            return math.log(self.high / self.low)
+        return 1 / max(min(place, 1 - place, 0.25), 1e-9)
 
     @property
     def first_values(self) -> list[float]:
@@ -105,6 +108,15 @@ class _Points(NamedTuple):
         return _Points(values, self.places[kept], self.measured[kept], self.mcse[kept], self.counts[kept], self.z[kept])
 
 
+def _are_shares(measured: Floats, mcse: Floats) -> bool:
+    """Whether these are means of zeros and ones: each one's error then implies a whole number of both."""
+    is_pure = mcse == 0
+    with np.errstate(all="ignore"):
+        count = measured * (1 - measured) / mcse**2 + 1
+    numbers = np.array([count, count * measured])[:, ~is_pure]
+    return bool(np.isin(measured[is_pure], (0, 1)).all() and np.allclose(numbers, numbers.round(), rtol=0, atol=1e-4))
+
+
 class Search:
     """`wanted` is the experiments to have at each value before `learn` is called, until there is a `solution`.
 
@@ -117,6 +129,7 @@ class Search:
         self.shares_samples = shares_samples
         self.wanted = dict.fromkeys(scale.first_values, PILOT)
         self.solution: Solution | None = None
+        self._is_share = goal.is_share
         self._direction = 0  # 1 if the measure rises through the target; 0 until the crossing is bracketed
         self._centre = self._reach = 0.0  # the places of the root, and how far from it the sides are
 
@@ -134,7 +147,8 @@ class Search:
             self.solution = Solution(reason=f"it has no {self.goal.measure} at {self._at(values[lost[0]])}")
             return
         target = self.goal.target
-        errors = np.sqrt(target * (1 - target) / counts) if self.goal.is_share else mcse
+        self._is_share = self.goal.is_share or (0 < target < 1 and _are_shares(measured, mcse))
+        errors = np.sqrt(target * (1 - target) / counts) if self._is_share else mcse
         errors = np.maximum(errors, 1e-9 * max(np.abs(measured).max(), abs(target)) or 1)
         places = np.array([self.scale.place(value) for value in values])
         points = _Points(values, places, measured, errors, counts, (measured - target) / errors)
@@ -187,15 +201,15 @@ class Search:
 
     def _why_none(self, points: _Points) -> str:
         at = int(np.argmin(np.abs(points.measured - self.goal.target)))
-        nearest = f"{with_error(points.measured[at], points.mcse[at])} at {self._at(points.values[at])}"
+        nearest = f"{number(points.measured[at], 3)} at {self._at(points.values[at])}"
         if (np.abs(points.z) <= CLEAR).any():
             return f"it is not seen to cross the target: it comes to {nearest}; widen `between`, or raise `experiments`"
         return f"it is {'over' if points.z[at] > 0 else 'under'} the target throughout, at nearest {nearest}"
 
     def _is_within(self, limits: Sequence[float], tolerance: float) -> bool:
-        """Near 0, a twentieth of the range stands for the solution's size."""
+        """Limits on both sides of 0 can never be, so a thousandth of the range then stands for their size."""
         low, high = limits
-        least = 0 if self.scale.is_log else (self.scale.high - self.scale.low) / 20
+        least = (self.scale.high - self.scale.low) / 1000 if low < 0 < high else 0
         return high - low <= 2 * tolerance * max(abs(low + high) / 2, least)
 
     def _close_in(self, points: _Points) -> None:
@@ -217,8 +231,8 @@ class Search:
             self.solution = Solution(given[0], given[1], given[2], reason)
             return
         error = (high - low) / (2 * Z95)
-        self._reach = min(SIDES_AT * error, 0.25)
-        if self.goal.is_share and slope > 0:
+        self._reach = min(SIDES_AT * error, 0.25) if slope else error
+        if self._is_share and slope > 0:
             self._reach = min(self._reach, 0.8 / slope)  # beyond that, a share is too near 0 or 1 to say much
         shortfall = ((ends[2] - ends[1]) / (2 * tolerance * abs(ends[0]) or math.inf)) ** 2 - 1
         self._spend(min(int(self.spent * min(max(0.8 * shortfall, 0.04), 0.5)), room), error)
@@ -238,16 +252,20 @@ class Search:
     def _root(self, points: _Points) -> tuple[float, float, float, float]:
         """The places of the lower limit, the root and the upper limit; and the slope there."""
         distances = np.abs(points.places - self._centre)
+        # Far from the target a measure may level off, with so small an error that it would rule the fit.
+        spread = points.mcse * np.sqrt(points.counts)
+        usual = np.sqrt(np.mean(spread[np.argsort(distances)[:2]] ** 2))
+        z = self._direction * points.z
+        points = points._replace(mcse=np.maximum(spread, usual) / np.sqrt(points.counts))
         radius = max(WINDOW * self._reach, np.sort(distances)[:3].max())
         near = points.where(distances <= radius)
         grid = np.linspace(max(self._centre - radius, 0), min(self._centre + radius, 1), 4001)
-        known = Known(near.places, near.measured, near.mcse, near.counts, self.goal.is_share, self.shares_samples)
-        gaps, errors = excess_over(self.goal.target, known, grid, self._centre, self.scale.bend)
+        known = Known(near.places, near.measured, near.mcse, near.counts, self._is_share, self.shares_samples)
+        gaps, errors = excess_over(self.goal.target, known, grid, self._centre, self.scale.bend(self._centre))
         gaps *= self._direction
         rises = np.flatnonzero((gaps[:-1] < 0) & (gaps[1:] >= 0))
         root = rises[np.argmin(np.abs(grid[rises] - self._centre))] if len(rises) else np.argmin(np.abs(gaps))
         # Where the fit rules nothing out, the nearest value that is clearly on that side does.
-        z = self._direction * points.z
         under = grid[: root + 1][(gaps < -Z95 * errors)[: root + 1]]
         over = grid[root:][(gaps > Z95 * errors)[root:]]
         low = max([*under[-1:], *points.places[(z < -CLEAR) & (points.places < grid[0])]], default=0.0)
@@ -258,4 +276,8 @@ class Search:
                 high = min(points.places[(z > CLEAR) & (points.places > grid[root])], default=1.0)
             else:
                 low = max(points.places[(z < -CLEAR) & (points.places < grid[root])], default=0.0)
+        least = max(points.places[z < -BEYOND_DOUBT], default=0.0)
+        most = min(points.places[z > BEYOND_DOUBT], default=1.0)
+        if least < most and not least <= grid[root] <= most:  # the curve does not fit, so the gap is halved instead
+            return least, (least + most) / 2, most, 0.0
         return low, grid[root], high, np.gradient(gaps, grid)[root]

@@ -23,11 +23,13 @@ from covsim.runner.runner import Runner
 from covsim.streams import digest
 from covsim.study import privacy
 from covsim.study.cell import PlannedCell
+from covsim.study.entries import ConfigData
 from covsim.study.identity import plain
 from covsim.study.labels import Labels
 from covsim.study.study import Study
 
 Line = tuple[Labels, str]  # a curve, and one of its terms
+SIZE_IS_UNCHECKED = "Power counts only if the test holds its size. Check that with a run at the solution."
 
 
 class Solver:
@@ -53,7 +55,6 @@ class Solver:
                     self.searches[line].solution = Solution(reason="it does not resample")
         config = privacy.portable(self.study.config, Path.cwd())
         self.question = digest(config, goal.varied, goal.measure, goal.target, scale.low, scale.high)
-        self.wording = f"The {goal.varied} at which {goal.measure.replace('_', ' ')} is {goal.target:g}"
 
     def _take(self, study: Study | str, values: list[float]) -> None:
         for cell in () if isinstance(study, str) else study.cells:
@@ -79,7 +80,12 @@ class Solver:
             for line, search in going.items():
                 search.learn({value: self._reading(line, value, manifest, store) for value in search.wanted})
         rows = plain(self.table().astype(object).where(lambda table: table.notna(), None).to_dict("records"))
-        return replace(manifest, solved={"question": self.question, "wording": self.wording, "rows": rows})
+        notes = [*manifest.notes, SIZE_IS_UNCHECKED] if self.goal.measure == "rejection" else manifest.notes
+        return replace(manifest, solved=self._solved(rows), notes=notes)
+
+    def _solved(self, rows: list[ConfigData]) -> Solved:
+        varied, measure, target, *_ = self.goal
+        return Solved(question=self.question, varied=varied, measure=measure, target=target, rows=rows)
 
     def _going(self) -> dict[Line, Search]:
         """Those without a solution, once they have a cell for each value that they want."""
@@ -101,8 +107,7 @@ class Solver:
         by_curve = (cells[value] for cells in self.cells.values() for value in sorted(cells))
         cells = [replace(cell, experiments=counts[cell]) for cell in by_curve if cell in counts]
         values = {value for cells in self.cells.values() for value, cell in cells.items() if cell in counts}
-        solved = Solved(question=self.question, wording=self.wording, rows=[])
-        manifest = replace(manifest, cells=cells, config=self.varying.whole_config(values), solved=solved)
+        manifest = replace(manifest, cells=cells, config=self.varying.whole_config(values), solved=self._solved([]))
         if store.path:
             manifest = with_keys_for(manifest)
             store.stored_as = manifest.stored_as

@@ -140,7 +140,11 @@ def solve(
 def solver_for(study: object, words: Words) -> Solver:
     """With its study checked."""
     options, changes = take(changes_of(words), SolveOptions)
-    refuse(changes, ("precision", "exact", "reference", options.vary), f"solve with vary={options.vary}")
+    refuse(changes, ("precision", "reference", options.vary), f"solve with vary={options.vary}")
+    if any(change.path == ("exact",) for change in changes):
+        raise InputError("An exact measure is a sawtooth, with no one crossing. Use run, with a range of n.")
+    if options.vary in ("level", "side", "null_value", "seed", "truth"):
+        raise InputError(f"vary={options.vary} is not valid: solve varies n, B or a parameter of the population.")
     config = with_changes(study, changes, supplied=[options.vary])
     unused = {"precision": None, "exact": False, "reference": None}
     varying = Varying(replace(config, settings=config.settings.model_copy(update=unused)), options.vary)

@@ -10,7 +10,7 @@ from covsim.results.rows import extras_among, is_taken
 from covsim.results.store import Store
 from covsim.runner.runner import Runner
 from covsim.study.cell import PlannedCell
-from covsim.usercode import RAISED, TIMED_OUT
+from covsim.usercode import RAISED, TIMED_OUT, never_works
 
 TRIAL = 50  # experiments in which user code must work at least once
 SUBJECTS = {"method": "", "statistic": "the statistic "}  # with which the reason of each one's failure begins
@@ -36,8 +36,7 @@ def stop_if_broken(runner: Runner, manifest: Manifest, store: Store) -> None:
             reasons = failures[tried[0]]
             if reasons[0].startswith(timed_out):
                 raise RunError(f"The {name} timed out in its first {len(reasons)} experiments. Raise `timeout`.")
-            traceback = rebuild(tried[0], 0).traceback
-            raise RunError(f"The {name} raised in all of its first {len(reasons)} experiments.\n{traceback}")
+            raise never_works(name, len(reasons), rebuild(tried[0], 0).traceback)
 
 
 def _refuse_clashes(cells: list[PlannedCell], store: Store) -> None:

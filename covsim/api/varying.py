@@ -9,7 +9,7 @@ from covsim.errors import InputError
 from covsim.populations import Function
 from covsim.study import importing
 from covsim.study.building import NothingApplies, resolved, study_of
-from covsim.study.cell import Cell
+from covsim.study.cell import PlannedCell
 from covsim.study.choices import Grid, labelled
 from covsim.study.config import Config, Scenario, set_in
 from covsim.study.entries import ConfigData
@@ -92,11 +92,12 @@ class Varying:
     def _others(self, swept: Mapping[str, object]) -> dict[str, object]:
         return {name: value for name, value in swept.items() if self.is_axis or name != self.name}
 
-    def place_of(self, cell: Cell) -> tuple[Labels, float | None]:
+    def place_of(self, cell: PlannedCell) -> tuple[Labels, float | None]:
         """Its curve, and its value on that; None for a method without B."""
         if self.is_axis:
             curve = cell.labels._replace(n=None) if self.name == "n" else cell.labels._replace(B=None)
             return curve, getattr(cell.labels, self.name)
         own = {name.removeprefix("population."): x for name, x in cell.swept.items() if name.startswith("population.")}
         name = cell.labels.population.rpartition(f"({next(iter(own))}=")[0]
-        return cell.labels._replace(population=labelled(name, self._others(own))), cast(float, own[self.name])
+        n = None if cell.source.population.sets_its_size else cell.labels.n
+        return cell.labels._replace(population=labelled(name, self._others(own)), n=n), cast(float, own[self.name])

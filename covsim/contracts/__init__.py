@@ -13,6 +13,7 @@ from covsim.contracts.arrays import (
     Columns,
     Floats,
     Indices,
+    Levels,
     Mask,
     Messages,
     Numbers,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 Floats = NDArray[np.float64]
 Real = Floats | float
@@ -14,6 +15,7 @@ Indices = NDArray[np.int32]  # of rows, as the kernels draw them
 Messages = NDArray[np.object_]  # a text or None in each place
 Column = NDArray[Any]  # of numbers, booleans or text
 Columns = dict[str, Column]
+Levels = Mapping[str, Sequence[str]]  # by column of text, its categories, where their order is not the sorted one
 Bounds = tuple[float, float]
 Reasons = Mapping[str, Mask]  # why there is no outcome, each with a mask that broadcasts to [E, K]
 
@@ -45,3 +47,12 @@ def ragged(arrays: Sequence[Column] | Column) -> Column:
 def is_ragged(column: Column) -> bool:
     """Whether it is a batch's column of that kind, and not an [E, n] one."""
     return column.ndim == 1
+
+
+def as_frame(columns: Columns, levels: Levels) -> pd.DataFrame:
+    """From 1-D columns. Those with `levels` are categories, of which a formula takes the first as its reference."""
+    frame = pd.DataFrame(columns)
+    for name in levels.keys() & columns.keys():
+        others = sorted(set(frame[name].unique()) - {*levels[name], ""})
+        frame[name] = pd.Categorical(frame[name].replace("", None), [*levels[name], *others])
+    return frame

@@ -11,6 +11,19 @@ from covsim.contracts.arrays import Column, Floats, Mask, Reasons
 Side = Literal["two", "lower", "upper"]  # `lower` is [low, inf), and as a test it looks for a truth over the null value
 LIMITS = ("low", "high")
 STANDARD = ("estimate", "se", "df", *LIMITS, "p")  # the outcomes whose meaning covsim knows
+_ELSEWHERE = {  # what other programs call them, without marks
+    "estimate": "est estimates b beta betahat coef coefficient param params thetahat",
+    "se": "stderr stderror standarderror bse sterr",
+    "low": "lo lower lwr lcl lb cilow cilower conflow lowerci",
+    "high": "hi upper upr ucl ub cihigh ciupper confhigh upperci",
+    "p": "pvalue pvalues pval",
+}
+
+
+def meant_by(name: str) -> str | None:
+    """The standard outcome that a name may have been meant for, as `pvalue` may for `p`."""
+    bare = "".join(filter(str.isalpha, name.lower()))
+    return next((outcome for outcome, names in _ELSEWHERE.items() if bare in (outcome, *names.split())), None)
 
 
 class Question(NamedTuple):

@@ -1,5 +1,6 @@
 """Samples, and their resamples."""
 
+import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covsim.contracts.arrays import Columns, Floats, Mask, Numbers, has_long_integers, is_ragged
+from covsim.contracts.arrays import Columns, Floats, Levels, Mask, Numbers, has_long_integers, is_ragged
 from covsim.streams import Streams
 
 MOST_NAMED_ROWS = 10
 TRUTH = "(truth) "  # before a term, it names an [E, 1] column that is no data, but that term's truth
+LEVELS = "(levels)"  # likewise, one that holds `Samples.levels` as JSON
 
 
 class Design(NamedTuple):
@@ -49,10 +51,13 @@ class Samples:
     booleans: frozenset[str] = frozenset()  # columns that came as true and false
     row_numbers: Numbers | None = None  # of a table's own rows, as its owner counts them
     truth: DrawnTruth | None = None
+    levels: Levels = field(default_factory=dict)  # of its first sample; a component keeps the example's
 
     @classmethod
     def of(cls, columns: Columns, streams: Streams, design: Design, truth: DrawnTruth | None = None) -> Samples:
         """From columns of any numeric type. Whole numbers too long for a float are labels."""
+        levels = json.loads(columns[LEVELS][0, 0]) if LEVELS in columns else {}
+        columns = {name: x for name, x in columns.items() if name != LEVELS}
         if drawn := [name for name in columns if name.startswith(TRUTH)]:
             terms = tuple(name.removeprefix(TRUTH) for name in drawn)
             truth = DrawnTruth(terms, np.hstack([columns[name] for name in drawn]))
@@ -66,7 +71,7 @@ class Samples:
             elif x.dtype.kind in "biuf":
                 converted[name] = x.astype(float, copy=False)
         booleans = frozenset(name for name, x in columns.items() if x.dtype.kind == "b")
-        return cls(converted, streams, design, booleans, truth=truth)
+        return cls(converted, streams, design, booleans, truth=truth, levels=levels)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -74,7 +79,7 @@ class Samples:
     def __getitem__(self, experiments: slice | Mask | Numbers) -> Samples:
         columns = {name: column[experiments] for name, column in self.columns.items()}
         truth = self.truth._replace(values=self.truth.values[experiments]) if self.truth else None
-        return Samples(columns, self.streams[experiments], self.design, self.booleans, self.row_numbers, truth)
+        return replace(self, columns=columns, streams=self.streams[experiments], truth=truth)
 
     @property
     def n(self) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covsim import usercode
-from covsim.contracts import Evidence, Floats, Question, UserFunction
+from covsim.contracts import Evidence, Floats, Levels, Question, UserFunction
 from covsim.errors import Unsuitable, unknown
 from covsim.statistics.as_callable import as_callable
 
@@ -59,10 +59,10 @@ def column_argument(name: str, evidence: Evidence) -> Argument:
     return lambda e, k: column[e].copy()
 
 
-def offered_argument(what: str, evidence: Evidence, question: Question, level: float) -> Argument:
-    """For one that is not `OF_THE_STATISTIC`."""
+def offered_argument(what: str, evidence: Evidence, question: Question, level: float, levels: Levels) -> Argument:
+    """For one that is not `OF_THE_STATISTIC`. `levels` are those of the sample's categories."""
     if what == "sample":
-        sample = usercode.as_user_samples(evidence.samples.for_user())
+        sample = usercode.as_user_samples(evidence.samples.for_user(), levels)
         return lambda e, k: sample(e)
     if what == "rng":
         generator = evidence.samples.streams.child("method").generator_maker()

@@ -13,6 +13,7 @@ from covsim.contracts import (
     Fit,
     Floats,
     Incidents,
+    Levels,
     Limits,
     Method,
     Outcomes,
@@ -64,6 +65,7 @@ class Function(Method):
     level: float | None = Field(None, gt=0, lt=1)
     inner_se: int = Field(99, ge=2, le=MOST_INNER)
     _filling: Filling = Filling({}, {})
+    _categories: Levels = {}
     _gives: tuple[str, ...] = ()  # the outcomes that it was seen to return, if it was tried beforehand
     _is_one_sided: bool = False  # by itself, so that it takes the level as it is
 
@@ -97,6 +99,7 @@ class Function(Method):
     def prepared(self, setting: Setting) -> Self:
         prepared = self.model_copy()
         prepared._filling = filling_of(self.call, self._settled, setting.example.columns)
+        prepared._categories = setting.example.levels
         return prepared
 
     def as_seen(self, gives: Sequence[str], is_one_sided: bool = False) -> Self:
@@ -219,8 +222,7 @@ class Function(Method):
 
     def tried(self, evidence: Evidence, question: Question) -> tuple[list[Returned | None], Incidents]:
         """What it returns in each experiment, for whichever terms it has; None where it raises."""
-        statistic = evidence.fit.statistic
-        terms = None if isinstance(statistic, Unstated) else statistic.terms
+        terms = _stated_terms(evidence)
         call = self._caller(evidence, question, question.levels.item())
         return self._each(lambda e: returned.read(call(e, 0), terms), evidence)
 
@@ -236,14 +238,17 @@ class Function(Method):
         """A function of the experiment's place. Each outcome is a number if one term is wanted, and else a list."""
         terms = evidence.fit.statistic.terms
         call = self._caller(evidence, question, level)
-        first = places[0]
+        first, stated = places[0], _stated_terms(evidence)
+
+        def for_places(result: object, wanted: list[int]) -> dict[str, list[float]]:
+            return returned.for_terms(returned.read(result, stated), terms, wanted)
 
         def for_one_term(e: int, k: int = first) -> Returned:
             result = call(e, k)
-            return returned.plain_numbers(result) or returned.for_one_term(result, terms, k)
+            return returned.plain_numbers(result) or {name: x for name, (x,) in for_places(result, [k]).items()}
 
         def for_all_at_once(e: int) -> Returned:
-            return dict(returned.for_terms(returned.read(call(e, first), terms), terms, places))
+            return dict(for_places(call(e, first), places))
 
         if len(places) == 1:
             return for_one_term
@@ -262,7 +267,7 @@ class Function(Method):
             if what in OF_THE_STATISTIC:
                 arguments[name] = term_argument(what, evidence, self.uses_replicates, self.inner_se)
             elif not _keeps_its_default(what, parameters[name].default, question):
-                arguments[name] = offered_argument(what, evidence, question, level)
+                arguments[name] = offered_argument(what, evidence, question, level, self._categories)
 
         leading = []
         for name, parameter in parameters.items():
@@ -278,6 +283,11 @@ class Function(Method):
             return lambda e, k: call(*[argument(e, k) for argument in leading])
         named = list(arguments.items())
         return lambda e, k: call(*[one(e, k) for one in leading], **{name: one(e, k) for name, one in named}, **own)
+
+
+def _stated_terms(evidence: Evidence) -> tuple[str, ...] | None:
+    statistic = evidence.fit.statistic
+    return None if isinstance(statistic, Unstated) else statistic.terms
 
 
 def _keeps_its_default(what: str, default: object, question: Question) -> bool:

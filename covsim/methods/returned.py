@@ -7,7 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from covsim.contracts import Floats, Outcomes
-from covsim.contracts.outcomes import LIMITS, STANDARD
+from covsim.contracts.outcomes import LIMITS, STANDARD, meant_by
+from covsim.usercode import Unreadable
+from covsim.wording import first_few
 
 Value = float | list[float] | dict[str, float]  # one number; or one for each term, by place or by name
 Returned = dict[str, Value]  # by outcome
@@ -30,10 +32,14 @@ def read(result: Any, terms: Sequence[str] | None) -> Returned:
     """`terms` are the statistic's, if there is one."""
     named = _by_name(result)
     if named is None:
-        return _limits(result, terms)
-    if ("low" in named) != ("high" in named):
-        raise TypeError("give both `low` and `high`; the open end of a one-sided interval is infinite")
-    return {name: _value(value, f"the outcome {name!r}") for name, value in named.items()}
+        found = _limits(result, terms)
+    elif ("low" in named) != ("high" in named):
+        raise Unreadable("give both `low` and `high`; the open end of a one-sided interval is infinite")
+    else:
+        found = {name: _value(value, f"the outcome {name!r}") for name, value in named.items()}
+    if terms and len(terms) == 1:  # the statistic's one term, by whatever name
+        found |= {name: next(iter(x.values())) for name, x in found.items() if isinstance(x, dict) and len(x) == 1}
+    return found
 
 
 def _by_name(result: Any) -> dict[str, object] | None:
@@ -42,12 +48,14 @@ def _by_name(result: Any) -> dict[str, object] | None:
         return {"p": result.pvalue}
     if isinstance(result, tuple) and hasattr(result, "_asdict"):
         items = result._asdict().items()
+    elif "term" in getattr(result, "columns", ()):
+        items = result.set_index("term").items()
     elif hasattr(result, "items"):
         items = result.items()
     else:
         return None
     named = {str(name): value for name, value in items}
-    if not named.keys().isdisjoint(STANDARD):
+    if not named.keys().isdisjoint(STANDARD) or any(meant_by(name) in ("estimate", "se", "p") for name in named):
         return named
     if isinstance(result, Mapping):
         return _turned(named) or named
@@ -74,7 +82,7 @@ def _value(value: Any, what: str) -> Value:
 def _numbers(value: object, what: str) -> Floats:
     numbers = np.ma.asarray(np.nan if value is None else value)
     if numbers.dtype.kind not in "biuf" or numbers.squeeze().ndim > 1:
-        raise TypeError(f"{what} must be one real number, or one for each term, not {type(value).__name__}")
+        raise Unreadable(f"{what} must be one real number, or one for each term, not {type(value).__name__}")
     return np.ma.filled(numbers.astype(float), np.nan)
 
 
@@ -86,17 +94,17 @@ def _limits(result: Any, terms: Sequence[str] | None) -> Returned:
         is_by_name = terms is None or not set(terms).isdisjoint(map(str, result.index))
         result = [column if is_by_name else column.to_numpy() for _, column in result.items()]
     elif shape == (2, 2) and terms is None:
-        raise TypeError("a 2 x 2 array has its limits by row or by column: return {'low': ..., 'high': ...}")
+        raise Unreadable("a 2 x 2 array has its limits by row or by column: return {'low': ..., 'high': ...}")
     elif len(shape) == 2 and shape[1] == 2 and shape[0] != 2:
         result = result.T
     if isinstance(result, str | bytes | set) or not hasattr(result, "__len__") or len(result) != 2:
-        raise TypeError(
+        raise Unreadable(
             "the method must return (low, high), or outcomes by name as in {'estimate': ..., 'se': ...} or {'p': ...}; "
             f"not {type(result).__name__} {str(result)[:40]}"
         )
     sides = list(result)
     if any(side is None or isinstance(side, bool | np.bool_) for side in sides):
-        raise TypeError(f"each limit must be one real number, not {' and '.join(type(x).__name__ for x in sides)}")
+        raise Unreadable(f"each limit must be one real number, not {' and '.join(type(x).__name__ for x in sides)}")
     return {name: _value(side, "each limit") for name, side in zip(LIMITS, sides, strict=True)}
 
 
@@ -116,10 +124,10 @@ def for_terms(returned: Returned, terms: Sequence[str], places: Sequence[int]) -
     numbers = {}
     for name, value in returned.items():
         if isinstance(value, dict):
-            if len(terms) == len(value) == 1:
-                value = {terms[0]: next(iter(value.values()))}
             if value.keys().isdisjoint(wanted):
-                raise TypeError(f"{name!r} has the terms {', '.join(value)[:80]}, and none of {', '.join(wanted)[:80]}")
+                raise Unreadable(
+                    f"{name!r} has the terms {', '.join(value)[:80]}, and none of {', '.join(wanted)[:80]}"
+                )
             numbers[name] = [value.get(term, np.nan) for term in wanted]
         elif isinstance(value, list) and len(value) == len(terms):
             numbers[name] = [value[k] for k in places]
@@ -127,14 +135,13 @@ def for_terms(returned: Returned, terms: Sequence[str], places: Sequence[int]) -
             numbers[name] = [value] * len(wanted)
         else:
             what = "each limit" if name in LIMITS else f"the outcome {name!r}"
-            wants = "be one real number" if len(terms) == 1 else f"hold one number for each of the {len(terms)} terms"
-            raise TypeError(f"{what} must {wants}")
+            wants = (
+                "be one real number"
+                if len(terms) == 1
+                else f"hold one number for each of the {len(terms)} terms ({first_few(terms, 6)})"
+            )
+            raise Unreadable(f"{what} must {wants}")
     return numbers
-
-
-def for_one_term(result: object, terms: Sequence[str], place: int) -> Returned:
-    """Each outcome as one number."""
-    return {name: value for name, (value,) in for_terms(read(result, terms), terms, [place]).items()}
 
 
 def side_by_side(by_term: Sequence[Returned]) -> Returned:

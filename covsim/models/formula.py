@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-lazy import pandas as pd
 lazy from formulaic import Formula, model_matrix
 lazy from formulaic.errors import DataMismatchWarning, FormulaicError
 
-from covsim.contracts import Columns, Floats
+from covsim.contracts import Columns, Floats, Levels
+from covsim.contracts.arrays import as_frame
 from covsim.errors import Unsuitable, describe, own_warning_filters
 
 MOST_COEFFICIENTS = 200
@@ -95,8 +95,8 @@ def factors_of(formula: str) -> list[str]:
     return [name for name in variables(formula) if (name, False) not in uses]
 
 
-def _frame(columns: Columns, names: list[str]) -> Any:
-    return pd.DataFrame({name: columns[name].ravel() for name in names or list(columns)[:1]})
+def _frame(columns: Columns, names: list[str], levels: Levels | None = None) -> Any:
+    return as_frame({name: columns[name].ravel() for name in names or list(columns)[:1]}, levels or {})
 
 
 class Matrices(NamedTuple):
@@ -110,7 +110,7 @@ class Matrices(NamedTuple):
 class ModelMatrix:
     """A formula, with the columns that it comes to on one population."""
 
-    def __init__(self, formula: str, columns: Columns, has_response: bool = True) -> None:
+    def __init__(self, formula: str, columns: Columns, has_response: bool = True, levels: Levels | None = None) -> None:
         self.variables = variables(formula)
         for name in self.variables:
             if name not in columns:
@@ -119,7 +119,7 @@ class ModelMatrix:
             with np.errstate(all="ignore"):
                 built: Any = model_matrix(
                     _with_backticks(formula),
-                    _frame(columns, self.variables),
+                    _frame(columns, self.variables, levels),
                     na_action="ignore",
                     output="numpy",
                     context=_CONTEXT,

@@ -19,6 +19,8 @@ def study_for(call: IntervalCall) -> Study:
         if nothing.choice:
             raise InputError(f"{nothing.choice} does not apply: {nothing.reasons}. Leave it out.") from None
         raise InputError(f"No interval applies: {nothing.reasons}.") from None
+    if all(cell.method.is_test for cell in study.cells):
+        raise InputError(f"{study.cells[0].labels.method} is a test, and gives no interval.")
     if len(blind := _blind_to_clusters(study, call.table.rows)) == len(study.cells):
         raise InputError(
             f"{_about(blind, call.table.rows)}. Use scheme=cluster and a method that resamples; or leave out cluster=."

@@ -1,5 +1,6 @@
 """A user's function as the population."""
 
+import json
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -12,7 +13,7 @@ from pydantic import ConfigDict, model_validator
 from covsim import usercode
 from covsim.contracts import Bounds, Column, Columns, Design, Population, UserFunction
 from covsim.contracts.arrays import ragged
-from covsim.contracts.samples import TRUTH
+from covsim.contracts.samples import LEVELS, TRUTH
 from covsim.errors import RunError
 from covsim.usercode import watch
 
@@ -103,7 +104,7 @@ class Function(Population):
         return (-np.inf if self.low is None else self.low, np.inf if self.high is None else self.high)
 
     def draw_one(self, rng: np.random.Generator, n: int) -> Columns:
-        return {name: x for name, x in self._drawing(n)(rng).items() if not name.startswith(TRUTH)}
+        return {name: x for name, x in self._drawing(n)(rng).items() if _is_data(name)}
 
     def _drawing(self, n: int) -> Callable[[np.random.Generator], Columns]:
         call = partial(self.call, **self.parameters) if self.sets_its_size else partial(self.call, n, **self.parameters)
@@ -140,8 +141,12 @@ class Function(Population):
         return _as_batch({column: [sample[column] for sample in samples] for column in samples[0]})
 
 
+def _is_data(name: str) -> bool:
+    return not name.startswith((TRUTH, LEVELS))
+
+
 def _as_columns(sample: object, n: int) -> Columns:
-    """With those that hold its truth."""
+    """With those that hold its truth and its levels."""
     if columns := usercode.plain_columns(sample):
         return columns
     data, truth = sample if isinstance(sample, Sample) else (sample, None)
@@ -150,6 +155,8 @@ def _as_columns(sample: object, n: int) -> Columns:
     if isinstance(data, np.ndarray) and data.ndim == 2 and len(data) < n == data.shape[1]:
         raise TypeError(f"the array has {len(data)} rows and n={n} columns; return its transpose, or a DataFrame")
     columns = usercode.as_columns(data, may_differ=True)
+    if (levels := usercode.levels_in(data)) is not None:
+        columns[LEVELS] = np.array([json.dumps(levels)], dtype=object)
     if truth is None:
         return columns
     truths = usercode.as_terms(truth, "the truth is")
@@ -159,7 +166,7 @@ def _as_columns(sample: object, n: int) -> Columns:
 
 
 def _as_batch(arrays: dict[str, list[Column]]) -> Columns:
-    data = {name: some for name, some in arrays.items() if not name.startswith(TRUTH)}
+    data = {name: some for name, some in arrays.items() if _is_data(name)}
     batch = {name: np.array(some) for name, some in arrays.items() if name not in data}
     if len(set(map(len, chain(*data.values())))) == 1:
         return {name: np.array(some) for name, some in data.items()} | batch

@@ -12,6 +12,7 @@ from covsim.wording import with_error
 MOST_METHODS = 30
 NOTABLE_BIAS = 0.1  # of the empirical se; a bias of that size moves 95% coverage by 0.1 points
 NOTABLE_SE_ERROR = 0.05  # likewise, by about 1 point
+NOTABLE_FAILURE = 0.01  # a method that fails more often may owe its precision to what it leaves out
 
 
 def findings_of(view: View) -> list[str]:
@@ -51,6 +52,7 @@ def _about_estimators(view: View) -> list[str]:
     bias, se_error = (cells.bias / cells.empirical_se).abs(), cells.model_se_error.abs()
     is_biased = (cells.bias.abs() > z * cells.bias_mcse) & ~(bias <= NOTABLE_BIAS)
     is_se_off = (se_error > z * cells.model_se_error_mcse) & (se_error > NOTABLE_SE_ERROR)
+    is_frail = cells.failed > NOTABLE_FAILURE * cells.experiments
     lines = []
     for name, own in _by_procedure(view):
         line = f"{name} shows no bias beyond Monte Carlo error and a tenth of its se."
@@ -60,11 +62,15 @@ def _about_estimators(view: View) -> list[str]:
             line += (
                 f" Its se is off{_where(view, some, own)}: {_at_worst(view, some, se_error, 'model_se_error', 100)}."
             )
+        if len(some := own[is_frail[own.index]]):
+            worst = 100 * (some.failed / some.experiments).max()
+            share = f"in up to {worst:.0f}% of the experiments"
+            line += f" It fails{_where(view, some, own)}, {share}, which these figures leave out."
         lines.append(line)
-    rivals = [some for some in entrants_of(view, cells, "mse").values() if len(some) > 1]
+    rivals = [some for some in entrants_of(view, cells[~is_frail], "mse").values() if len(some) > 1]
     if rivals:
         best = about_leaders((leaders(view, some, "mse") for some in rivals), view.setting.nunique())
-        lines.append(f"Least mean squared error: {best}.")
+        lines.append(f"Least mean squared error{', of those that rarely fail' if is_frail.any() else ''}: {best}.")
     return lines
 
 
@@ -82,7 +88,7 @@ def _about_tests(view: View) -> list[str]:
 
 
 def _about_one_test(view: View, cells: pd.DataFrame) -> str:
-    at_null, parts = cells[cells.null_is == "true"], []
+    at_null, parts = cells[cells.null_is.isin(["true", "inside"]) & (cells.test_verdict != "")], []
     verdict = at_null.test_verdict
     if len(some := at_null[verdict == HOLDS]):
         parts.append(f"holds its size{_where(view, some, at_null)}")
@@ -95,8 +101,9 @@ def _about_one_test(view: View, cells: pd.DataFrame) -> str:
         parts.append(f"misses its size{_where(view, some, at_null)}{how}, rejecting {most}")
     if len(some := at_null[verdict == UNCLEAR]):
         parts.append(f"is too close to call{_where(view, some, at_null)}")
-    for null_is, words in (("false", "has a power of"), ("", "rejects")):
-        if len(some := cells[cells.null_is == null_is]):
+    others = cells.drop(at_null.index)
+    for null_is, words in (("false", "has a power of"), ("inside", "well inside its null rejects"), ("", "rejects")):
+        if len(some := others[others.null_is == null_is]):
             ends = dict.fromkeys(f"{100 * share:.1f}%" for share in (some.rejection.min(), some.rejection.max()))
             parts.append(f"{words} {' to '.join(ends)}")
     return "; ".join(parts)

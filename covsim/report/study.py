@@ -25,6 +25,8 @@ def unfinished(view: View) -> list[Paragraph]:
     stored = view.stored
     lost = "".join(f" {os.path.basename(problem)}." for problem in stored.store.problems)
     text = f"Unfinished: {stored.progress:.1%} of the experiments are done, and these figures rest on them alone.{lost}"
+    if stored.manifest.solved and not stored.manifest.solved["rows"]:
+        return [Paragraph(f"Unfinished: `solve` has not yet found its solutions.{lost}", warning=True)]
     return [] if stored.finished else [Paragraph(text, warning=True)]
 
 

@@ -66,7 +66,12 @@ def _counted(view: View, what: str, fixed: str) -> str:
 
 def leading(view: View, brief: bool = False) -> list[Table]:
     """Those that the study is about: its estimators, its intervals or tests, and its own numbers."""
-    found = [estimators(view, brief=brief) if view.compares_estimates else None, main(view, brief), own(view)]
+    found = [
+        estimators(view, brief=brief) if view.compares_estimates else None,
+        tests(view),
+        main(view, brief),
+        own(view),
+    ]
     return [table for table in found if table and table.rows]
 
 
@@ -83,17 +88,29 @@ def _failed(cells: pd.DataFrame) -> Texts:
 
 
 def main(view: View, brief: bool = False) -> Table:
-    """Coverage, width, rejection and the verdict, of every cell that has any. The `brief` one is for the terminal."""
+    """Coverage, width and the verdict of each interval. The `brief` one is for the terminal."""
     cells = view.all_cells
-    cells = cells[cells[["coverage", "width", "rejection"]].notna().any(axis=1) | (cells.experiments == 0)]
-    numbers = measured(cells, measures_in(view, cells, "main"), brief)
+    cells = cells[cells.coverage.notna() | cells.width.notna() | (cells.experiments == 0)]
+    has_tests = view.done.has_p.any()  # rejection is then in their table
+    measures = [one for one in measures_in(view, cells, "main") if not (has_tests and one.name == "rejection")]
+    numbers = measured(cells, measures, brief)
     if np.isinf(cells.width).any():
         numbers |= measured(cells, [MEASURES["width_median"]])
     numbers |= _failed(cells) | measured(cells, measures_in(view, cells, "main, if seen"), brief)
-    is_test = cells.has_p & ((cells.null_is == "true") | cells.coverage.isna())
-    verdicts = cells.test_verdict.where(is_test, cells.verdict).where(cells.experiments > 0, "not run yet")
-    what = "Coverage and width" if cells.width.notna().any() or cells.rejection.isna().all() else "Rejection"
-    return _table(view, "results", what, cells, numbers, {"verdict": verdicts.tolist()} if verdicts.any() else {})
+    verdicts = cells.verdict.where(cells.experiments > 0, "not run yet")
+    words = {"verdict": verdicts.tolist()} if verdicts.any() else {}
+    return _table(view, "results", "Coverage and width", cells, numbers, words)
+
+
+def tests(view: View) -> Table | None:
+    """Rejection and its verdict, in a study where some method gives a p-value."""
+    if not view.done.has_p.any():
+        return None
+    cells = view.having("rejection").cells
+    seen = [one for one in measures_in(view, cells, "main, if seen") if "low" not in one.inputs]
+    numbers = measured(cells, [MEASURES["rejection"]]) | _failed(cells) | measured(cells, seen)
+    words = {"verdict": cells.test_verdict.tolist()} if cells.test_verdict.any() else {}
+    return _table(view, "tests", "Rejection", cells, numbers, words)
 
 
 def own(view: View) -> Table | None:
@@ -108,11 +125,8 @@ def solutions(view: View) -> Table | None:
     solved = view.stored.manifest.solved
     if not solved or not solved["rows"]:
         return None
-    return solutions_table(pd.DataFrame(solved["rows"]), solved["wording"])
-
-
-def solutions_table(rows: pd.DataFrame, wording: str) -> Table:
-    """From what `solve` returns."""
+    rows = pd.DataFrame(solved["rows"])
+    wording = f"The {solved['varied']} at which {solved['measure'].replace('_', ' ')} is {solved['target']:g}"
     varying = [name for name in AXES if name in rows and rows[name].nunique() > 1]
     fixed = phrase({name: rows[name].dropna().iloc[0] for name in AXES if name in rows and rows[name].nunique() == 1})
     numbers = {
@@ -122,7 +136,7 @@ def solutions_table(rows: pd.DataFrame, wording: str) -> Table:
     numbers = numbers if any(numbers["solution"]) else {}
     numbers["experiments"] = [f"{count:,}" for count in rows.experiments]
     words = labels(rows, ["reason"] if rows.reason.notna().any() else [])
-    caption = f"{wording} for {fixed}, with its 95% Monte Carlo limits."
+    caption = f"{wording}{' for ' if fixed else ''}{fixed}, with its 95% Monte Carlo limits."
     return Table(
         "solutions", caption, labels(rows, [*varying, "method"]) | numbers | words, frozenset([*numbers, "n", "B"])
     )

@@ -69,8 +69,8 @@ def size_verdicts(cells: pd.DataFrame) -> pd.Series:
     return verdicts(as_intervals).replace("misses: both sides", TOO_OFTEN)
 
 
-def null_is(cell: Cell, places: Sequence[int]) -> Literal["true", "false", ""]:
-    """For those of its terms. Empty if it is not known, or is true with room to spare, as it may be on one side."""
+def null_is(cell: Cell, places: Sequence[int]) -> Literal["true", "inside", "false", ""]:
+    """For those of its terms. On one side it may be true with room to spare, `inside`. Empty if it is not known."""
     null_value = cell.labels.null_value
     if null_value == AT_TRUTH:
         return "true"
@@ -83,6 +83,8 @@ def null_is(cell: Cell, places: Sequence[int]) -> Literal["true", "false", ""]:
     slack = 4 * error + 1e-12 * np.maximum(np.abs(truth), abs(float(null_value)))
     if (np.abs(gap) <= slack).all():
         return "true"
+    if (gap <= slack).all():
+        return "inside"
     return "false" if (gap > slack).all() else ""
 
 
@@ -91,6 +93,8 @@ def verdicts_as_tests(cells: pd.DataFrame, swept: Sequence[str]) -> pd.Series:
     found = pd.Series(np.where(cells.null_is == "false", POWER, ""), cells.index, dtype=object)
     at_null = cells[cells.null_is == "true"]
     found[at_null.index] = size_verdicts(at_null)
+    inside = size_verdicts(cells[cells.null_is == "inside"])  # there, to reject seldom is right
+    found[inside.index[inside == TOO_OFTEN]] = TOO_OFTEN
     if not found.str.startswith("misses").any():
         return found
     traits = cells[list(swept)].assign(name=cells.population.str.partition("(")[0]).astype(str).fillna("")

@@ -117,7 +117,8 @@ class View:
     def names(self, cells: pd.DataFrame, columns: list[str]) -> pd.Series:
         """Each row's labels in these columns, as a phrase."""
         rows = cells[columns].to_dict("records") if columns else [{}] * len(cells)
-        return pd.Series([phrase(row) for row in rows], cells.index, dtype=object)
+        names = [phrase(row) or ("two-sided" if "side" in row else "") for row in rows]
+        return pd.Series(names, cells.index, dtype=object)
 
     @cached_property
     def setting(self) -> pd.Series:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -13,16 +12,16 @@ from covsim.contracts import Floats, Mask, Numbers
 from covsim.errors import InputError, unknown
 from covsim.results.inference import holm, mcnemar
 from covsim.results.manifest import Manifest
-from covsim.results.measures import MEASURES, Measure, squared_deviation
-from covsim.results.reducers import Average, Share
+from covsim.results.measures import Measure
+from covsim.results.reducers import Average, Measured, Share
 from covsim.results.rows import rows_of
 from covsim.results.scores import Scores
 from covsim.results.store import Store
-from covsim.results.summary import Measuring
 from covsim.runner.piece import Piece
 from covsim.study.cell import Cell
 
 By = Literal["method", "statistic", "scheme", "B"]
+OF_A_FIT = 1e-10  # relative to a value: the rounding of code that covsim cannot see into
 
 
 class Difference(NamedTuple):
@@ -72,12 +71,11 @@ class Pair:
     def _gap(self, ours: Floats, theirs: Floats) -> Floats:
         return np.subtract(ours[:, self.ours], theirs[:, self.theirs], dtype=float)
 
-    def _is_rounding(self, gap: Floats, ours: Scores, theirs: Scores) -> Mask:
-        """A difference of rounding alone would be found "significant"."""
-        return np.abs(gap) <= ours["rounding"][:, self.ours] + theirs["rounding"][:, self.theirs]
-
-    def _share_the_estimate(self, ours: Scores, theirs: Scores) -> Mask:
-        return self._is_rounding(self._gap(ours.error, theirs.error), ours, theirs)
+    def _is_rounding(self, a: Floats, b: Floats, ours: Scores, theirs: Scores) -> Mask:
+        """Whether their values differ by rounding alone, which would be found "significant"."""
+        of_data = ours["rounding"][:, self.ours] + theirs["rounding"][:, self.theirs]
+        size = np.minimum(np.abs(a[:, self.ours]), np.abs(b[:, self.theirs]))
+        return np.abs(self._gap(a, b)) <= of_data + OF_A_FIT * np.nan_to_num(size, posinf=0)
 
     def differences(self, measures: Collection[Measure]) -> dict[str, Difference]:
         """For those measures whose inputs both cells have. An experiment counts where both have a value."""
@@ -85,34 +83,32 @@ class Pair:
         with np.errstate(all="ignore"):
             for ours, theirs in self._scores():
                 for measure in (one for one in measures if one.inputs <= ours.names & theirs.names):
-                    gap = self._gap(measure.values(ours), measure.values(theirs))
+                    a, b = measure.values(ours), measure.values(theirs)
+                    gap = self._gap(a, b)
                     if "estimate" in measure.inputs:
-                        gap[self._share_the_estimate(ours, theirs)] = 0
+                        gap[self._is_rounding(ours.error, theirs.error, ours, theirs)] = 0
                     elif measure.in_units:
-                        gap[self._is_rounding(gap, ours, theirs)] = 0
+                        gap[self._is_rounding(a, b, ours, theirs)] = 0
                     pairings.setdefault(measure.name, _Pairing(measure)).add(gap, ours.weights)
             return {name: pairing.result() for name, pairing in pairings.items()}
 
-    def relative_precision(self) -> Difference:
+    def _errors(self) -> Iterator[tuple[Floats, Floats | None]]:
+        """[E, 2 K] both cells' errors side by side, in the experiments where both have one; and any weights."""
+        for ours, theirs in self._scores():
+            both = np.array([ours.error[:, self.ours], theirs.error[:, self.theirs]])
+            yield np.hstack(list(np.where(np.isnan(both).any(axis=0), np.nan, both))), ours.weights
+
+    def relative_precision(self) -> Measured:
         """The baseline's variance over this cell's, less 1. The error is by the delta method on the two together."""
-        spreads = []
-        for cell in (self.one, self.baseline):
-            measuring = Measuring(
-                replace(cell, experiments=self.stop), self.store, [MEASURES[name] for name in _SPREAD]
-            )
-            numbers = measuring.numbers()
-            spreads.append({f"summary.{name}": np.full(len(cell.terms), numbers.get(name, np.nan)) for name in _SPREAD})
-        influence = Average()
+        errors, influence = Average(), Average()
         with np.errstate(all="ignore"):
-            ratio = spreads[1]["summary.empirical_se"][self.theirs] / spreads[0]["summary.empirical_se"][self.ours]
-            for ours, theirs in self._scores():
-                ours.learn(spreads[0])
-                theirs.learn(spreads[1])
-                influence.add(self._gap(squared_deviation(ours), squared_deviation(theirs)), ours.weights)
-            return Difference(ratio**2 - 1, ratio**2 * influence.result().mcse, np.full(len(ratio), np.nan))
-
-
-_SPREAD = ("bias", "empirical_se")
+            for values, weights in self._errors():
+                errors.add(values, weights)
+            variances = errors.squares / errors.count
+            for values, weights in self._errors():
+                influence.add(np.subtract(*np.hsplit((values - errors.mean) ** 2 / variances, 2)), weights)
+            ours, theirs = np.split(np.asarray(variances), 2)
+            return Measured(theirs / ours - 1, theirs / ours * influence.result().mcse)
 
 
 class _Pairing:

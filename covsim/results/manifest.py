@@ -74,10 +74,12 @@ class OwnMeasure(TypedDict):
 
 
 class Solved(TypedDict):
-    """What `solve` was asked, as a hash and in words, and the rows of its answer."""
+    """What `solve` was asked, and the rows of its answer; none until it is done."""
 
-    question: str
-    wording: str
+    question: str  # a hash of it all
+    varied: str
+    measure: str
+    target: float
     rows: list[ConfigData]
 
 

@@ -256,12 +256,8 @@ def model_se_error(scores: Scores) -> Column:
     """The model se over the empirical se, less 1."""
     # The delta method on the two mean squares together, so it needs neither normality nor their independence.
     claimed = (scores["se"] / scores["summary.model_se"]) ** 2
-    return _se_ratio(scores) / 2 * (claimed - squared_deviation(scores))
-
-
-def squared_deviation(scores: Scores) -> Column:
-    """Of the estimate from its mean, in units of its variance."""
-    return ((scores.error - scores["summary.bias"]) / scores["summary.empirical_se"]) ** 2
+    seen = ((scores.error - scores["summary.bias"]) / scores["summary.empirical_se"]) ** 2
+    return _se_ratio(scores) / 2 * (claimed - seen)
 
 
 def _where_bootstrap_stands(scores: Scores, values: Column) -> Column:
@@ -292,5 +288,5 @@ def undefined_replicates(scores: Scores) -> Column:
 
 def mean_of(outcome: str, name: str) -> Measure:
     """The measure that a method's own number has, under that `name`."""
-    description = "The mean of what the method gave under this name, where it did not fail."
+    description = "The mean of what the method gave under this name, where it gave it and did not fail."
     return Measure(name, description, lambda scores: scores[outcome], Average, frozenset([outcome]))

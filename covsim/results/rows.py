@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from covsim.bootstrap.rules import BACKGROUND, MESSAGES
+from covsim.bootstrap.rules import BACKGROUND, MESSAGES, OWN_ESTIMATE
 from covsim.contracts import Column, Columns
-from covsim.contracts.outcomes import STANDARD
+from covsim.contracts.outcomes import STANDARD, meant_by
 from covsim.results.manifest import Manifest
 from covsim.results.measures import MEASURES, Measure, mean_of
 from covsim.results.scores import Scores
@@ -16,6 +16,7 @@ from covsim.results.store import Store
 from covsim.runner.piece import Piece
 from covsim.study.cell import Cell
 from covsim.study.labels import QUESTION, ROW, Labels
+from covsim.wording import listed
 
 LABEL_COLUMNS = list(ROW[1:])  # the scenario, where there is one, goes after the measures
 USUAL_OUTCOMES = ("estimate", "low", "high", *MESSAGES)
@@ -41,6 +42,22 @@ def measures_for(manifest: Manifest, store: Store) -> dict[str, Measure]:
         name = _column_of(extra, manifest)
         measures[name] = mean_of(extra, name)
     return measures
+
+
+def near_misses(manifest: Manifest, store: Store) -> list[str]:
+    """A note for each method whose own numbers have names that it may have meant for standard outcomes."""
+    notes = {}
+    for cell in (cell for cell in manifest.cells if cell.user_code):
+        names = store.outcomes(cell.key, cell.experiments)
+        # Limits may be Wald's, and an estimate the statistic's, so it may have meant its own in their place.
+        given = {"se", "p"}.intersection(names) | ({"estimate"} if OWN_ESTIMATE in names else set())
+        meant = {name: outcome for name in extras_among(names) if (outcome := meant_by(name)) and outcome not in given}
+        if meant:
+            notes[cell.labels.method] = (
+                f"{cell.labels.method}: covsim only averages {listed(list(map(repr, meant)))}, as it does any number "
+                f"of a method's own. Did you mean {listed(list(map(repr, meant.values())))}?"
+            )
+    return list(notes.values())
 
 
 def _column_of(outcome: str, manifest: Manifest) -> str:

@@ -12,7 +12,7 @@ from covsim.results.compare import By, compare
 from covsim.results.manifest import Manifest
 from covsim.results.measures import Measure, mean_of
 from covsim.results.own import columns_of, own_measures
-from covsim.results.rows import all_experiments, rows_of
+from covsim.results.rows import all_experiments, near_misses, rows_of
 from covsim.results.store import Store
 from covsim.results.summary import Summary, summarise
 from covsim.study.cell import Cell, simulation_notes
@@ -92,7 +92,7 @@ class Stored:
     @property
     def notes(self) -> list[str]:
         """What a reader must know beside the numbers."""
-        return [*simulation_notes(self.manifest.cells), *self.manifest.notes]
+        return [*simulation_notes(self.manifest.cells), *self.manifest.notes, *near_misses(self.manifest, self.store)]
 
     @property
     def finished(self) -> bool:

@@ -30,7 +30,7 @@ LEADING = (
 USUAL_INPUTS = frozenset(
     {*LIMITS, *BOOTSTRAP, "truth", "estimate", "se", "summary.bias", "summary.model_se", "summary.empirical_se"}
 )
-IS_IT_AN_ESTIMATE = ". Is the pair (estimate, se)? Then return {'estimate': ..., 'se': ...}"
+IS_IT_AN_ESTIMATE = ". Is the pair (estimate, se), or (statistic, p)? Then return a dict with those names"
 MOST_MESSAGES = 20  # for one cell: those that differ in every experiment must not make a table as long as the study
 
 ByColumn = dict[str, Real]  # by column; one number, or one for each term

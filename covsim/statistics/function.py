@@ -16,6 +16,7 @@ from covsim.contracts import (
     Fit,
     Floats,
     Incidents,
+    Levels,
     Numbers,
     Population,
     Reasons,
@@ -61,6 +62,7 @@ class Function(Statistic):
     _style: Literal["sample", "columns", "indices"] = "sample"
     _arguments: tuple[str, ...] = ()  # the columns that are passed one by one
     _was_reordered: bool = False
+    _levels: Levels = {}
     _error: Function | None = None  # `se`, as a statistic of its own
 
     def __init__(self, call: UserFunction | None = None, truth: object = None, **parameters: object) -> None:
@@ -110,6 +112,7 @@ class Function(Statistic):
 
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self._for_columns(list(example.columns))
+        prepared._levels = example.levels
         # The first sample may be one on which the statistic is undefined.
         rng = next(example.streams.child("terms").generators())
         for attempt in range(20):
@@ -129,6 +132,7 @@ class Function(Statistic):
         se = (self.model_extra or {})["se"]
         error = Function(se, **usercode.only_named(se, self.parameters))._for_columns(columns)
         error._terms = self._terms
+        error._levels = self._levels
         return error
 
     def _for_columns(self, columns: list[str]) -> Self:
@@ -176,7 +180,7 @@ class Function(Statistic):
         if self._style == "columns":
             chosen = [columns[name] for name in self._arguments]
             return lambda row: call(*[column[row].copy() for column in chosen], **keywords)
-        sample = usercode.as_user_samples(columns)
+        sample = usercode.as_user_samples(columns, self._levels)
         n = next(iter(columns.values())).shape[-1]
         if self._style == "indices":
             return lambda row: call(sample(row), np.arange(n), **keywords)
@@ -371,7 +375,7 @@ class _Batch:
         if statistic._style != "indices" or not isinstance(resamples, Rows):
             return statistic.caller(self.columns)
         # As R's boot does: the original sample, and the rows that were drawn.
-        sample = usercode.as_user_samples(resamples.samples.for_user())
+        sample = usercode.as_user_samples(resamples.samples.for_user(), statistic._levels)
         count = resamples.shape[1]
         indices = resamples.indices().reshape(-1, resamples.size).astype(np.intp)
         return lambda row: statistic.call(sample(row // count), indices[row], **statistic.parameters)

@@ -63,7 +63,7 @@ class WithFormula(FittedToRows):
 
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self.model_copy()
-        prepared._design = ModelMatrix(self.formula, specimen(population))
+        prepared._design = ModelMatrix(self.formula, specimen(population), levels=example.levels)
         return prepared
 
     def check(self, setting: Setting) -> None:

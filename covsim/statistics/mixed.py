@@ -77,7 +77,7 @@ class RandomIntercept(WithFormula):
         require(group in example.columns, f"{self.kind} needs the column of its groups in `group`")
         prepared = self.model_copy(update={"group": group})
         rows = specimen(population)
-        prepared._design = ModelMatrix(self.formula, rows, has_response)
+        prepared._design = ModelMatrix(self.formula, rows, has_response, example.levels)
         prepared._labels = np.unique(rows[group or ""])
         count = len(prepared._labels)
         require(2 <= count <= MOST_GROUPS, f"there must be from 2 to {MOST_GROUPS:,} groups, not {count:,}")

@@ -14,16 +14,18 @@ from covsim.study.catalogue import GROUPS
 from covsim.study.cell import PlannedCell
 from covsim.study.choices import Choice, Grid
 from covsim.study.enumeration import depends_on_count_alone, enumerated
+from covsim.study.glimpse import MOST_TRIED
 from covsim.study.identity import plain
 from covsim.study.labels import AT_TRUTH, Labels
 from covsim.study.repeatability import check_repeatable
-from covsim.study.serving import Serving
+from covsim.study.serving import Serving, remarks_on
 from covsim.study.settings import Settings
 from covsim.study.sources import Enumeration, Source
 from covsim.study.study import Remark, Skip
 from covsim.study.targets import Drawn, Procedure, Target, or_none, statistics_of
 from covsim.study.truth import Aim, Truths
 from covsim.usercode.watch import Crashed
+from covsim.wording import first_few
 
 NO_N = 100  # stands for the n of a population that takes none; only the size of its blocks depends on it
 MOST_REPLICATES = 10**8  # B times terms, for one experiment
@@ -120,6 +122,8 @@ class Expansion:
                 target.skip(reason, method=method.label)
                 continue
             self._describe(_chosen(target, procedure))
+            about = remarks_on(method.label, sided.method, side, null_values, seen)
+            self.remarks += [Remark(text, "") for text in about]
             for null_value in null_values:
                 for B in grid.axes.B if function.uses_B else [None]:
                     for level in levels:
@@ -143,8 +147,11 @@ class Expansion:
         scenario, population, n, source, example = target.drawn
         scheme, method, seen = procedure
         statistic = target.setting.statistic
-        own = set(seen.terms or aim.terms) if target.is_unstated else set(aim.terms)
+        own = set(seen.terms if target.is_unstated and seen.terms and not self.settings.terms else aim.terms)
         kept = [k for k, term in enumerate(aim.terms) if term in own]
+        if kept and (lacking := [term for term in aim.terms if term not in own]):
+            reason = f"it gave no {first_few(lacking, 6)} in {MOST_TRIED} experiments; `terms` would keep such a row"
+            target.skip(Unsuitable(reason), method=method.label)
         require(kept, "it gives none of the terms that have a truth")
         terms = [aim.terms[k] for k in kept]
         place_of = {term: place for place, term in enumerate(statistic.terms)}

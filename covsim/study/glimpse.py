@@ -1,5 +1,6 @@
 """Trying a user's method on a few samples, where the cells to make depend on what it returns."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -73,7 +74,12 @@ class Glimpse:
             return False
         return not self.gives or not set(self.gives).isdisjoint(STANDARD)
 
-    @cached_property
+    def look_for(self, terms: Collection[str]) -> None:
+        """Go on until it has given each of these, or has been tried often enough."""
+        while self._tried < MOST_TRIED and not set(self.terms).issuperset(terms):
+            self._try()
+
+    @property
     def terms(self) -> list[str]:
         """Those that it gives outcomes for; none if each is one number."""
         return list(dict.fromkeys(term for one in self.results() for term in terms_in(one)))

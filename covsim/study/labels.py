@@ -53,7 +53,7 @@ def phrase(labels: Mapping[str, object]) -> str:
         text = shown(name, value)
         if name == "side":
             words += [f"{text} limit"] if text in ("lower", "upper") else []
-        elif text and text != "value":
+        elif text not in ("", "value", "unknown"):
             needs_name = name in ("n", "B") or name not in ROW
             words.append(f"{name}={text}" if needs_name else text)
     return ", ".join(words)

@@ -120,6 +120,16 @@ class Serving:
                 )
 
 
+def remarks_on(name: str, method: Method, side: Side, null_values: Collection[object], seen: Glimpse) -> list[str]:
+    """Where a function's p-value may not be for what it is asked."""
+    remarks = []
+    if side != "two" and not method.knows_side and "p" in seen.gives:
+        remarks.append(f"{name} has no argument `side`, so on one side its limits decide, and its p is not used")
+    if AT_TRUTH in null_values and not method.uses_null_value and "p" in seen.gives:
+        remarks.append(f"{name} has no argument `null_value`, so it is taken on trust that it tests the truth")
+    return remarks
+
+
 def _side_seen(name: str, seen: Glimpse) -> Side:
     """A function that always leaves the same end open is one-sided by itself."""
     if "low" not in seen.gives:

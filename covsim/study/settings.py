@@ -30,6 +30,13 @@ def _number(value: object) -> object:
         return value
 
 
+def as_mapping_if_labelled(value: object) -> object:
+    """A Series as a dict, and an array as a list."""
+    if hasattr(value, "to_dict") and getattr(value, "ndim", 0) == 1:
+        return value.to_dict() if value.index.dtype.kind != "i" else value.tolist()  # type: ignore[attr-defined]
+    return _plain(value)
+
+
 def as_axis(value: object) -> list[object]:
     """One value or several, as a list."""
     value = value["sweep"] if isinstance(value, Mapping) and set(value) == {"sweep"} else value
@@ -120,7 +127,7 @@ class Settings(Execution):
     title: str = ""
     aims: str = ""
     seed: Annotated[int, BeforeValidator(_plain), Field(ge=0)] = 1
-    truth: object = None
+    truth: Annotated[object, BeforeValidator(as_mapping_if_labelled)] = None
     estimand: str | None = None
     terms: Annotated[list[str], *AXIS] | None = None
     measure: object = None

@@ -29,7 +29,7 @@ class Skip(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """Something that the user should know about a population, or about a statistic of it."""
+    """Something that the user should know about a population, a statistic of it, or neither."""
 
     text: str
     population: str
@@ -37,7 +37,7 @@ class Remark(NamedTuple):
 
     def __str__(self) -> str:
         about = f"{self.statistic} of {self.population}" if self.statistic else self.population
-        return f"{about}: {self.text}."
+        return f"{about}: {self.text}." if about else f"{self.text}."
 
 
 @dataclass(frozen=True)

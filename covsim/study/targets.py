@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from covsim.contracts import Method, Population, Samples, Scheme, Setting, Statistic, require
-from covsim.errors import InputError, RunError, Unsuitable
+from covsim.contracts.outcomes import STANDARD
+from covsim.errors import InputError, Unsuitable
 from covsim.methods import Function
 from covsim.statistics.unstated import Unstated
 from covsim.streams import digest
 from covsim.study.catalogue import built_in_names
 from covsim.study.choices import Choice, Grid
-from covsim.study.glimpse import Glimpse
+from covsim.study.glimpse import MOST_TRIED, Glimpse
 from covsim.study.identity import fingerprint
 from covsim.study.labels import AT_TRUTH
 from covsim.study.serving import is_meant_for
@@ -22,6 +23,7 @@ from covsim.study.sources import Source
 from covsim.study.study import ALGORITHM, Skip
 from covsim.study.sweeps import Sweep
 from covsim.study.truth import Aim, Truths, Wanted
+from covsim.usercode import never_works
 
 
 class Drawn(NamedTuple):
@@ -69,8 +71,16 @@ class Target:
         self.setting.statistic.check(self.setting)
         self.procedures = list(self._procedures())
         if self.is_unstated:
-            terms = dict.fromkeys(term for one in self.procedures for term in one.seen.terms)
-            self.setting = replace(self.setting, statistic=Unstated(named=tuple(terms) or ("value",)))
+            self.setting = replace(self.setting, statistic=Unstated(named=self._terms_seen()))
+
+    def _terms_seen(self) -> tuple[str, ...]:
+        """A method that lacks some is tried for longer, since it may give them only now and then."""
+        chosen = self.settings.terms or []
+        every = {*chosen, *(term for one in self.procedures for term in one.seen.terms)}
+        for one in (one for one in self.procedures if one.seen.terms):
+            one.seen.look_for(every)
+        seen = (term for one in self.procedures for term in one.seen.terms)
+        return tuple(dict.fromkeys([*seen, *chosen])) or ("value",)
 
     @property
     def is_unstated(self) -> bool:
@@ -81,7 +91,8 @@ class Target:
     def key(self) -> str:
         """What its cells' keys are made from."""
         _, population, _, source, example = self.drawn
-        return digest(ALGORITHM, source.stream, population.identity, fingerprint(example), self.statistic.identity)
+        key = digest(ALGORITHM, source.stream, population.identity, fingerprint(example), self.statistic.identity)
+        return digest(key, example.levels) if example.levels else key
 
     @cached_property
     def true_se(self) -> float | None:
@@ -183,13 +194,16 @@ class Target:
         """Its terms and their truth. Where no function returned anything, that is what the user must hear of."""
         try:
             return truths.find(self.wanted)
-        except InputError:
+        except InputError as error:
             broken = [one for one in self.procedures if self.is_unstated and not one.seen.gives and one.seen.traceback]
             if broken:
                 method, traceback = broken[0].method, broken[0].seen.traceback
-                raise RunError(
-                    f"The method {method.label} raised in all of its first experiments.\n{traceback}"
-                ) from None
+                raise never_works(f"method {method.label}", MOST_TRIED, traceback) from None
+            unnamed = [one for one in self.procedures if one.seen.gives and set(one.seen.gives).isdisjoint(STANDARD)]
+            if self.is_unstated and unnamed:
+                how = f"{unnamed[0].method.label} gives no estimate; for terms, return {{'estimate': {{term: ...}}}}"
+                raise InputError(f"{error} The method {how}.") from None
+            raise
             raise
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from covsim import usercode
-from covsim.contracts import DrawnTruth, Population, Statistic, Truth
+from covsim.contracts import DrawnTruth, Population, Statistic, Truth, UserFunction
 from covsim.errors import InputError, Unsuitable, describe, unknown
 from covsim.populations import Function as FunctionPopulation
 from covsim.study import entries, importing
@@ -77,6 +77,7 @@ class Truths:
         self.labels: set[str] = set()  # of all the study's populations and statistics
         self._terms: set[str] = set()  # of all its statistics
         self._chosen: set[str] = set()  # the keys of mappings that left terms out
+        self._follows_n = False  # the last one that was given came from a function of n
         self._unused: list[str] = []  # keys that are no label, in the last mapping that gave nothing
         self._served: dict[str, list[_Use]] = defaultdict(list)  # by where the truth was given
         self._found: dict[tuple[object, ...], Aim | str | None] = {}  # exact or given; `SIMULATE`; or neither
@@ -86,10 +87,13 @@ class Truths:
         population, statistic = wanted.population, wanted.statistic
         self._terms.update(wanted.terms, wanted.defining.terms if wanted.defining else ())
         key = (population.identity, population.label, statistic.identity, statistic.label, wanted.terms)
+        found = self._found.get(key)
         if key not in self._found:
+            self._follows_n = False
             given = self._from_user(wanted)
-            self._found[key] = _noted(given, wanted) if isinstance(given, Aim) else self._known(wanted) or given
-        found = self._found[key]
+            found = _noted(given, wanted) if isinstance(given, Aim) else self._known(wanted) or given
+            if not self._follows_n:
+                self._found[key] = found
         if isinstance(found, Aim):
             return found
         if found is None and self._unused:
@@ -161,7 +165,9 @@ class Truths:
                     where += f".{label}"
                     value = value.get(label)
                 else:
-                    value = _evaluate(value, population.component, wanted.defining or wanted.statistic.component, where)
+                    function = importing.resolve(value) if isinstance(value, str) else cast(UserFunction, value)
+                    self._follows_n |= "n" in usercode.parameters_of(function)
+                    value = _evaluate(function, wanted, where)
                     follows_parameters = True
             if isinstance(value, str) and value == SIMULATE:
                 return SIMULATE
@@ -176,11 +182,13 @@ class Truths:
     def check_sharing(self) -> None:
         """Refuse a given truth that served several statistics, or populations that it does not fit."""
         for term in sorted(self._chosen - self._terms):
-            raise unknown("term in `truth`:", term, self._terms)
+            raise unknown(
+                "term in `truth`:", term, self._terms, "If a method gives it only rarely, list it in `terms`."
+            )
         for where, uses in self._served.items():
             statistics = sorted({use.wanted.names[0] for use in uses})
             # A function may serve one statistic over a sweep, if it answers to the swept parameter.
-            answers = {(use.wanted.population.label, use.aim.truth.values.tobytes()) for use in uses}
+            answers = {(use.wanted.population.label, use.wanted.n, use.aim.truth.values.tobytes()) for use in uses}
             follows_a_sweep = len({use.wanted.statistic.name for use in uses}) == 1 and len(answers) == len(uses)
             if len(statistics) > 1 and not follows_a_sweep:
                 raise InputError(
@@ -285,13 +293,15 @@ def _is_leaf(value: object, terms: tuple[str, ...], labels: tuple[str, ...]) -> 
     return not callable(value) and not (isinstance(value, str) and ":" in value)
 
 
-def _evaluate(function: Any, population: Population, statistic: Statistic, where: str) -> object:
-    function = importing.resolve(function) if isinstance(function, str) else function
+def _evaluate(function: UserFunction, wanted: Wanted, where: str) -> object:
+    population, statistic = wanted.population.component, wanted.defining or wanted.statistic.component
     values = entries.parameters_of(statistic) | entries.parameters_of(population)
     if isinstance(population, FunctionPopulation):
         parameters = usercode.parameters_of(population.call).items()
         defaults = {name: p.default for name, p in parameters if p.default is not p.empty}
         values = entries.parameters_of(statistic) | defaults | population.parameters
+    if "n" in usercode.parameters_of(function):
+        values = {"n": wanted.n} | values
     try:
         return function(**usercode.only_named(function, values))
     except Exception as error:

@@ -13,11 +13,24 @@ from typing import Any
 import numpy as np
 
 from covsim.contracts import Incidents
-from covsim.errors import PROCESS_STATE, describe
+from covsim.errors import PROCESS_STATE, RunError, describe
 from covsim.usercode.watch import Crashed, TimedOut, Watch, current
 
 RAISED = "raised "  # starts the reason of every failure that is an exception in user code
 TIMED_OUT = "timed out"  # likewise, for a call that `timeout` cut short
+
+
+UNREADABLE = "What it returned cannot be read: "  # stands in for a traceback, which would show only covsim's own code
+
+
+class Unreadable(Exception):
+    """User code returned something of the wrong kind."""
+
+
+def never_works(function: str, experiments: int, traceback: str) -> RunError:
+    """The error for user code that failed whenever it was tried."""
+    verb = "failed" if traceback.startswith(UNREADABLE) else "raised"
+    return RunError(f"The {function} {verb} in all of its first {experiments} experiments.\n{traceback}")
 
 
 class _Exited(BaseException):
@@ -105,6 +118,9 @@ def _attempt(call: Callable[[int], Any], place: int, experiment: int, watch: Wat
         raise Crashed(watch.call, "ran out of memory") from None
     except _Exited as status:
         raise Crashed(watch.call, f"called os._exit({status})") from None
+    except Unreadable as error:
+        incidents.failures.setdefault(place, RAISED + describe(TypeError(error)))
+        incidents.traceback = incidents.traceback or f"{UNREADABLE}{error}."
     except (Exception, SystemExit) as error:
         _note_failure(incidents, place, error, RAISED + describe(error))
     return None

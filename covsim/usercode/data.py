@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 lazy import pandas as pd
 
-from covsim.contracts import Columns
-from covsim.contracts.arrays import has_long_integers, is_ragged
+from covsim.contracts import Columns, Levels
+from covsim.contracts.arrays import as_frame, has_long_integers, is_ragged
 
 FLOAT = np.dtype(np.float64)
 
@@ -45,7 +45,11 @@ def as_columns(data: Any, numbers: Collection[str] = (), may_differ: bool = Fals
     if len(columns) < len(named):
         raise ValueError("two columns have the same name")
     if {len(shape) for shape in shapes} != {1} or (len(shapes) > 1 and not may_differ):
-        raise ValueError("the data must be an array of one or two dimensions, or a DataFrame")
+        wide = [name for name, column in columns.items() if column.ndim != 1]
+        which = (
+            f"; {wide[0]!r} is not one column, so give each of its columns a name" if len(columns) > 1 and wide else ""
+        )
+        raise ValueError(f"the data must be an array of one or two dimensions, or a DataFrame{which}")
     return columns
 
 
@@ -77,7 +81,16 @@ def as_column(values: Any, may_be_labels: bool) -> NDArray[Any]:
     return np.where(missing, "", column.astype(str))
 
 
-def as_user_samples(columns: Columns) -> Callable[[int], Any]:
+def levels_in(data: Any) -> dict[str, list[str]] | None:
+    """The categories of each column whose own order is not the sorted one; None if it has no categories at all."""
+    kinds = data.dtypes.items() if hasattr(data, "columns") else ()
+    if isinstance(data, Mapping):
+        kinds = ((name, getattr(column, "dtype", None)) for name, column in data.items())
+    found = {str(name): list(map(str, kind.categories)) for name, kind in kinds if hasattr(kind, "categories")}
+    return {name: levels for name, levels in found.items() if levels != sorted(levels)} if found else None
+
+
+def as_user_samples(columns: Columns, levels: Levels | None = None) -> Callable[[int], Any]:
     """A function that gives user code its own copy of a sample: an array, or a DataFrame if wider.
 
     A sample whose columns differ in length is a dict of arrays.
@@ -96,7 +109,7 @@ def as_user_samples(columns: Columns) -> Callable[[int], Any]:
         long = {name: column.ravel() for name, column in columns.items()}
         edges = range(0, first.size + 1, first.shape[-1]) if first.size else [0] * (len(first) + 1)
     # Cutting one long frame is several times quicker than building many short ones.
-    frame = pd.DataFrame(long)
+    frame = as_frame(long, levels or {})
     index_of = cache(pd.RangeIndex)
 
     def sample(row: int) -> Any:

@@ -1,5 +1,6 @@
 """The columns of a scored table that are factors of its design, or may be."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -9,6 +10,9 @@ from covsim.files.header import is_same_name
 from covsim.study.spelling import reading
 
 LEVELS = "(levels)"  # the column that holds each row's (factor, value) pairs
+_NUMBERING = re.compile(
+    r"(dataset|rep|repno|replicate|replication|repetition|sim|simulation|run|iter|iteration)([_. ]?(id|no))?"
+)
 FEW = 10  # a column of numbers with more values than this, and a value seen once, is a measurement
 
 Levels = tuple[tuple[str, object], ...]
@@ -46,6 +50,19 @@ def label(population: str, levels: Levels) -> str:
     return values if population == "unknown" else f"{population}({values})"
 
 
+def numbered(rows: pd.DataFrame, others: pd.DataFrame, cells: pd.Series, pool: Sequence[str]) -> pd.DataFrame:
+    """With `experiment`, if a column is seen to number the experiments. It may start anew in each pooled value."""
+    if "sample" in rows:
+        return rows
+    pooled = [others[name] for name in others if any(is_same_name(name, one) for one in pool)]
+    named = [others[name] for name in others if _NUMBERING.fullmatch(name.lower()) and name not in pool]
+    for numbers in [rows.experiment] if "experiment" in rows else named:
+        keys = pd.concat([*pooled, pd.to_numeric(numbers, errors="coerce").fillna(numbers)], axis=1, ignore_index=True)
+        if not keys.assign(cell=cells).duplicated().any():
+            return rows.assign(experiment=keys.groupby(list(keys), dropna=False).ngroup())
+    return rows
+
+
 def _may_be_factor(values: pd.Series, cells: pd.Series) -> bool:
     """Within some cell, it takes several values again and again."""
     counts = values.groupby([cells, values], dropna=False, observed=True).size()
@@ -62,6 +79,7 @@ def _may_be_factor(values: pd.Series, cells: pd.Series) -> bool:
 def refuse_pooling(cells: pd.Series, columns: pd.DataFrame, named: Sequence[str], origin: str) -> None:
     """`cells` numbers each row's cell. Coverage pooled over a factor is that of none of its levels."""
     unnamed = [name for name in columns if not any(is_same_name(name, other) for other in named)]
+    unnamed = [name for name in unnamed if not _NUMBERING.fullmatch(name.lower())]  # which recurs where others do
     if found := [name for name in unnamed if _may_be_factor(columns[name], cells)]:
         names = ",".join(found)
         raise InputError(

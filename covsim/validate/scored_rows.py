@@ -12,13 +12,13 @@ from pydantic import BeforeValidator
 
 from covsim.bootstrap.rules import RESERVED
 from covsim.contracts import Side
-from covsim.contracts.outcomes import STANDARD
+from covsim.contracts.outcomes import meant_by
 from covsim.errors import InputError, unknown
 from covsim.files import Reading, read_table
 from covsim.files.header import is_same_name
 from covsim.results.manifest import Manifest
 from covsim.results.rows import is_taken
-from covsim.study.settings import Checked, Level, Number, as_axis
+from covsim.study.settings import Checked, Level, Number, as_axis, as_mapping_if_labelled
 from covsim.validate.factors import FEW
 from covsim.wording import first_few
 
@@ -30,7 +30,7 @@ class ScoreOptions(Checked):
 
     samples: str | None = None
     level: Level | None = None
-    truth: float | dict[str, float] | None = None
+    truth: Annotated[float | dict[str, float] | None, BeforeValidator(as_mapping_if_labelled)] = None
     null_value: Annotated[float | Literal["truth"] | None, Number] = None
     side: Side = "two"
     column: dict[str, str] = {}  # by role, where a column has another name
@@ -80,13 +80,22 @@ def read_rows(table: object, options: ScoreOptions) -> tuple[pd.DataFrame, pd.Da
         rows, rest, _ = _read(table, names | outcomes, options)
         # It may be a factor all the same, so it is still looked at before rows are pooled.
         others = rest.assign(df=rows.df) if "df" in outcomes else rest
-    if ("low" in rows) != ("high" in rows) or rows.columns.intersection([*STANDARD, *extras_of(options)]).empty:
+    if ("low" in rows) != ("high" in rows) or rows.columns.intersection(
+        ["estimate", "low", "p", *extras_of(options)]
+    ).empty:
         lacking = "the other of 'low' and 'high'" if has_limits else "'estimate', 'p', or 'low' and 'high'"
         raise InputError(
             f"{origin} needs a column {lacking}; it has {first_few([*rows, *others], 20)}. "
             "For one of another name, say so as in column.estimate=NAME or column.p=NAME."
         )
     return rows, others, origin
+
+
+def unread(rows: pd.DataFrame, others: pd.DataFrame, options: ScoreOptions) -> list[str]:
+    """A note on columns that look like outcomes which the table otherwise lacks."""
+    meant = {name: meant_by(name) for name in others if name not in (*options.by, *options.pool, *MAY_BE_FACTORS)}
+    words = [f"column.{role}={name}" for name, role in meant.items() if role and role not in rows]
+    return [f"Some columns were not read. If they are outcomes, say so: {' '.join(words)}."] if words else []
 
 
 def _is_outcome(role: str, values: pd.Series, has_limits: bool) -> bool:

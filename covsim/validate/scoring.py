@@ -32,7 +32,7 @@ from covsim.study.settings import MOST_CELLS, checked
 from covsim.validate import factors
 from covsim.validate.exporting import DESIGN
 from covsim.validate.scored_cells import OF_A_CELL, cells_of
-from covsim.validate.scored_rows import ScoreOptions, completed, read_rows
+from covsim.validate.scored_rows import ScoreOptions, completed, read_rows, unread
 
 
 @keywords_as_overrides
@@ -134,7 +134,8 @@ def _is_within(old: Manifest, new: Manifest) -> bool:
 
 def _scored(limits: object, options: ScoreOptions) -> tuple[Manifest, list[Piece]]:
     rows, others, origin = read_rows(limits, options)
-    by = [name for name in options.by if name not in options.column.values()]  # those tell cells apart already
+    roles = {name: role for role, name in options.column.items()}
+    by = [roles.get(name, name) for name in options.by]
     design = None
     if options.samples:
         if not Path(options.samples, DESIGN).is_file():
@@ -143,11 +144,23 @@ def _scored(limits: object, options: ScoreOptions) -> tuple[Manifest, list[Piece
     rows = factors.with_factors(completed(rows, options, design, origin), others, by, origin)
     groups = rows.groupby(OF_A_CELL, dropna=False, sort=False)
     if not design or rows.duplicated([*OF_A_CELL, "sample"]).any():  # exported samples are of one kind within a cell
-        factors.refuse_pooling(groups.ngroup(), others.assign(truth=rows.truth), [*options.by, *options.pool], origin)
-    notes = _unanswered(rows, design, origin) if design else []
+        factors.refuse_pooling(
+            groups.ngroup(),
+            others.assign(truth=rows.truth),
+            [*by, *(roles.get(name, name) for name in options.pool)],
+            origin,
+        )
+    notes = [*(_unanswered(rows, design, origin) if design else []), *unread(rows, others, options)]
+    rows = factors.numbered(rows, others, groups.ngroup(), options.pool)
     if groups.ngroups > MOST_CELLS:
         raise InputError(f"{origin} has {groups.ngroups:,} cells, over the limit of {MOST_CELLS:,}.")
     cells, pieces = zip(*cells_of(rows, options, design, origin), strict=True)
+    counts = {(cell.labels.setting, *cell.terms, cell.experiments) for cell in cells}
+    if rows.columns.intersection(["experiment", "sample"]).empty and len(counts) > len({one[:-1] for one in counts}):
+        notes.append(
+            "The methods have different numbers of rows, and `compare` pairs them by their order. If a column "
+            "numbers the experiments, name it, as in column.experiment=id."
+        )
     if any(cell.has_drawn_truth for cell in cells):
         notes.append("Where the truth differs from row to row, each row has its own, and `truth` is their mean.")
     config = {"name": options.name, "scored": os.path.basename(origin), "null_value": options.null_value}

@@ -59,3 +59,29 @@ def test_without_one_crossing_it_says_why(share, reason, rng):
 
 def test_a_jump_is_found_exactly(rng):
     assert searched(lambda n: float(n >= 23), Scale(2, 500, True, True), 0.8, rng).solution[:3] == (23, 22, 23)
+
+
+def test_a_solution_near_one_end_of_a_wide_range_is_as_exact_as_any(rng):
+    found = searched(lambda effect: stats.norm.cdf(effect / 1e-4 - 2), Scale(0, 1000, False, False), 0.8, rng).solution
+    assert found.solution_high - found.solution_low < 0.041 * found.solution
+    assert found.solution == pytest.approx(1e-4 * (2 + stats.norm.ppf(0.8)), rel=0.04)
+
+
+def test_a_mean_that_levels_off_does_not_rule_the_fit(rng):
+    """Far from the target its error all but vanishes."""
+
+    def mean(n):
+        return stats.norm.cdf((n - 70) / 6)
+
+    held = 0
+    for _ in range(30):
+        search, runs = Search(Scale(5, 500, True, True), Goal("n", "mean", 0.9, False, 0.02, 100_000)), {}
+        while not search.solution:
+            for n, count in search.wanted.items():
+                before = runs.get(n, np.empty(0))
+                runs[n] = np.append(
+                    before, mean(n) + 2 * mean(n) * (1 - mean(n)) * rng.normal(size=count - len(before))
+                )
+            search.learn({n: Reading(x.mean(), stats.sem(x)) for n, x in runs.items()})
+        held += search.solution.solution_low <= 78 <= search.solution.solution_high
+    assert stats.binomtest(held, 30, 0.95, "less").pvalue > RARE

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import RARE, command
 from scipy import optimize, special, stats
-from statsmodels.stats.power import TTestPower
+from statsmodels.stats.power import TTestIndPower, TTestPower
 
 import covsim
 
@@ -107,3 +107,17 @@ def test_over_100_seeds_its_limits_hold_the_exact_n():
     held = int(((found.solution_low <= exact) & (exact <= found.solution_high)).sum())
     print(f"{held} of 100 hold {exact}; experiments {np.percentile(found.experiments, [50, 95, 100])}")
     assert stats.binomtest(held, 100, 0.95, "less").pvalue > RARE
+
+
+def test_a_share_of_ones_own_is_solved_as_the_built_in_one_is():
+    keys = {"population": shifted, "method": z_test, "between": (5, 2000), "workers": 1, "tolerance": 0.08}
+    own = covsim.solve(**keys, measure={"small": lambda p: p <= 0.05}, target={"small": 0.9})
+    pd.testing.assert_frame_equal(own, covsim.solve(**keys, target={"rejection": 0.9}))
+
+
+def test_a_groups_own_size_with_its_report(here):
+    population = {"two_groups": {"second": {"mean": 0.7}, "n_first": 40}}
+    keys = POWER | {"population": population, "statistic": "mean_difference", "tolerance": 0.1}
+    (row,) = covsim.solve(**keys, vary="n_second", between=(10, 1000), out="out").itertuples()
+    assert_near(row, 40 * TTestIndPower().solve_power(0.7, 40, 0.05, 0.8, ratio=None))
+    assert (here / "out/figures/solution.png").exists()

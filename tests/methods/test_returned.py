@@ -123,3 +123,21 @@ def test_a_pair_that_is_mostly_reversed_may_be_an_estimate_and_its_se():
         repr(run(population="exponential", method=lambda x: (x.mean(), stats.sem(x)))).split()
     )
     assert "(estimate, se)" not in repr(run(method=lambda x: (x[0], 1.0)))
+
+
+@pytest.mark.parametrize(
+    ("returned", "meant"),
+    [
+        ({"estimate": 0.0, "se": 1.0, "lower": -1.0, "upper": 1.0}, "'low' and 'high'"),
+        (namedtuple("Fit", "beta stderr")(0, 1), "'estimate' and 'se'"),
+    ],
+)
+def test_other_programs_names_are_pointed_out(returned, meant):
+    assert run(method=lambda x: returned).notes[0].endswith(f"Did you mean {meant}?")
+
+
+def test_a_bare_number_is_explained_without_a_traceback():
+    with pytest.raises(
+        covsim.RunError, match=r"failed in all of its first 50 experiments.\nWhat it returned .* outcomes by name"
+    ):
+        run(method=lambda x: x.mean())

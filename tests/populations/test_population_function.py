@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from helpers import assert_same_summary, assert_share, run
 from scipy import stats
 
@@ -100,3 +101,30 @@ def test_groups_of_their_own_sizes_need_no_n(here):
 def test_slips_are_not_taken_for_small_samples(population, message):
     with pytest.raises(covsim.InputError, match=message):
         run(population=population, truth=0)
+
+
+def test_categories_keep_their_order_for_every_formula():
+    def doses(n, rng):
+        dose = np.arange(n + rng.integers(2)) % 3
+        return pd.DataFrame(
+            {
+                "g": pd.Categorical.from_codes(dose, ["placebo", "low", "high"]),
+                "y": dose + rng.normal(0, 0.01, len(dose)),
+            }
+        )
+
+    def fitted(sample):
+        return smf.ols("y ~ g", sample).fit().params
+
+    statistics = {"ols": {"formula": "y ~ g"}, "own": fitted}
+    keys = {"population": doses, "truth": {"g[T.low]": 1, "g[T.high]": 2}, "estimand": "effect", "experiments": 4}
+    summary = run(
+        **keys, statistic=statistics, method=["percentile", lambda d: {"estimate": fitted(d)}], B=9, n=30
+    ).summary
+    assert len(summary) == 6
+    assert summary.rmse.max() < 0.02
+
+
+def test_a_truth_may_be_a_series_or_follow_n():
+    assert run(population="linear_model", statistic="ols", truth=pd.Series({"x": 1.0})).summary.term.tolist() == ["x"]
+    assert run(truth=lambda n: 1 / n, n=[2, 4]).summary.truth.tolist() == [0.5, 0.25]

@@ -33,7 +33,7 @@ def of_estimators():
 
 
 def test_verdicts_on_size_and_on_power_that_is_not_earned(of_tests):
-    assert tables.main(of_tests._view).columns["verdict"] == [
+    assert tables.tests(of_tests._view).columns["verdict"] == [
         *("holds", "misses: rejects too often", "conservative", "misses: fails"),
         *("power", "power, but its size misses", "power", "power, but its size misses"),
     ]
@@ -68,3 +68,9 @@ def test_the_page_has_the_studys_own_figures_and_no_blank_column(name, figures, 
     assert ("coverage" in repr(result)) == (name == "of_estimators")
     for table in study.page(result._view).every(Table):
         assert table.name == "verdicts" or all(map(any, table.columns.values())), table.name
+
+
+def test_well_inside_a_one_sided_null_only_rejecting_too_often_has_a_verdict():
+    methods = {"t_test": None, "coin": lambda x, side: {"p": special.ndtr(x[0] + 1) / 10}}
+    result = run(population={"normal": {"mean": -1}}, method=methods, side="lower", null_value=0, experiments=500)
+    assert tables.tests(result._view).columns["verdict"] == ["", "misses: rejects too often"]

@@ -35,3 +35,15 @@ def test_cells_are_paired_along_any_axis_that_shares_samples(by, baseline):
     np.testing.assert_allclose(table.width_difference, others.width.to_numpy() - bases.width.to_numpy())
     with pytest.raises(covsim.InputError, match="the samples differ"):
         result.compare(10, by="n")
+
+
+def test_failures_of_one_method_do_not_make_the_other_seem_less_precise():
+    def frail(x):
+        return {"estimate": np.nan if abs(x.mean()) > 0.3 else x[::-1].sum() / len(x)}
+
+    result = run(method={"sound": lambda x: {"estimate": x.mean()}, "frail": frail}, experiments=400)
+    row = result.compare("sound").iloc[0]
+    assert (row.relative_precision, row.mse_difference) == pytest.approx((0, 0), abs=1e-12)
+    assert np.isnan(row.mse_p)
+    assert "which these figures leave out" in result._repr_html_()
+    assert "Least mean squared error" not in result._repr_html_()

@@ -235,3 +235,19 @@ def test_an_adaptive_cluster_grows_to_its_most(here):
         with distributed.Client(own, set_as_default=False) as client:
             run(method=until_four_have_worked, engine=client, experiments=2000)
     assert len(list(here.glob("worker-*"))) == 4
+
+
+def test_new_outcomes_are_the_same_here_on_workers_and_on_a_cluster(cluster, eager_workers):
+    def population(n, rng):
+        theta = rng.normal()
+        return covsim.Sample(rng.normal(theta, 1, 2 + rng.poisson(n)), truth=theta)
+
+    def mine(x, rng, null_value):
+        return {"estimate": x.mean(), "se": rng.normal(0.3, 0.2), "p": rng.random(), "rows": len(x)}
+
+    keys = {"population": population, "method": [mine, "bootstrap_t"], "null_value": "truth", "experiments": 300}
+    here = run(**keys).summary
+    assert here.failed[0] > 0
+    assert_same_summary(run(**keys, workers=2).summary, here)
+    assert_same_summary(run(**keys, engine=cluster).summary, here)
+    assert eager_workers

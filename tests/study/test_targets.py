@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_same_summary, run
+from helpers import assert_same_summary, assert_share, run
 from scipy import stats
 
 import covsim
@@ -75,3 +75,15 @@ def test_a_p_value_is_never_scored_for_a_null_value_that_it_does_not_test():
     with pytest.raises(covsim.InputError, match="no `null_value` argument"):
         run(**keys, method=test)
     assert run(**keys, method={"mine": {"call": test, "null_value": 0}}).summary.truth.tolist() == [0]
+
+
+@pytest.mark.parametrize(("threshold", "terms"), [(1, None), (2.7, ["a", "b"])])
+def test_a_term_that_is_given_only_now_and_then_keeps_its_row(threshold, terms):
+    def selecting(x):
+        return {"estimate": {"a": x[1]} | ({"b": x[0]} if x[0] > threshold else {})}
+
+    methods = [selecting, lambda x: {"estimate": {"a": x[1], "b": x[0]}}]
+    result = covsim.run(population="normal", method=methods, truth={"a": 0, "b": 0}, terms=terms, n=2, experiments=3000)
+    row = result.summary.iloc[1]
+    assert_share(1 - row.failed / 3000, stats.norm.sf(threshold), 3000)
+    assert row.bias > threshold

@@ -54,3 +54,11 @@ def test_a_design_with_a_p_or_a_df_of_its_own_is_not_read_as_outcomes(rng):
 def test_slips_are_refused(column, message):
     with pytest.raises(covsim.InputError, match=message):
         covsim.score({"b": [1.0, 2.0]}, truth=0, column=column)
+
+
+def test_rsimsums_layout_is_paired_by_its_dataset_also_where_that_starts_anew(rng):
+    rows = pd.DataFrame({"dgm": np.repeat([1, 2], 30), "dataset": np.tile(np.arange(30), 2), "b": rng.normal(size=60)})
+    rows = pd.concat([rows.assign(method="a"), rows.assign(method="b").drop([3, 40])]).sample(frac=1, random_state=0)
+    result = covsim.score(rows, truth=0, column={"estimate": "b"}, pool="dgm")
+    assert (result.compare("a").bias_difference_mcse.item(), result.summary.failed.sum()) == (0, 2)
+    assert "by their order" in covsim.score(rows[["method", "b"]], truth=0, column={"estimate": "b"}).notes[0]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from covsim.report.figures.canvas import COLOURS, GREY, Canvas, Look, nominal, segments, style
+from covsim.report.figures.canvas import COLOURS, GREY, SIZE, Canvas, Look, nominal, segments, style, text
 from covsim.report.figures.trends import Panels
 from covsim.report.view import View
 from covsim.results.manifest import BootstrapErrors, Shape
@@ -89,9 +89,7 @@ def estimates_against(view: View, cells: pd.DataFrame) -> Figure:
     names = view.procedure[cells.index].tolist()
     estimates = [scores.estimate[:, k] for scores, k in (first_experiments(view, row, ZIPPED) for row in cells.row)]
     pairs = list(combinations(range(len(names)), 2))[:MOST_PAIRS]
-    canvas = Canvas(
-        [f"{names[up]} (up) against {names[along]}" for along, up in pairs], "estimate", "estimate", height=2.3
-    )
+    canvas = Canvas([""] * len(pairs), "", height=2.3)
     least, most = np.nanquantile(np.concatenate(estimates), [0.001, 0.999])
     margin = 0.05 * (most - least) or 1
     ends = (least - margin, most + margin)
@@ -101,6 +99,8 @@ def estimates_against(view: View, cells: pd.DataFrame) -> Figure:
         panel.plot(estimates[along][:count], estimates[up][:count], ".", color=colour, markersize=2, alpha=0.5)
         panel.plot(ends, ends, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)))
         panel.set(xlim=ends, ylim=ends)
+        panel.set_xlabel(text(names[along], 36), fontsize=SIZE)
+        panel.set_ylabel(text(names[up], 36), fontsize=SIZE)
     return canvas.figure
 
 

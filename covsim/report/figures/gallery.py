@@ -8,14 +8,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from covsim.report.blocks import Picture
-from covsim.report.figures import experiments, lollipop, overviews, terms, trends
+from covsim.report.figures import experiments, lollipop, overviews, solutions, terms, trends
 from covsim.report.figures.canvas import style
 from covsim.report.figures.trends import Panels, trend
 from covsim.report.verdicts import is_exact
 from covsim.report.view import View, spread_out
 from covsim.results.compare import Pair, pairs_with
 from covsim.results.families import trait_of
+from covsim.results.manifest import Solved
 from covsim.results.measures import MEASURES
+from covsim.results.rows import swept_columns
 from covsim.study.labels import PROCEDURE, SETTING, phrase
 
 BARS = " Bars are 95% Monte Carlo intervals."
@@ -36,6 +38,10 @@ def _main_axis(view: View, cells: pd.DataFrame) -> str | None:
 
 def pictures(view: View) -> Iterator[Picture]:
     """In the order of the report."""
+    solved = view.stored.manifest.solved
+    if solved and solved["rows"]:
+        yield from _of_solving(view, solved)
+        return
     is_of_tests = view.done.has_p.any()
     if (view.compares_estimates or is_of_tests) and len(rows := lollipop.rows_for(view)):
         caption = "Each method's measures. The marks beside a point are its 95% Monte Carlo limits."
@@ -50,6 +56,20 @@ def pictures(view: View) -> Iterator[Picture]:
         yield from _of_tests(view.having("rejection"))
     if len(view.done):
         yield from _histograms(view)
+
+
+def _of_solving(view: View, solved: Solved) -> Iterator[Picture]:
+    measure = view.stored.measures.get(solved["measure"])
+    along = swept_columns(view.stored.manifest.cells).get(f"population.{solved['varied']}", solved["varied"])
+    if measure and len(cells := view.having(measure.name).cells):
+        if along != "n" and cells.groupby("n")[along].nunique().max() == 1:  # n then follows from what varies
+            cells = cells.assign(n=pd.NA)
+        panels = Panels(view.having(measure.name), along, cells)
+        caption = (
+            f"Each value that was tried; a larger marker had more experiments.{BARS} The dashed line is the target, "
+            f"and an upright one a solution, within its limits.{panels.remark}"
+        )
+        yield Picture("solution", caption, partial(solutions.search, panels, measure, solved))
 
 
 def _of_estimators(view: View) -> Iterator[Picture]:
