@@ -21,8 +21,16 @@ class Known(NamedTuple):
     shares_samples: bool
 
 
-def excess_over(target: float, known: Known, grid: Floats, centre: float, bend: float) -> tuple[Floats, Floats]:
-    """On the `grid`: the fit less the target, and its error. Shares are fitted as probits, and sizes as logarithms.
+class Excess(NamedTuple):
+    """A fit less the target, and its error: as probits, or in the sd of one experiment."""
+
+    gaps: Floats
+    errors: Floats
+    is_poor: bool  # the values lie further from it than chance would put them, and its errors are widened for that
+
+
+def excess_over(target: float, known: Known, grid: Floats, centre: float, bend: float) -> Excess:
+    """On the `grid`.
 
     Values near the `centre` say little of the curvature, so the higher terms have normal priors: each derivative is
     about `bend` times the one before. Their uncertainty stays in the error.
@@ -45,13 +53,16 @@ def excess_over(target: float, known: Known, grid: Floats, centre: float, bend: 
         overlap = np.sqrt(np.minimum.outer(known.counts, known.counts) / np.maximum.outer(known.counts, known.counts))
         variance = np.maximum(variance, np.vecdot(influence[:, :-2] @ overlap, influence[:, :-2]))
     freedom = len(observed) - 2
-    if freedom > 0 and misfit > special.chdtri(freedom, 0.001):  # as where discrete data make the measure a sawtooth
+    is_poor = freedom > 0 and misfit > special.chdtri(freedom, 0.001)
+    if is_poor:
         variance *= misfit / freedom
-    return wanted @ coefficients - goal, np.sqrt(variance)
+    nearest = np.argmin(np.abs(observed - goal))
+    unit = 1 if known.is_share else errors[nearest] * np.sqrt(known.counts[nearest])
+    return Excess((wanted @ coefficients - goal) / unit, np.sqrt(variance) / unit, is_poor)
 
 
 def _on_its_scale(target: float, known: Known) -> tuple[Floats, Floats, float]:
-    """The values, their errors and the target."""
+    """The values, their errors and the target: as probits for a share, and as logarithms where they are positive."""
     if known.is_share:
         start = special.ndtri((known.measured * known.counts + 0.5) / (known.counts + 1))
         return *_as_probits(known, start), special.ndtri(target)

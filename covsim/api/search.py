@@ -130,6 +130,7 @@ class Search:
         self.wanted = dict.fromkeys(scale.first_values, PILOT)
         self.solution: Solution | None = None
         self._is_share = goal.is_share
+        self._widest = 1.0  # of the fit's window; it narrows where the measure bends too much for the fit
         self._direction = 0  # 1 if the measure rises through the target; 0 until the crossing is bracketed
         self._centre = self._reach = 0.0  # the places of the root, and how far from it the sides are
 
@@ -231,9 +232,9 @@ class Search:
             self.solution = Solution(given[0], given[1], given[2], reason)
             return
         error = (high - low) / (2 * Z95)
-        self._reach = min(SIDES_AT * error, 0.25) if slope else error
-        if self._is_share and slope > 0:
-            self._reach = min(self._reach, 0.8 / slope)  # beyond that, a share is too near 0 or 1 to say much
+        self._reach = min(SIDES_AT * error, 0.25, self._widest / 2) if slope else error
+        if slope > 0:
+            self._reach = min(self._reach, 0.8 / slope)  # beyond that, a measure may level off
         shortfall = ((ends[2] - ends[1]) / (2 * tolerance * abs(ends[0]) or math.inf)) ** 2 - 1
         self._spend(min(int(self.spent * min(max(0.8 * shortfall, 0.04), 0.5)), room), error)
 
@@ -257,12 +258,14 @@ class Search:
         usual = np.sqrt(np.mean(spread[np.argsort(distances)[:2]] ** 2))
         z = self._direction * points.z
         points = points._replace(mcse=np.maximum(spread, usual) / np.sqrt(points.counts))
-        radius = max(WINDOW * self._reach, np.sort(distances)[:3].max())
+        radius = max(min(WINDOW * self._reach, self._widest), np.sort(distances)[:3].max())
         near = points.where(distances <= radius)
         grid = np.linspace(max(self._centre - radius, 0), min(self._centre + radius, 1), 4001)
         known = Known(near.places, near.measured, near.mcse, near.counts, self._is_share, self.shares_samples)
-        gaps, errors = excess_over(self.goal.target, known, grid, self._centre, self.scale.bend(self._centre))
+        gaps, errors, is_poor = excess_over(self.goal.target, known, grid, self._centre, self.scale.bend(self._centre))
         gaps *= self._direction
+        if is_poor:
+            self._widest = radius / 2
         rises = np.flatnonzero((gaps[:-1] < 0) & (gaps[1:] >= 0))
         root = rises[np.argmin(np.abs(grid[rises] - self._centre))] if len(rises) else np.argmin(np.abs(gaps))
         # Where the fit rules nothing out, the nearest value that is clearly on that side does.
