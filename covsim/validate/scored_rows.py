@@ -69,11 +69,15 @@ def read_rows(table: object, options: ScoreOptions) -> tuple[pd.DataFrame, pd.Da
     """The columns that have a role, the others, and what to call the table."""
     named = [*options.column.values(), *options.by, *options.pool]
     names = {role: role for role in ROLES if not any(is_same_name(role, name) for name in options.column.values())}
-    unsure = [role for role in MAY_BE_FACTORS if role not in options.column and role in names and role not in named]
+    unsure = [
+        role
+        for role in MAY_BE_FACTORS
+        if role not in options.column and not any(is_same_name(role, name) for name in named)
+    ]
     names = {role: name for role, name in names.items() if role not in MAY_BE_FACTORS} | options.column
     rows, others, origin = _read(table, names, options)
 
-    found = {role: name for role in unsure for name in others if is_same_name(name, role, is_guess=True)}
+    found = {role: name for role in unsure for name in others if is_same_name(name, role)}
     has_limits = "low" in rows or "high" in rows
     outcomes = {role: name for role, name in found.items() if _is_outcome(role, others[name], has_limits)}
     if outcomes:
