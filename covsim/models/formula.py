@@ -131,6 +131,7 @@ class ModelMatrix:
             example = on_left if has_response else "no left side, as in ~ age"
             raise Unsuitable(f"the formula needs {example}")
         self.spec = built.model_spec
+        self._plain_columns = self._if_all_are_plain(columns) if has_response else []
         names = (self.spec.rhs if has_response else self.spec).column_names
         self._is_offset = np.array([name.startswith(_OFFSET) for name in names], dtype=bool)
         self.offsets = [name for name in names if name.startswith(_OFFSET)]
@@ -153,6 +154,13 @@ class ModelMatrix:
         self.has_levels = bool(are_levels.any()) or len(ordered) <= len(self.terms)
         if any(factor.eval_method.value == "python" for factor in _factors(formula)):
             self._require_row_by_row(columns, built, has_response)
+
+    def _if_all_are_plain(self, columns: Columns) -> list[str]:
+        """The right side's names, if each is the intercept or a column of numbers as it stands, and so is the left."""
+        right, left = list(self.spec.rhs.column_names), list(self.spec.lhs.column_names)
+        are_numbers = all(columns[name].dtype.kind == "f" and name.isidentifier() for name in self.variables)
+        is_plain = {*right, *left} - {"Intercept"} == set(self.variables)
+        return right if are_numbers and is_plain else []
 
     def _require_row_by_row(self, columns: Columns, built: Any, has_response: bool) -> None:
         """A term such as `x - x.mean()` would be taken over a whole batch of samples, and never over a resample."""
@@ -184,6 +192,11 @@ class ModelMatrix:
     def _built(self, columns: Columns) -> tuple[Floats, Floats]:
         """The right side, offsets and all, and the left."""
         experiments, n = next(iter(columns.values())).shape
+        if self._plain_columns:  # formulaic takes a millisecond a call, which samples of many sizes would each pay
+            right = [
+                np.ones((experiments, n)) if name == "Intercept" else columns[name] for name in self._plain_columns
+            ]
+            return np.stack(right, axis=-1, dtype=float), np.array(columns[str(self.response)], dtype=float)
         try:
             with own_warning_filters(), np.errstate(all="ignore"):
                 warnings.simplefilter("error", DataMismatchWarning)  # a new level would pass for the first one
