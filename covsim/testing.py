@@ -17,6 +17,7 @@ from covsim.api.keywords import (
     Whole,
     keywords_as_overrides,
 )
+from covsim.compiling import workload
 from covsim.errors import InputError
 from covsim.results.scores import Scores
 from covsim.results.store import Store
@@ -25,6 +26,7 @@ from covsim.runner.engines import LocalEngine
 from covsim.runner.piece import Piece
 from covsim.runner.runner import Runner
 from covsim.study.building import build
+from covsim.study.calls import calls_of
 from covsim.study.cell import PlannedCell, simulation_notes
 from covsim.study.config import changes_of, refuse, take, with_changes
 from covsim.study.labels import phrase
@@ -86,6 +88,7 @@ def assert_coverage(
     truth: GivenTruth | None = None,
     seed: Whole = 1,
     timeout: float | None = None,
+    compile: bool | None = None,
     overrides: Iterable[str] = (),
 ) -> Seen:
     """Test that `function` covers as often as it should, with no more experiments than that takes.
@@ -94,7 +97,7 @@ def assert_coverage(
     ----------
     function
         The method under test, in any form that `run` takes.
-    population, statistic, n, level, side, scheme, B, truth, seed, timeout, overrides
+    population, statistic, n, level, side, scheme, B, truth, seed, timeout, compile, overrides
         As for `run`.
     expected
         The coverage that it should have. The default is the level.
@@ -132,9 +135,13 @@ def assert_coverage(
         methods[REFERENCE] = entry_of(options.like)[1]
     config = with_changes({"method": methods}, changes)
     study = build(replace(config, asked=config.asked | {"method": set(methods)}))
+    return workload.never_miscompiled(lambda: _tested(name, study, options))
+
+
+def _tested(name: str, study: Study, options: _Options) -> Seen:
     tested = [cell for cell in study.cells if cell.labels.method == SUBJECT]
     references = [_reference_for(cell, study, options) for cell in tested]
-    with study.running(), Driver(LocalEngine(1)) as driver:
+    with study.running(), Driver(LocalEngine(1)) as driver, workload.expecting(calls_of(study)):
         test = _Test(name, study, driver, options, sum(len(cell.terms) for cell in tested))
         seen = [test.run(cell, reference) for cell, reference in zip(tested, references, strict=True)]
     return seen[0]

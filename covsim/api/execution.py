@@ -8,7 +8,8 @@ from typing import Protocol
 from covsim.api import precision, trial
 from covsim.api.histograms import histograms_of
 from covsim.api.result import Result
-from covsim.api.resuming import default_folder, open_folder
+from covsim.api.resuming import default_folder, disown_miscompiled, open_folder
+from covsim.compiling import workload
 from covsim.errors import RunError
 from covsim.results.disk import claim, write_manifest
 from covsim.results.manifest import Manifest
@@ -18,6 +19,7 @@ from covsim.runner.driver import KillsWorkers
 from covsim.runner.packing import can_be_sent
 from covsim.runner.progress import Progress
 from covsim.runner.runner import Runner, driver_for
+from covsim.study.calls import calls_of
 from covsim.study.labels import phrase
 from covsim.study.study import Study
 from covsim.usercode.watch import Crashed
@@ -42,6 +44,10 @@ def execute_as_command(study: Study, policy: Policy | None = None) -> Result:
 
 def execute(study: Study, stop_if_broken: bool = True, isolate: bool = False, policy: Policy | None = None) -> Result:
     """With `isolate`, or a timeout, user code runs on workers, so that this process outlives a crash in it."""
+    return workload.never_miscompiled(lambda: _execute(study, stop_if_broken, isolate, policy))
+
+
+def _execute(study: Study, stop_if_broken: bool, isolate: bool, policy: Policy | None) -> Result:
     settings = study.settings
     isolate = study.has_user_code and (settings.timeout is not None or (isolate and _can_be_sent(study)))
     with ExitStack() as stack:
@@ -52,10 +58,16 @@ def execute(study: Study, stop_if_broken: bool = True, isolate: bool = False, po
             stack.enter_context(claim(Path(settings.out)))
             manifest, store = open_folder(Path(settings.out), study, progress, policy.question if policy else "")
         try:
-            with progress:
+            with progress, workload.expecting(calls_of(study), but=manifest.miscompiled):
                 manifest = _fill(Runner(study, store, driver, progress), manifest, store, stop_if_broken, policy)
         except (Crashed, KillsWorkers) as crash:
             raise RunError(_about(crash, study)) from None
+        except workload.Miscompiled as error:
+            if progress.shown:
+                progress.say(f"Compiled, the {error.title} gave other values, so it starts again as plain Python.")
+            if store.path:
+                disown_miscompiled(store.path, study, error.title)
+            raise
         if store.path is None:
             return Result(manifest, store, study)
         driver.engine.close(())

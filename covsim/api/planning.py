@@ -52,6 +52,7 @@ def plan(
     workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
+    compile: bool | None = None,
     progress: bool | None = None,
     name: str | None = None,
     title: str | None = None,
@@ -69,7 +70,7 @@ def plan(
         The design, as for `run`.
     side, estimand, terms, together, measure
         Likewise.
-    precision, out, resume, workers, engine, timeout, progress, name, title, aims, reference, overrides
+    precision, out, resume, workers, engine, timeout, compile, progress, name, title, aims, reference, overrides
         As for `run`.
 
     Returns

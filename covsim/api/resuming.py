@@ -19,6 +19,7 @@ from covsim.results.scores import Scores
 from covsim.runner.evaluation import run_task
 from covsim.runner.progress import Progress
 from covsim.study import importing, privacy
+from covsim.study.calls import resampled_functions
 from covsim.study.cell import Cell, PlannedCell
 from covsim.study.study import Study
 from covsim.wording import relative
@@ -58,6 +59,8 @@ def open_folder(path: Path, study: Study, progress: Progress, question: str = ""
     manifest = replace(Manifest.of(study), code=importing.code_fingerprint() if study.has_user_code else "")
     folder.stored_as = _keys_for_user_code(study, before.stored_as if before else {}, manifest.code, folder, progress)
     manifest = replace(manifest, stored_as=folder.stored_as)
+    if before and study.settings.resume:
+        manifest = replace(manifest, miscompiled=before.miscompiled)
     if before:
         is_another_job = not _goes_on_from(before, manifest, path, question)
         has_same_cells = before.stored_keys == manifest.stored_keys
@@ -96,6 +99,15 @@ def _fresh_keys(cells: Iterable[Cell]) -> dict[str, str]:
 def with_keys_for(manifest: Manifest) -> Manifest:
     """For the cells that a run has taken on since it began."""
     return replace(manifest, stored_as={**_fresh_keys(manifest.cells), **manifest.stored_as})
+
+
+def disown_miscompiled(path: Path, study: Study, title: str) -> None:
+    """Give the cells that may hold this statistic's compiled values new keys, under which nothing is stored."""
+    manifest = Manifest.read(path / MANIFEST)
+    labels = {cell.labels.statistic for cell, statistic in resampled_functions(study) if statistic.title == title}
+    fresh = _fresh_keys(cell for cell in manifest.cells if cell.labels.statistic in labels)
+    miscompiled = [*manifest.miscompiled, title]
+    write_manifest(path, replace(manifest, stored_as={**manifest.stored_as, **fresh}, miscompiled=miscompiled))
 
 
 def _keys_for_user_code(

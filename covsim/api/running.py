@@ -53,6 +53,7 @@ def run(
     workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
+    compile: bool | None = None,
     progress: bool | None = None,
     name: str | None = None,
     title: str | None = None,
@@ -120,6 +121,8 @@ def run(
         "local", "dask", `{"address": ...}` or a Dask Client.
     timeout
         The seconds that one call of your own code may take.
+    compile
+        False keeps your own statistics as plain Python. By default they are compiled where that repays the time.
     progress
         Whether to show a progress bar. By default there is one on a terminal and in a notebook.
     name, title, aims

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,6 +54,7 @@ class Solver:
                 if value is None:
                     self.searches[line].wanted = {}
                     self.searches[line].solution = Solution(reason="it does not resample")
+        self._first_searches = deepcopy(self.searches)
         config = privacy.portable(self.study.config, Path.cwd())
         self.question = digest(config, goal.varied, goal.measure, goal.target, scale.low, scale.high)
 
@@ -66,6 +68,7 @@ class Solver:
 
     def fill(self, runner: Runner, manifest: Manifest, store: Store) -> Manifest:
         """Returns the manifest of all that was run, with the solutions."""
+        self.searches = deepcopy(self._first_searches)  # a run may have to start again
         if not self.study.settings.resume:  # the values that an earlier run went on to must start afresh too
             first = {cell.key for cell in manifest.cells}
             manifest = replace(manifest, stored_as={key: to for key, to in manifest.stored_as.items() if key in first})

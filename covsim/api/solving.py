@@ -87,6 +87,7 @@ def solve(
     workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
+    compile: bool | None = None,
     progress: bool | None = None,
     name: str | None = None,
     title: str | None = None,
@@ -113,7 +114,7 @@ def solve(
         The most to spend on one cell. The default is 100,000, whatever the study's own is.
     population, statistic, method, scheme, n, B, level, seed, truth, null_value, side, estimand, terms, together
         The design, as for `run`.
-    measure, scenarios, out, resume, workers, engine, timeout, progress, name, title, aims, overrides
+    measure, scenarios, out, resume, workers, engine, timeout, compile, progress, name, title, aims, overrides
         As for `run`.
 
     Returns

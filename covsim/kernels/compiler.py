@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the two operations that numba has no spelling for."""
+"""How kernels are compiled, and the operations that numba has no spelling for."""
 
 import zlib
 from contextlib import suppress
@@ -8,12 +8,14 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 from covsim.contracts import UserFunction
 from covsim.kernels import DEFINED
 
+LANES = 4  # doubles in one vector instruction
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
@@ -88,5 +90,27 @@ def _add_row(context: Any, totals: Any, table: Any, row: Any) -> Any:
     return totals(totals, table, types.uint64), generate
 
 
+def _exchange_rows(context: Any, table: Any, rows: Any) -> Any:
+    """Bitonic merging, lane by lane and in registers, of a tuple of 2, 4 or 8 rows of `LANES` values without NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), LANES)
+        data = builder.bitcast(context.make_array(table)(context, builder, arguments[0]).data, vector.as_pointer())
+        places = [builder.gep(data, [row]) for row in cgutils.unpack_tuple(builder, arguments[1])]
+        values = [builder.load(place, align=8) for place in places]
+        kind = ir.FunctionType(vector, [vector, vector])
+        ends = [cgutils.get_or_insert_function(builder.module, kind, f"llvm.{end}num.v4f64") for end in ("min", "max")]
+        for gap in (4, 2, 1):
+            for at in (at for at in range(len(values) - gap) if not at & gap):
+                pair = (values[at], values[at + gap])
+                values[at], values[at + gap] = (builder.call(end, pair, fastmath=("nnan", "nsz")) for end in ends)
+        for value, place in zip(values, places, strict=True):
+            builder.store(value, place, align=8)
+        return context.get_dummy_value()
+
+    return types.none(table, rows), generate
+
+
+exchange_rows: Any = intrinsic(_exchange_rows)
 wide_multiply: Any = intrinsic(_wide_multiply)
 add_row: Any = intrinsic(_add_row)

@@ -53,6 +53,7 @@ def interval(
     workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
+    compile: bool | None = None,
     progress: bool | None = None,
     encoding: str | None = None,
     decimal: DecimalMark | None = None,
@@ -98,7 +99,7 @@ def interval(
         Also give the spread of the limits over so many further bootstraps.
     out
         The folder for the table and a page of figures. Without it, nothing is written.
-    seed, workers, engine, timeout, progress, overrides
+    seed, workers, engine, timeout, compile, progress, overrides
         As for `run`.
     encoding, decimal, sheet, totals
         How to read a file that leaves them open.
@@ -149,6 +150,7 @@ def analyse(
     workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
+    compile: bool | None = None,
     progress: bool | None = None,
     encoding: str | None = None,
     decimal: DecimalMark | None = None,
@@ -162,7 +164,7 @@ def analyse(
     ----------
     data, statistic, method, scheme, B, level, side, column, group, cluster, strata, trials, missing, low, high
         As for `interval`.
-    calibrate, experiments, screen, reruns, seed, out, workers, engine, timeout, progress, overrides
+    calibrate, experiments, screen, reruns, seed, out, workers, engine, timeout, compile, progress, overrides
         As for `interval`.
     encoding, decimal, sheet, totals
         As for `interval`.

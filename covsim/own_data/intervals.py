@@ -12,6 +12,7 @@ import pandas as pd
 from covsim.api.execution import execute
 from covsim.api.result import Result
 from covsim.bootstrap.loop import Sharing
+from covsim.compiling import workload
 from covsim.errors import RunError
 from covsim.own_data import tails
 from covsim.own_data.analysis import Analysis
@@ -30,6 +31,7 @@ from covsim.runner.evaluation import Evaluated, evaluate
 from covsim.runner.runner import driver_for, scrub
 from covsim.runner.spread import AmongWorkers
 from covsim.study.building import study_of
+from covsim.study.calls import calls_of
 from covsim.study.importing import importable
 from covsim.study.overrides import Words
 from covsim.study.sources import Given
@@ -46,6 +48,10 @@ SLOW = 5.0  # seconds for one bootstrap, beyond which the page does without reru
 
 def analysis_of(data: object, words: Words) -> Analysis:
     """What `interval` and `analyse` do."""
+    return workload.never_miscompiled(lambda: _analysis_of(data, words))
+
+
+def _analysis_of(data: object, words: Words) -> Analysis:
     with ExitStack() as stack:
         stack.enter_context(importable())
         call = call_of(data, words)
@@ -54,6 +60,7 @@ def analysis_of(data: object, words: Words) -> Analysis:
         if out:
             stack.enter_context(claim(out, "interval"))
         sharing = AmongWorkers(stack.enter_context(driver_for(study)))
+        stack.enter_context(workload.expecting(calls_of(study, experiments=1)))
         stack.enter_context(one_blas_thread())
         stack.enter_context(np.errstate(all="ignore"))
 

@@ -1,5 +1,6 @@
 """What `covsim plan` prints."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -15,8 +16,8 @@ from covsim.study.study import Study
 from covsim.wording import duration, number, printable
 
 
-def plan_text(study: Study, seconds: float, size: int, workers: int) -> str:
-    """The resolved config, the cells, the notes and the cost."""
+def plan_text(study: Study, seconds: float, size: int, workers: int, paths: Sequence[str]) -> str:
+    """The resolved config, the cells, the notes, the `paths` of the user's statistics, and the cost."""
     manifest = Manifest.of(study)
     rows = pd.concat(rows_of(manifest), axis=1)
     columns = tables.labels(rows, [name for name in (*ROW, *QUESTION) if name in rows])
@@ -25,7 +26,8 @@ def plan_text(study: Study, seconds: float, size: int, workers: int) -> str:
     table = Table("cells", f"{len(rows):,} cells.", columns, frozenset(["n", "B", "truth"]))
     about = "At most about" if study.settings.precision else "About"
     cost = f"{about} {duration(seconds)} on {workers} core(s), and {number(size / 1e6, 2)} MB on disk."
-    lines = [*simulation_notes(study.cells), *manifest.notes, *tables.skip_notes(study.skips), cost]
+    lines = [*simulation_notes(study.cells), *manifest.notes, *tables.skip_notes(study.skips)]
+    lines += [*(privacy.scrubbed(path, study.secrets) for path in paths), cost]
     config = {key: value for key, value in study.config.items() if key != "reference"}
     parts = [
         printable(formats.as_yaml(privacy.portable(config, Path.cwd()))).rstrip(),

@@ -105,6 +105,7 @@ class Manifest:
     earlier_versions: Sequence[EarlierVersions] = ()
     measured: Mapping[str, OwnMeasure] = field(default_factory=dict)
     solved: Solved | None = None
+    miscompiled: Sequence[str] = ()  # statistics, by title, that a resumed run must not compile again
 
     @classmethod
     def of(cls, study: Study) -> Self:

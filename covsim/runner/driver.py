@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from covsim.compiling import workload
 from covsim.errors import RunError
 from covsim.runner.engines import Engine, Pending, Work, WorkerLost
 from covsim.runner.evaluation import run_task
@@ -61,6 +62,9 @@ class Driver:
         if self.watch and not self.engine.is_in_this_process:
             trail = self.watch.folder / f"{id(self)}-{next(self._numbers)}.trail"
             function = partial(on_trail, function, trail, self.watch.timeout)
+        if (calls := workload.expected()) and not self.engine.is_in_this_process:
+            shares = {title: count / self.engine.workers for title, count in calls.items()}
+            function = partial(workload.on_worker, function, shares)
         self.pending[self.engine.submit(function, *arguments)] = _Sent(asked, trail, is_alone)
 
     def _finished[A: (Task, int)](

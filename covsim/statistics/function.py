@@ -1,7 +1,5 @@
 """A user's function as the statistic."""
 
-import warnings
-from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial, update_wrapper
 from typing import Any, ClassVar, Literal, Self
@@ -17,10 +15,7 @@ from covsim.contracts import (
     Floats,
     Incidents,
     Levels,
-    Numbers,
     Population,
-    Reasons,
-    Resamples,
     Samples,
     Scheme,
     Statistic,
@@ -28,11 +23,9 @@ from covsim.contracts import (
     Truth,
     UserFunction,
 )
-from covsim.contracts.fit import by_term
-from covsim.errors import Unsuitable, describe
+from covsim.errors import Unsuitable
 from covsim.populations.finite import Finite
-from covsim.resamples import Rows
-from covsim.usercode import watch
+from covsim.statistics.function_fit import FunctionFit
 
 INDEX_NAMES = ("indices", "index", "idx", "i")
 Caller = Callable[[int], object]  # from the number of a sample in a batch
@@ -60,10 +53,10 @@ class Function(Statistic):
     high: float | None = None
     _terms: tuple[str, ...] = ("value",)
     _style: Literal["sample", "columns", "indices"] = "sample"
-    _arguments: tuple[str, ...] = ()  # the columns that are passed one by one
+    _arguments: tuple[str, ...] = ()
     _was_reordered: bool = False
     _levels: Levels = {}
-    _error: Function | None = None  # `se`, as a statistic of its own
+    _error: Function | None = None
 
     def __init__(self, call: UserFunction | None = None, truth: object = None, **parameters: object) -> None:
         super().__init__(**{"call": call, "given_truth": truth, **parameters})
@@ -109,6 +102,26 @@ class Function(Statistic):
     def takes_axis(self) -> bool:
         """Whether it has an `axis` that is covsim's to set."""
         return "axis" in usercode.parameters_of(self.call) and "axis" not in self.parameters
+
+    @property
+    def takes_rows(self) -> bool:
+        """Whether it is called as R's boot calls a statistic, with the sample and the rows that were drawn."""
+        return self._style == "indices"
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The columns that it is passed one by one; none if it takes the sample whole."""
+        return self._arguments
+
+    @property
+    def levels(self) -> Levels:
+        """Of the categories in the sample that it was prepared with."""
+        return self._levels
+
+    @property
+    def error(self) -> Function | None:
+        """`se`, as a statistic of its own."""
+        return self._error
 
     def prepared(self, population: Population, example: Samples) -> Self:
         prepared = self._for_columns(list(example.columns))
@@ -172,11 +185,13 @@ class Function(Statistic):
     def bounds(self, population: Population) -> TermBounds:
         return (-np.inf if self.low is None else self.low, np.inf if self.high is None else self.high)
 
+    def keywords_for(self, columns: Columns) -> dict[str, object]:
+        """Those of a call on one sample."""
+        return self.parameters | {"axis": -1} if self._takes_batches(columns) else self.parameters
+
     def caller(self, columns: Columns) -> Caller:
         """A function of a row number that calls the user's with that sample."""
-        call, keywords = self.call, dict(self.parameters)
-        if self._takes_batches(columns):
-            keywords["axis"] = -1
+        call, keywords = self.call, self.keywords_for(columns)
         if self._style == "columns":
             chosen = [columns[name] for name in self._arguments]
             return lambda row: call(*[column[row].copy() for column in chosen], **keywords)
@@ -270,112 +285,3 @@ def _by_name(call: Caller, row: int) -> dict[str, float]:
 
 def _named(result: object) -> dict[str, float]:
     return usercode.as_terms(result, "the statistic returned")
-
-
-def _unless_negative(se: Floats) -> Floats:
-    return np.where(se < 0, np.nan, se)
-
-
-class FunctionFit(Fit):
-    """Calls the function on each resample, or on whole batches where it can take them."""
-
-    statistic: Function
-
-    @cached_property
-    def estimate(self) -> Floats:
-        values, self.incidents = self.statistic.on_samples(self.samples)
-        return values
-
-    @cached_property
-    def _of_error(self) -> FunctionFit:
-        assert self.statistic._error, "the statistic has no `se`"
-        return FunctionFit(self.statistic._error, self.samples)
-
-    @cached_property
-    def se(self) -> Floats:
-        return _unless_negative(self._of_error.estimate)
-
-    @property
-    def why_no_se(self) -> Reasons:
-        se = self._of_error.estimate
-        reasons = {"the statistic's se is negative": se < 0}
-        for experiment, reason in self._of_error.incidents.failures.items():
-            reasons.setdefault(f"the statistic's se {reason}", np.zeros(se.shape, dtype=bool))[experiment] = True
-        return reasons
-
-    def evaluate_se(self, resamples: Resamples) -> Floats:
-        return _unless_negative(self._of_error.evaluate(resamples))
-
-    def evaluate(self, resamples: Resamples) -> Floats:
-        statistic, (experiments, count) = self.statistic, resamples.shape
-        values = np.full((experiments * count, len(statistic.terms)), np.nan)
-        streams = resamples.samples.streams
-        first = resamples.tile.experiments.start or 0
-        seeds = streams.child(f"global {resamples.tile.span.start}").small_seeds()
-        for places, samples in resamples.batches():
-            fill = partial(self._fill, values, _Batch(statistic, resamples, places, samples), first)
-            _, incidents = usercode.call_each(fill, seeds, statistic.title, streams.experiments.tolist())
-            for e, message in incidents.warnings.items():
-                self.incidents.warnings.setdefault(first + e, message)
-            for e, reason in incidents.failures.items():
-                self.incidents.unfinished.setdefault(first + e, reason)
-        return by_term(values, resamples)
-
-    def _fill(self, values: Floats, batch: _Batch, first: int, e: int) -> None:
-        """Evaluate the resamples that the batch has of the tile's e-th experiment."""
-        if first + e in self.incidents.unfinished:
-            return
-        rows = slice(batch.edges[e], batch.edges[e + 1])
-        at_once = self._on_batch(first + e, batch.columns, rows)
-        values[batch.places[rows]] = self._row_by_row(batch.caller, rows) if at_once is None else at_once
-
-    def _on_batch(self, experiment: int, columns: Columns, rows: slice) -> Floats | None:
-        """Batches are checked against a single call until two of their shape have passed in this experiment."""
-        count = rows.stop - rows.start
-        n = next(iter(columns.values())).shape[-1]
-        if count <= 1:
-            return None
-        passed = self.remember("batches passed", Counter[tuple[int, int, int]])
-        batch = self.statistic.on_batch(columns, rows, verify=passed[experiment, count, n] < 2)
-        if batch is not None:
-            passed[experiment, count, n] += 1
-        return batch
-
-    def _row_by_row(self, one: Caller, rows: slice) -> Floats:
-        values = np.full((rows.stop - rows.start, len(self.statistic.terms)), np.nan)
-        as_values = self.statistic.values
-        clock = watch.current()
-        for place, row in enumerate(range(rows.start, rows.stop)):
-            if clock and (clock.timeout or place % 16 == 0):  # without a timeout, it need only show signs of life
-                clock.begin_again()
-            try:
-                result = one(row)
-                values[place] = result if isinstance(result, float) else as_values(result)
-            except MemoryError:
-                raise
-            except (Exception, SystemExit) as error:
-                warnings.warn(f"a replicate is undefined: {describe(error)}", RuntimeWarning, stacklevel=1)
-        return values
-
-
-class _Batch:
-    """Resamples of one size, in the order of their experiments."""
-
-    def __init__(self, statistic: Function, resamples: Resamples, places: Numbers, samples: Samples) -> None:
-        self.statistic = statistic
-        self.resamples = resamples
-        self.places = places
-        self.columns = samples.for_user()
-        self.edges = np.searchsorted(places, np.arange(resamples.shape[0] + 1) * resamples.shape[1])
-
-    @cached_property
-    def caller(self) -> Caller:
-        """Made only if it is needed: for wide samples it builds a DataFrame."""
-        statistic, resamples = self.statistic, self.resamples
-        if statistic._style != "indices" or not isinstance(resamples, Rows):
-            return statistic.caller(self.columns)
-        # As R's boot does: the original sample, and the rows that were drawn.
-        sample = usercode.as_user_samples(resamples.samples.for_user(), statistic._levels)
-        count = resamples.shape[1]
-        indices = resamples.indices().reshape(-1, resamples.size).astype(np.intp)
-        return lambda row: statistic.call(sample(row // count), indices[row], **statistic.parameters)

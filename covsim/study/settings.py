@@ -112,12 +112,13 @@ class Reference(Checked):
 
 
 class Execution(Checked):
-    """Where the work is done. No number depends on it."""
+    """Where and how the work is done. No number depends on it."""
 
     workers: Annotated[int, Number, Field(ge=1, le=MOST_WORKERS)] | None = None
     engine: object = "local"
     out: str | None = None
     progress: bool | None = None
+    compile: bool = True
 
 
 class Settings(Execution):

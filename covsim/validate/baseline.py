@@ -99,6 +99,7 @@ def check(
     workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
+    compile: bool | None = None,
     progress: bool | None = None,
     name: str | None = None,
     title: str | None = None,
@@ -122,7 +123,7 @@ def check(
         The design, as for `run`.
     side, estimand, terms, together, measure
         Likewise.
-    workers, engine, timeout, progress, name, title, aims, reference, overrides
+    workers, engine, timeout, compile, progress, name, title, aims, reference, overrides
         As for `run`.
 
     Returns

@@ -19,6 +19,7 @@ from covsim.api.keywords import (
     Whole,
     keywords_as_overrides,
 )
+from covsim.compiling import workload
 from covsim.errors import own_warning_filters
 from covsim.report.blocks import Table
 from covsim.results.disk import claim
@@ -26,6 +27,7 @@ from covsim.runner.engines import one_blas_thread
 from covsim.study.cell import simulation_notes
 from covsim.study.config import changes_of, refuse, take
 from covsim.study.importing import importable
+from covsim.study.overrides import Override
 from covsim.study.settings import Checked
 from covsim.usercode.watch import watching
 from covsim.validate.audit import references
@@ -76,6 +78,7 @@ def audit(
     workers: Whole | None = None,
     engine: Engine | None = None,
     timeout: float | None = None,
+    compile: bool | None = None,
     progress: bool | None = None,
     overrides: Iterable[str] = (),
 ) -> Audit:
@@ -95,7 +98,7 @@ def audit(
         To replace those of covsim's own battery of skewed, tied, tiny and shifted populations.
     out
         The folder for the findings, as JSON and as a page. Without it, nothing is written.
-    seed, truth, workers, engine, timeout, progress, overrides
+    seed, truth, workers, engine, timeout, compile, progress, overrides
         As for `run`.
 
     Returns
@@ -126,12 +129,16 @@ def audit(
         watching(None),
     ):
         warnings.filterwarnings("ignore", "All-NaN|Mean of empty|Degrees of freedom")
-        setup = Setup(function, options.like, changes)
-        with setup.study.running():
-            verdict = _audit(setup, options)
+        verdict = workload.never_miscompiled(lambda: _set_up_and_audit(function, options, changes))
         if options.out:
             verdict.write(Path(options.out))
     return verdict
+
+
+def _set_up_and_audit(function: OneComponent, options: _Options, changes: list[Override]) -> Audit:
+    setup = Setup(function, options.like, changes)
+    with setup.study.running():
+        return _audit(setup, options)
 
 
 def _audit(setup: Setup, options: _Options) -> Audit:

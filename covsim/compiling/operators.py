@@ -1,0 +1,132 @@
+"""A pass of numba's compiler that mends arithmetic and indexing, once the types are known.
+
+numba's whole numbers wrap around, and its indexing by arrays does not check their lengths.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+
+from numba import types
+from numba.core import ir
+from numba.core.compiler import StateDict
+from numba.core.compiler_machinery import FunctionPass, register_pass
+
+from covsim.compiling.obstacle import Obstacle
+from covsim.kernels import like_python
+
+StandIn = Callable[..., object] | None  # None leaves it to numba
+
+_OF_WHOLE_NUMBERS: dict[object, StandIn] = {
+    operator.add: like_python.add,
+    operator.sub: like_python.subtract,
+    operator.mul: like_python.multiply,
+    operator.pow: like_python.whole_power,
+}
+
+
+class _Unchecked(Exception):
+    """There is no stand-in, and numba's own cannot be trusted."""
+
+
+def _is_flat(kind: types.Type, of: type = types.Type) -> bool:
+    return isinstance(kind, types.Array) and kind.ndim == 1 and isinstance(kind.dtype, of)
+
+
+def _for_arithmetic(operation: object, left: types.Type, right: types.Type) -> StandIn:
+    if operation is operator.lshift:
+        raise _Unchecked
+    if left == right == types.boolean and operation in (operator.add, operator.sub):
+        return like_python.add_truths
+    if all(isinstance(kind, types.Integer | types.Boolean) for kind in (left, right)):
+        return _OF_WHOLE_NUMBERS.get(operation)
+    if operation is not operator.pow or not isinstance(right, types.Number):
+        return None
+    if isinstance(left, types.Number):
+        return like_python.power
+    if left.dtype == types.float64:
+        return like_python.powers
+    return like_python.whole_powers if isinstance(right, types.Integer) else None
+
+
+def _is_simple(index: types.Type) -> bool:
+    parts = index if isinstance(index, types.BaseTuple) else [index]
+    return all(isinstance(part, types.Integer | types.SliceType | types.NoneType) for part in parts)
+
+
+def _for_reading(target: types.Type, index: types.Type) -> StandIn:
+    if not isinstance(target, types.Array) or _is_simple(index):
+        return None
+    if isinstance(index, types.Array) and index.dtype == types.boolean and index.ndim == target.ndim:
+        return like_python.masked
+    if _is_flat(target) and _is_flat(index, types.Integer):
+        return like_python.taken
+    if target.ndim == 2 and isinstance(index, types.UniTuple) and _is_flat(index.dtype, types.Integer):
+        return like_python.taken_in_pairs
+    raise _Unchecked
+
+
+def _for_writing(target: types.Type, index: types.Type, value: types.Type) -> StandIn:
+    if not isinstance(target, types.Array) or _is_simple(index):
+        return None
+    if _is_flat(target) and _is_flat(index, types.Boolean):
+        return like_python.set_each_masked if _is_flat(value) else like_python.set_masked
+    raise _Unchecked
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class MendOperators(FunctionPass):  # type: ignore[misc]
+    """Each stand-in returns the type that numba's own operation would."""
+
+    _name = "covsim_operators"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: StateDict) -> bool:
+        """Returns True, for "it was changed"."""
+        for block in state.func_ir.blocks.values():
+            body = []
+            for statement in block.body:
+                try:
+                    body += _mended(state, block.scope, statement)
+                except _Unchecked:
+                    where = statement.loc
+                    raise Obstacle("this kind of operation is not compiled", where.filename, where.line) from None
+            block.body = body
+        return True
+
+
+def _mended(state: StateDict, scope: ir.Scope, statement: ir.Stmt) -> list[ir.Stmt]:
+    def kinds(variables: Sequence[ir.Var]) -> list[types.Type]:
+        return [types.unliteral(state.typemap[variable.name]) for variable in variables]
+
+    value = statement.value if isinstance(statement, ir.Assign) else None
+    op = value.op if isinstance(value, ir.Expr) else ""
+    stand_in = None
+    if op in ("binop", "inplace_binop"):
+        operands = [value.lhs, value.rhs]  # type: ignore[union-attr]
+        left, right = kinds(operands)
+        if op == "binop":
+            stand_in = _for_arithmetic(value.fn, left, right)  # type: ignore[union-attr]
+        elif not isinstance(left, types.Array):
+            stand_in = _for_arithmetic(value.immutable_fn, left, right)  # type: ignore[union-attr]
+    elif op == "getitem":
+        operands = [value.value, value.index]  # type: ignore[union-attr]
+        stand_in = _for_reading(*kinds(operands))
+    elif isinstance(statement, ir.SetItem):
+        operands = [statement.target, statement.index, statement.value]
+        stand_in = _for_writing(*kinds(operands))
+    if stand_in is None:
+        return [statement]
+
+    where = statement.loc
+    function = scope.redefine("$stand_in", where)
+    kind = state.typemap[function.name] = state.typingctx.resolve_value_type(stand_in)
+    call = ir.Expr.call(function, operands, (), where)
+    state.calltypes[call] = state.typingctx.resolve_function_type(kind, kinds(operands), {})
+    if isinstance(statement, ir.Assign):
+        result = statement.target
+    else:
+        result = scope.redefine("$nothing", where)
+        state.typemap[result.name] = types.none
+    return [ir.Assign(ir.Global("stand_in", stand_in, where), function, where), ir.Assign(call, result, where)]

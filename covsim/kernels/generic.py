@@ -1,0 +1,103 @@
+"""Steps of compiled statistics whose code depends on the types that they are given.
+
+Each plain function here is a name alone. numba asks the function below it for the code, and None refuses those types.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from covsim.contracts import Floats, Real
+from covsim.kernels.compiler import step
+from covsim.kernels.pairwise import pairwise_sum
+from covsim.kernels.sorting import ascending
+
+Values = Floats | Sequence[float]
+Axis = int | None
+Code = Callable[..., object] | None
+
+
+@step
+def require(condition: object) -> None:
+    """Leave this resample to the plain call, unless the condition holds."""
+    if not condition:
+        raise ArithmeticError
+
+
+@step
+def require_no_nan(x: Floats) -> None:
+    """Without a branch for each value."""
+    count = 0
+    for i in range(len(x)):
+        count += x[i] != x[i]
+    require(count == 0)
+
+
+def flat(x: Values | float, axis: Axis) -> Floats:
+    """An array, list or tuple in one dimension. Only what has one already may be given an `axis`."""
+    raise NotImplementedError
+
+
+def _flat(x: types.Type, axis: types.Type) -> Code:
+    if not isinstance(axis, types.NoneType | types.Omitted):
+        return _along if isinstance(x, types.Array) and x.ndim == 1 else None
+    if isinstance(x, types.Array):
+        return (lambda x, axis: x) if x.ndim == 1 else lambda x, axis: x.ravel()
+    return (lambda x, axis: np.array([x])) if isinstance(x, types.Number) else lambda x, axis: np.array(x)
+
+
+def _along(x: Floats, axis: int) -> Floats:
+    require(axis == 0 or axis == -1)
+    return x
+
+
+def added(x: Floats) -> float:
+    """The sum of a flat array; a whole number, unless it holds floats."""
+    raise NotImplementedError
+
+
+def _added(x: types.Type) -> Code:
+    return (lambda x: pairwise_sum(x)) if x.dtype == types.float64 else lambda x: x.sum()
+
+
+def in_order(x: Floats) -> Floats:
+    """A sorted copy of a flat array without NaN."""
+    raise NotImplementedError
+
+
+def _in_order(x: types.Type) -> Code:
+    if x.ndim != 1:
+        return None
+    return (lambda x: ascending(x)) if x.dtype == types.float64 else lambda x: np.sort(x)
+
+
+def shaped_as(values: Floats, like: Values | float) -> Real:
+    """The values; or the only one, if `like` is a number."""
+    raise NotImplementedError
+
+
+def _shaped_as(values: types.Type, like: types.Type) -> Code:
+    return (lambda values, like: values[0]) if isinstance(like, types.Number) else lambda values, like: values
+
+
+def as_terms(result: Values | float) -> Values:
+    """What a statistic returned, as something that has a length and one type."""
+    raise NotImplementedError
+
+
+def _as_terms(result: types.Type) -> Code:
+    if isinstance(result, types.Integer | types.Float | types.Boolean):
+        return lambda result: (result,)
+    return (lambda result: result) if isinstance(result, types.UniTuple) else lambda result: flat(result, None)
+
+
+for _name, _code in (
+    (flat, _flat),
+    (added, _added),
+    (in_order, _in_order),
+    (shaped_as, _shaped_as),
+    (as_terms, _as_terms),
+):
+    overload(_name, strict=False, jit_options={"error_model": "numpy"})(_code)
