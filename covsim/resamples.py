@@ -137,9 +137,7 @@ class LeaveOneOut(Rows):
         self.size = samples.n - 1
 
     def indices(self) -> Indices:
-        kept, span = np.arange(self.size, dtype=np.int32), self.tile.span
-        rows = kept + (kept >= np.arange(span.start, span.stop)[:, None])
-        return np.tile(rows, (len(self.samples), 1, 1))
+        return kernels.draws.all_but_one(len(self.samples), self.samples.n, self.tile.span.start, self.tile.span.stop)
 
     def means(self, features: Floats) -> Floats:
         columns = np.ascontiguousarray(np.moveaxis(features, -1, 0))

@@ -9,7 +9,7 @@ from covsim.kernels import like_numpy, like_python
 
 _OF_NUMPY = """
     sum mean average var std min max ptp sort partition median quantile percentile nansum nanmean nanstd nanmedian
-    dot cov corrcoef polyfit clip round unique argsort array
+    dot cov corrcoef polyfit clip round unique argsort array where linspace
 """
 STAND_INS: dict[Hashable, object] = {getattr(np, name): getattr(like_numpy, name) for name in _OF_NUMPY.split()} | {
     np.amin: like_numpy.min,
@@ -32,7 +32,7 @@ STAND_INS: dict[Hashable, object] = {getattr(np, name): getattr(like_numpy, name
 _NUMPY_AS_IT_IS = """
     abs fabs sign negative sqrt cbrt square power exp expm1 exp2 log log1p log2 log10 logaddexp hypot floor ceil rint
     trunc sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arctanh deg2rad rad2deg add subtract multiply
-    divide minimum maximum isnan isinf isfinite logical_and logical_or logical_not where any all count_nonzero nonzero
+    divide minimum maximum isnan isinf isfinite logical_and logical_or logical_not any all count_nonzero nonzero
     flatnonzero argmin argmax cumsum cumprod prod diff searchsorted bincount interp asarray copy arange zeros ones full
     empty zeros_like ones_like full_like empty_like concatenate append flip outer triu_indices float64 int64 bool_
 """

@@ -73,6 +73,23 @@ class PearsonCorrelation(Estimand):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RankCorrelation(Estimand):
+    """Spearman's correlation of two columns."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AreaUnderCurve(Estimand):
+    """For the columns (label, score): the chance that a one has a higher score than a zero."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FScore(Estimand):
+    """F1 for the columns (label, score), where a score of at least `threshold` predicts a one."""
+
+    threshold: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class MeanRatio(Estimand):
     """One column's mean over another's."""
 

@@ -53,3 +53,14 @@ class Law(ABC):
             lambda p: (self.quantile(p) - median) / (width or 1), cut, 1 - cut, epsabs=1e-10, limit=500
         )
         return median + width * area / (1 - 2 * cut)
+
+    def mean_of_lesser(self) -> float | None:
+        """The mean of the lesser of two independent values, which gives Gini's index; None if it is not known."""
+        if self.is_discrete:
+            return None
+        median = self.quantile(0.5)
+        width = self.quantile(0.99) - self.quantile(0.01)
+        area, error, *_ = scipy.integrate.quad(
+            lambda p: 2 * (1 - p) * (self.quantile(p) - median) / width, 0, 1, epsabs=1e-11, limit=500, full_output=True
+        )
+        return median + width * area if error < 1e-8 else None

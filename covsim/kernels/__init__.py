@@ -6,9 +6,9 @@ checking a study and closed-form methods never pay for importing numba.
 
 lazy from numba.core.dispatcher import Dispatcher
 
-lazy from covsim.kernels import algebra, draws, generator, kinetics, likelihoods, reductions, variates
+lazy from covsim.kernels import algebra, draws, generator, kinetics, likelihoods, ranked, reductions, variates
 
-__all__ = ["algebra", "draws", "generator", "kinetics", "likelihoods", "reductions", "variates"]
+__all__ = ["algebra", "draws", "generator", "kinetics", "likelihoods", "ranked", "reductions", "variates"]
 
 DEFINED: list[Dispatcher] = []
 

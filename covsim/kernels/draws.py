@@ -86,6 +86,29 @@ def indices(words: Words, bound: int, size: int, start: int, stop: int) -> Indic
     return out[:, start - first : stop - first]
 
 
+@kernel
+def count_into(table: Indices, words: Words, e: int, size: int, first: int) -> None:
+    """Add to `table[n, lanes]` the rows that `indices` would draw, for resamples from the start of a block on."""
+    n, block = u64(len(table)), _block(size)
+    digits, joint, rejected = _batching(n)
+    state = (u64(0), u64(0), u64(0), u64(0))
+    for lane in range(0, table.shape[1], 4):
+        if (first + lane) % block == 0:
+            state = seeded(words, e, (first + lane) // block)
+        four = table[:, lane:]
+        for done in range(0, size, digits):
+            w0, w1, w2, w3, state = _four_words(state, joint, rejected)
+            for _ in range(min(digits, size - done)):
+                i0, w0 = wide_multiply(w0, n)
+                i1, w1 = wide_multiply(w1, n)
+                i2, w2 = wide_multiply(w2, n)
+                i3, w3 = wide_multiply(w3, n)
+                four[i0, 0] += 1
+                four[i1, 1] += 1
+                four[i2, 2] += 1
+                four[i3, 3] += 1
+
+
 @step
 def _add_rows(four: Any, totals: Any, table: Floats, count: int) -> tuple[Any, Any]:
     """Cut `count` indices into `table` from each of four words, and add those rows to four totals."""
@@ -198,6 +221,18 @@ def distinct(words: Words, bound: int, size: int, start: int, stop: int) -> Indi
                 pool[swapped[i]] = pool[i]
             for place in swapped:
                 pool[place] = place
+    return out
+
+
+@kernel
+def all_but_one(experiments: int, n: int, start: int, stop: int) -> Indices:
+    """[E, B, n - 1] the indices without each of those from `start` to `stop` in turn."""
+    out = np.empty((experiments, stop - start, n - 1), dtype=np.int32)
+    for e in range(experiments):
+        for b in range(stop - start):
+            row, left_out = out[e, b], np.int32(start + b)
+            for i in range(n - 1):
+                row[i] = np.int32(i) + np.int32(np.int32(i) >= left_out)
     return out
 
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numba import types
 from numba.extending import overload
+from numba.np.numpy_support import as_dtype
 
-from covsim.contracts import Floats, Real
+from covsim.contracts import Floats, Mask, Real
 from covsim.kernels.compiler import step
 from covsim.kernels.pairwise import pairwise_sum
 from covsim.kernels.sorting import ascending
@@ -82,6 +83,39 @@ def _shaped_as(values: types.Type, like: types.Type) -> Code:
     return (lambda values, like: values[0]) if isinstance(like, types.Number) else lambda values, like: values
 
 
+def at(values: Real, place: int) -> float:
+    """A flat array's value there, or the number itself."""
+    raise NotImplementedError
+
+
+def _at(values: types.Type, place: types.Type) -> Code:
+    return (lambda values, place: values[place]) if isinstance(values, types.Array) else lambda values, place: values
+
+
+def chosen(condition: Mask, x: Real, y: Real) -> Floats:
+    """`np.where`, which numba makes slow for flat arrays beside a number."""
+    raise NotImplementedError
+
+
+def _chosen(condition: types.Type, x: types.Type, y: types.Type) -> Code:
+    ranks = [getattr(kind, "ndim", None) for kind in (condition, x, y) if not isinstance(kind, types.Number)]
+    if set(ranks) != {1} or not isinstance(condition, types.Array):
+        return lambda condition, x, y: np.where(condition, x, y)
+    dtype = np.result_type(*(as_dtype(getattr(kind, "dtype", kind)) for kind in (x, y))).type
+    is_x_a_number, is_y_a_number = isinstance(x, types.Number), isinstance(y, types.Number)
+
+    def choose(condition: Mask, x: Real, y: Real) -> Floats:
+        n = len(condition)
+        require((is_x_a_number or np.size(x) == n) and (is_y_a_number or np.size(y) == n))
+        out = np.empty(n, dtype)
+        for i in range(n):
+            if_so, if_not = at(x, i), at(y, i)
+            out[i] = if_so if condition[i] else if_not
+        return out
+
+    return choose
+
+
 def as_terms(result: Values | float) -> Values:
     """What a statistic returned, as something that has a length and one type."""
     raise NotImplementedError
@@ -98,6 +132,8 @@ for _name, _code in (
     (added, _added),
     (in_order, _in_order),
     (shaped_as, _shaped_as),
+    (at, _at),
+    (chosen, _chosen),
     (as_terms, _as_terms),
 ):
     overload(_name, strict=False, jit_options={"error_model": "numpy"})(_code)

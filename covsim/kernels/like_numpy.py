@@ -8,9 +8,9 @@ plain call.
 import numpy as np
 from numpy.typing import DTypeLike
 
-from covsim.contracts import Floats, Numbers, Real
+from covsim.contracts import Floats, Mask, Numbers, Real
 from covsim.kernels.compiler import kernel, step
-from covsim.kernels.generic import Axis, Values, added, flat, in_order, require, require_no_nan, shaped_as
+from covsim.kernels.generic import Axis, Values, added, chosen, flat, in_order, require, require_no_nan, shaped_as
 
 
 @kernel
@@ -188,6 +188,21 @@ def polyfit(x: Floats, y: Floats, deg: int) -> Floats:
     require(deg == 1 and squares > 1e-6 * len(x) * mean_x**2)
     slope = dot(centred, y - mean_y) / squares
     return np.array((slope, mean_y - slope * mean_x))
+
+
+@kernel
+def where(condition: Mask, x: Real | None = None, y: Real | None = None) -> Floats | tuple[Numbers, ...]:
+    if x is None:
+        return np.nonzero(condition)
+    return chosen(condition, x, y)  # type: ignore[arg-type]
+
+
+@kernel
+def linspace(start: float, stop: float, num: int = 50) -> Floats:
+    require(num > 1)
+    out = np.arange(num) * ((stop - start) / (num - 1)) + start
+    out[-1] = stop
+    return out
 
 
 @kernel

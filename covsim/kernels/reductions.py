@@ -45,25 +45,6 @@ def gathered_means(values: Floats, indices: Indices) -> Floats:
 
 
 @kernel
-def trimmed_means(ordered: Floats, ranks: Indices, indices: Indices, dropped: int) -> Floats:
-    """[E, B] means without the `dropped` smallest and largest. Counting each rank's copies spares a sort."""
-    out, copies = np.empty(indices.shape[:2]), np.zeros(ordered.shape[1], dtype=np.int32)
-    last = indices.shape[2] - dropped
-    for e in range(len(ordered)):
-        values, places = ordered[e], ranks[e]
-        for b in range(indices.shape[1]):
-            for index in indices[e, b]:
-                copies[np.uint32(places[np.uint32(index)])] += 1
-            total, seen, reached = 0.0, 0, dropped
-            for i in range(len(values)):
-                seen, copies[i] = seen + copies[i], 0
-                kept = min(max(seen, dropped), last) - reached
-                total, reached = total + (kept * values[i] if kept else 0.0), reached + kept
-            out[e, b] = total / (last - dropped)
-    return out
-
-
-@kernel
 def snap_ties(replicates: Floats, estimate: Floats, rounding: Floats) -> None:
     """Make every replicate [R, B] that equals its estimate up to rounding equal it exactly."""
     for r in range(len(replicates)):

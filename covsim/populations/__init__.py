@@ -1,5 +1,6 @@
 """Populations draw samples and know the truth."""
 
+from covsim.populations.classifier import Classifier
 from covsim.populations.distributions import (
     Bernoulli,
     Beta,

@@ -12,6 +12,8 @@ from covsim.contracts import Floats, Law, Real
 from covsim.contracts.law import SLACK
 from covsim.errors import own_warning_filters
 
+FAR_TAIL = 1e-10
+
 
 class Atoms(Law):
     """Finitely many values, equally likely unless `weights` says otherwise."""
@@ -39,6 +41,10 @@ class Atoms(Law):
         kept = np.diff(np.clip(self.cumulative, cut, 1 - cut), prepend=cut)
         middle = self.quantile(0.5)
         return float(middle + np.sum(kept * (self.values - middle)) / kept.sum())
+
+    def mean_of_lesser(self) -> float:
+        above = 1 - self.cumulative[:-1]
+        return float(self.values[0] + np.sum(np.diff(self.values) * above**2))
 
 
 class ScipyLaw(Law):
@@ -93,14 +99,22 @@ class ScipyLaw(Law):
         return float(max(at, self.support[0]))
 
     def trimmed_mean(self, cut: float) -> float:
-        if not self.is_discrete or cut == 0:
-            return super().trimmed_mean(cut)
+        return self._atoms(cut).trimmed_mean(cut) if self.is_discrete and cut else super().trimmed_mean(cut)
+
+    def mean_of_lesser(self) -> float | None:
+        if not self.is_discrete:
+            return super().mean_of_lesser()
+        has_few_values = self.quantile(1 - FAR_TAIL) - self.quantile(FAR_TAIL) < 10**6
+        return self._atoms(FAR_TAIL).mean_of_lesser() if has_few_values else None
+
+    def _atoms(self, cut: float) -> Atoms:
+        """Of a discrete law; those beyond its quantiles at `cut` and 1 - `cut` may be moved in to them."""
         values = getattr(self.family, "xk", None)
         if values is None:
             values = np.arange(self.quantile(cut), self.quantile(1 - cut) + 1)
         else:
             values = values + self.parameters.get("loc", 0)
-        return Atoms(values, np.diff(self.cdf(values[:-1]), prepend=0, append=1)).trimmed_mean(cut)
+        return Atoms(values, np.diff(self.cdf(values[:-1]), prepend=0, append=1))
 
 
 def _mixed_moments(parts: Sequence[tuple[float, Sequence[float]]]) -> tuple[float, float, float]:
@@ -154,3 +168,7 @@ class WithZeros(Law):
 
     def quantile(self, p: float) -> float:
         return 0.0 if p <= self.share else self.positive.quantile((p - self.share) / (1 - self.share))
+
+    def mean_of_lesser(self) -> float | None:
+        lesser = self.positive.mean_of_lesser()
+        return None if lesser is None else (1 - self.share) ** 2 * lesser

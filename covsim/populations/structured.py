@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt, model_validator
 lazy from scipy.signal import lfilter
 
 from covsim.contracts import Columns, Design, Law, Population, Setting, Statistic, Truth, require
-from covsim.contracts.estimands import PearsonCorrelation
+from covsim.contracts.estimands import PearsonCorrelation, RankCorrelation
 from covsim.populations.distributions import Normal, OneColumn
 
 MOST_IN_GROUP = 5 * 10**6
@@ -28,10 +28,13 @@ class BivariateNormal(Population):
         return Normal(mean=self.mean_x if column == "x" else self.mean_y).marginal
 
     def known(self, statistic: Statistic) -> Truth | None:
-        if not isinstance(statistic.estimand, PearsonCorrelation):
+        estimand = statistic.estimand
+        if not isinstance(estimand, PearsonCorrelation | RankCorrelation):
             return None
-        is_with_itself = len(set(statistic.estimand.columns)) == 1
-        return Truth(np.array([1.0 if is_with_itself else self.rho]))
+        if len(set(estimand.columns)) == 1:
+            return Truth(np.ones(1))
+        is_of_ranks = isinstance(estimand, RankCorrelation)
+        return Truth(np.array([6 / np.pi * np.arcsin(self.rho / 2) if is_of_ranks else self.rho]))
 
 
 class Grouped(Population):

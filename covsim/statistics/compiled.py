@@ -1,10 +1,11 @@
 """A user's statistic on resamples through compiled code, which the plain call stands behind.
 
 The plain call evaluates the first tile, on all of which the compiled code must agree and be quicker. From then on it
-evaluates a few resamples in every thousand as a check, and each one on which the compiled code raised, would have
+evaluates one resample in every thousand as a check, and each one on which the compiled code raised, would have
 warned, or gave what is not finite.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 Plain = Callable[[Resamples, Iterable[Picks]], Floats]  # [E x B, K], with NaN for those that were not picked
 
-CHECKED_EVERY = 1000  # values, after which an experiment's least, its greatest and one more are checked
-PROBED_EVERY = 32  # checks, after which constant and heavily tied resamples are
+CHECKED_EVERY = 3000  # values, after which an experiment's least, its greatest and one more are checked
+PROBED_EVERY = 16  # checks, after which constant and heavily tied resamples are
 WRONG = "its compiled values differ from those of the plain call"
 
 
@@ -51,9 +52,9 @@ class Compiled:
             raise workload.Miscompiled(self.title)
         return not self.obstacle and self.program.is_quicker.get(self.trial, False)
 
-    def _values(self, resamples: Resamples, every: Iterable[Picks]) -> Floats:
-        """[E x B, K]; a row that is not finite is for the plain call."""
-        values = np.full((resamples.shape[0] * resamples.shape[1], len(self.statistic.terms)), np.nan)
+    def values(self, count: int, every: Iterable[Picks]) -> Floats:
+        """[count, K], unchecked; a row that is not finite is for the plain call."""
+        values = np.full((count, len(self.statistic.terms)), np.nan)
         for picks in every:
             columns = [picks.columns[name] for name in self.names]
             if loop := self.program.loop_for(columns, self.parameters):
@@ -70,9 +71,9 @@ class Compiled:
         ahead = workload.expected()[self.title] * seconds / len(plain_values)
         if self.obstacle or self.trial in program.is_quicker or not program.is_worth_compiling(ahead):
             return
-        self._values(resamples, picks_of(resamples))  # this compiles it
+        self.values(len(plain_values), picks_of(resamples))  # this compiles it
         started = time.perf_counter()
-        values = self._values(resamples, picks_of(resamples))
+        values = self.values(len(plain_values), picks_of(resamples))
         its_seconds = time.perf_counter() - started
         is_given = np.isfinite(values).all(axis=1)
         spread = _spread(values, resamples)
@@ -83,7 +84,7 @@ class Compiled:
     def evaluate(self, resamples: Resamples, plain: Plain, aside: Plain) -> Floats:
         """[E x B, K], once it `is_trusted`."""
         every = list(picks_of(resamples))
-        values = self._values(resamples, every)
+        values = self.values(math.prod(resamples.shape), every)
         is_left = ~np.isfinite(values).all(axis=1)
         probes_before = self.program.checks // PROBED_EVERY
         is_checked = self._to_check(values, resamples) & ~is_left
@@ -118,7 +119,7 @@ class Compiled:
         rows = (self.program.checks + np.arange(n) % np.array([1, 2, 3, 5])[:, None] * (n // 5 + 1)) % n
         probes = Drawn(resamples.samples, Tile(slice(0, 1), range(len(rows))), rows[None].astype(np.int32))
         (picks,) = picks_of(probes)
-        values = self._values(probes, [picks])
+        values = self.values(len(rows), [picks])
         is_given = np.isfinite(values).all(axis=1)
         self._compare(values[is_given], aside(probes, [picks.only(is_given)])[is_given], spread)
 

@@ -60,11 +60,27 @@ class FunctionFit(Fit):
     def evaluate_se(self, resamples: Resamples) -> Floats:
         return _unless_negative(self._of_error.evaluate(resamples))
 
+    def _compiled(self) -> Compiled | None:
+        """None unless the job allows it."""
+        is_allowed = self.title in workload.expected()
+        return Compiled(self.statistic, self.title, self.samples.columns) if is_allowed else None
+
+    def _compute(self, samples: Samples) -> Floats:
+        """For `rounding`, whose nudged samples would otherwise take a good part of the time."""
+        compiled = self._compiled()
+        if not (compiled and compiled.is_trusted):
+            return super()._compute(samples)
+        values = compiled.values(len(samples), [Picks(np.arange(len(samples)), samples.for_user(), None)])
+        is_left = ~np.isfinite(values).all(axis=1)
+        if is_left.any():
+            values[is_left] = super()._compute(samples[is_left])
+        return values
+
     def evaluate(self, resamples: Resamples) -> Floats:
         plain, aside = partial(self._plainly, self.incidents), partial(self._plainly, Incidents())
-        if self.title not in workload.expected():
+        compiled = self._compiled()
+        if compiled is None:
             return by_term(plain(resamples, picks_of(resamples)), resamples)
-        compiled = Compiled(self.statistic, self.title, self.samples.columns)
         if compiled.is_trusted:
             return by_term(compiled.evaluate(resamples, plain, aside), resamples)
         started = time.perf_counter()

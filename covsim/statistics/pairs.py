@@ -70,7 +70,9 @@ class Correlation(OfMeans):
         return (-1, 1)
 
 
-class _Ratio(OfMeans):
+class Ratio(OfMeans):
+    """The mean of its first input over that of its second."""
+
     def centres(self, inputs: list[Floats]) -> list[Floats]:
         # Not centred: a sum of zeros must be exactly 0.
         return [np.zeros((*x.shape[:-1], 1)) for x in inputs]
@@ -93,7 +95,7 @@ class _Ratio(OfMeans):
         return (-np.inf if signed else 0, np.inf)
 
 
-class RatioOfMeans(_Ratio):
+class RatioOfMeans(Ratio):
     """The mean of `numerator` over the mean of `denominator`."""
 
     roles: ClassVar[tuple[str, ...]] = ("numerator", "denominator")
@@ -112,7 +114,7 @@ class RatioOfMeans(_Ratio):
         return Truth(np.array([top.mean / bottom.mean]))
 
 
-class OeRatio(_Ratio):
+class OeRatio(Ratio):
     """Observed over expected deaths: the sum of `died` over the sum of `risk`."""
 
     roles: ClassVar[tuple[str, ...]] = ("died", "risk")

@@ -25,6 +25,7 @@ from covsim.contracts.arrays import data_rounding
 from covsim.contracts.estimands import QuantileAt
 from covsim.resamples import LeaveOneOut, Rows, Uniform, Weights, gather
 from covsim.statistics.columns import Location
+from covsim.statistics.counting import by_counts, is_drawn_as_counted
 from covsim.statistics.rank_law import rank_law
 from covsim.streams import Streams
 
@@ -178,11 +179,8 @@ class TrimmedFit(SortedFit):
 
     statistic: TrimmedMean
 
-    @cached_property
-    def _ranks(self) -> Indices:
-        ranks = np.empty(self.order.shape, dtype=np.int32)
-        np.put_along_axis(ranks, self.order, np.arange(self.samples.n), axis=-1)
-        return ranks
+    def never_stores(self, resamples: Resamples) -> bool:
+        return is_drawn_as_counted(resamples) and resamples.size * 4 >= self.samples.n  # type: ignore[return-value]
 
     def evaluate(self, resamples: Resamples) -> Floats:
         if not isinstance(resamples, Rows) or resamples.size * 4 < self.samples.n:
@@ -192,8 +190,8 @@ class TrimmedFit(SortedFit):
         # About the estimate, so that a long sum of values far from 0 keeps its digits.
         centre = np.nan_to_num(self.estimate[rows], posinf=0, neginf=0)
         centred = self.ordered[rows] - centre
-        means = kernels.reductions.trimmed_means(centred, self._ranks[rows], resamples.indices(), dropped)
-        return (centre + means)[:, None]
+        order = self.order[rows].astype(np.int32)
+        return centre[..., None] + by_counts(kernels.ranked.trimmed_means, resamples, order, centred, dropped)
 
 
 class _Ranks(Rows):

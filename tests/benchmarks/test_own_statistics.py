@@ -6,6 +6,7 @@ import analysts
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn import metrics
 
 import covsim
 
@@ -44,9 +45,8 @@ def times_as_fast(function, n):
             data = tuple(pairs(n, RNG).values()) if is_paired else (RNG.lognormal(0, 0.6, n),)
             stats.bootstrap(data, statistic, n_resamples=999, paired=is_paired, rng=RNG)
 
-    count = 20 if function is analysts.binned_entropy else 500  # enough to be compiled, where it can be
-    ours(count)
-    return seconds_each(theirs, 3) / seconds_each(ours, count)
+    ours(20 if function is analysts.binned_entropy else 300)  # enough to be compiled, where it can be
+    return seconds_each(theirs, 3) / seconds_each(ours, 20)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -55,3 +55,40 @@ def test_own_statistics(record, n):
     ratios = {f.__name__: times_as_fast(f, n) for f in analysts.OF_ONE_COLUMN + analysts.OF_TWO_COLUMNS}
     each = ", ".join(f"{name} {ratios[name]:.3g}" for name in sorted(ratios, key=ratios.get))
     record(f"own statistics, n={n}", f"a median of {np.median(list(ratios.values())):.3g} times SciPy's rate; {each}")
+
+
+def spearman(x, y, axis=-1):
+    x, y = (stats.rankdata(column, axis=axis) - (column.shape[axis] + 1) / 2 for column in (x, y))
+    return (x * y).sum(axis) / np.sqrt((x * x).sum(axis) * (y * y).sum(axis))
+
+
+def gini(x, axis=-1):
+    n = x.shape[axis]
+    return np.sort(x, axis) @ (2 * np.arange(1, n + 1) - n - 1) / (n * x.sum(axis))
+
+
+def labels_and_scores(n):
+    labels = (RNG.random(n) < 0.3).astype(int)
+    return labels, RNG.normal(size=n) + 1.2 * labels - 0.6
+
+
+BUILT_IN = {
+    "auc": ("classifier", labels_and_scores, metrics.roc_auc_score),
+    "f1": ("classifier", labels_and_scores, lambda labels, scores: metrics.f1_score(labels, scores > 0)),
+    "spearman": ("bivariate_normal", lambda n: tuple(pairs(n, RNG).values()), spearman),
+    "gini": ("lognormal", lambda n: (RNG.lognormal(size=n),), gini),
+}
+
+
+@pytest.mark.parametrize("who", ["covsim", "SciPy loop"])
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_brought_statistics(race, name, who):
+    population, draw, function = BUILT_IN[name]
+
+    def run(count):
+        if who == "covsim":
+            keys = {"population": population, "statistic": name, "method": "bca", "n": 200, "B": 999}
+            return covsim.run(**keys, experiments=count, workers=1).summary
+        return [stats.bootstrap(draw(200), function, n_resamples=999, paired=True, rng=RNG) for _ in range(count)]
+
+    race(f"{name}, n=200, B=999", who, run)

@@ -1,0 +1,2 @@
+f1:
+  _target_: covsim.statistics.F1

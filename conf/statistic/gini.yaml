@@ -1,0 +1,2 @@
+gini:
+  _target_: covsim.statistics.Gini

@@ -1,0 +1,2 @@
+spearman:
+  _target_: covsim.statistics.Spearman
