@@ -219,6 +219,23 @@ class Weights(Resamples):
         raise TypeError("weighted rows are not a sample")
 
 
+class Dirichlet(Weights):
+    """Flat Dirichlet weights, which are drawn on demand. Means are taken without storing them."""
+
+    def __init__(self, samples: Samples, tile: Tile, streams: Streams) -> None:
+        Resamples.__init__(self, samples, tile)
+        self.streams = streams
+
+    @cached_property
+    def _weights(self) -> Floats:  # type: ignore[override]
+        span = self.tile.span
+        return kernels.variates.standard(self.streams.words, False, self.samples.n, span.start, span.stop)
+
+    def means(self, features: Floats) -> Floats:
+        columns, span = np.ascontiguousarray(features.swapaxes(1, 2)), self.tile.span
+        return kernels.variates.dirichlet_means(self.streams.words, columns, span.start, span.stop)
+
+
 class Subset(Weights):
     """Some of the rows, as weights of 0 and 1."""
 
@@ -259,6 +276,47 @@ class AroundFit(Replaced):
     def replaced(self) -> Columns:  # type: ignore[override]
         """The new column."""
         return {self.column: self.fitted[:, None] + self.errors}
+
+
+class FromPool(AroundFit):
+    """Errors that are drawn on demand: each unit draws a value from its experiment's `pool`, which its rows `scale`.
+
+    `units[n]` numbers each row's unit from 0, and `scale` is [E, n].
+    """
+
+    def __init__(
+        self,
+        samples: Samples,
+        tile: Tile,
+        column: str,
+        fitted: Floats,
+        streams: Streams,
+        pool: Floats,
+        units: Numbers,
+        scale: Floats,
+    ) -> None:
+        Resamples.__init__(self, samples, tile)
+        self.column = column
+        self.fitted = fitted[tile.experiments]
+        self.streams = streams
+        self.pool = pool
+        self.units = units
+        self.scale = scale
+
+    @cached_property
+    def errors(self) -> Floats:  # type: ignore[override]
+        """[E, B, n]"""
+        drawn = from_pool(self.pool, self.streams, self.tile.span, int(self.units.max()) + 1)
+        if not np.array_equal(self.units, np.arange(self.size)):
+            drawn = drawn[..., self.units]
+        return drawn if (self.scale == 1).all() else np.multiply(drawn, self.scale[:, None], out=drawn)
+
+
+def from_pool(pool: Floats, streams: Streams, span: range, count: int) -> Floats:
+    """[E, B, count] uniform draws from `pool[E, values]`."""
+    return gather(
+        pool, np.ascontiguousarray(kernels.draws.indices(streams.words, pool.shape[1], count, span.start, span.stop))
+    )
 
 
 class NewEffects(Replaced):

@@ -111,14 +111,15 @@ class Bootstrap:
         if request.what == "jackknife":
             # With nothing to draw, a jackknife that stores no resamples takes one pass.
             return n * max(n, STORED_TILE) if self.fit.never_stores(self._leave_out(_PROBE)) else STORED_TILE
-        if not request.inner.resamples and self._is_streamed():
+        if not request.inner.resamples and self._is_streamed(request.errors):
             return STREAMED_TILE
         # Starting an inner bootstrap, or guarding a call of user code, costs as much as a small tile does.
         has_overhead = request.inner.resamples or self.fit.statistic.is_user_code
         return 4 * STORED_TILE if has_overhead and yields_rows else STORED_TILE
 
-    def _is_streamed(self) -> bool:
-        return self.scheme.yields == "rows" and self.fit.never_stores(self.resamples(_PROBE))
+    def _is_streamed(self, errors: str | None = None) -> bool:
+        fit = self.fit.with_errors(errors) if errors else self.fit
+        return self.scheme.draws_on_demand and fit.never_stores(self.resamples(_PROBE))
 
     @cached_property
     def _units(self) -> int:

@@ -22,6 +22,11 @@ class Scheme(Component):
     keeps_strata: ClassVar[bool] = False  # its resamples hold as many rows of each stratum as the sample does
     independent_rows: ClassVar[bool] = False  # the analytic standard errors are this scheme's own
 
+    @property
+    def draws_on_demand(self) -> bool:
+        """Whether `draw` may return resamples that a fit can evaluate without storing them."""
+        return self.yields != "values"
+
     @abstractmethod
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
         """The tile's resamples of `fit.samples`, from the streams of the tile's experiments."""

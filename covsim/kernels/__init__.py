@@ -6,9 +6,31 @@ checking a study and closed-form methods never pay for importing numba.
 
 lazy from numba.core.dispatcher import Dispatcher
 
-lazy from covsim.kernels import algebra, draws, generator, kinetics, likelihoods, ranked, reductions, variates
+lazy from covsim.kernels import (
+    algebra,
+    draws,
+    generator,
+    kinetics,
+    least_squares,
+    likelihoods,
+    ranked,
+    reductions,
+    tables,
+    variates,
+)
 
-__all__ = ["algebra", "draws", "generator", "kinetics", "likelihoods", "ranked", "reductions", "variates"]
+__all__ = [
+    "algebra",
+    "draws",
+    "generator",
+    "kinetics",
+    "least_squares",
+    "likelihoods",
+    "ranked",
+    "reductions",
+    "tables",
+    "variates",
+]
 
 DEFINED: list[Dispatcher] = []
 

@@ -69,6 +69,16 @@ def _wide_multiply(context: Any, left: Any, right: Any) -> Any:
     return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), generate
 
 
+def _opaque(context: Any, word: Any) -> Any:
+    """The same word, of which the optimiser knows nothing. It would unroll a generator's steps into slower sums."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(64), [ir.IntType(64)])
+        return builder.asm(kind, "", "=r,0", arguments, side_effect=False)
+
+    return types.uint64(types.uint64), generate
+
+
 def _add_row(context: Any, totals: Any, table: Any, row: Any) -> Any:
     """`totals` plus a row of a C-ordered table that is as wide as the tuple.
 
@@ -113,4 +123,5 @@ def _exchange_rows(context: Any, table: Any, rows: Any) -> Any:
 
 exchange_rows: Any = intrinsic(_exchange_rows)
 wide_multiply: Any = intrinsic(_wide_multiply)
+opaque: Any = intrinsic(_opaque)
 add_row: Any = intrinsic(_add_row)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from covsim.contracts import Floats, Indices
+from covsim.contracts import Column, Floats, Indices
 from covsim.kernels.compiler import add_row, kernel, step, wide_multiply
 from covsim.kernels.generator import State, Words, next_word, seeded, u64, uniform
 
@@ -87,15 +87,19 @@ def indices(words: Words, bound: int, size: int, start: int, stop: int) -> Indic
 
 
 @kernel
-def count_into(table: Indices, words: Words, e: int, size: int, first: int) -> None:
-    """Add to `table[n, lanes]` the rows that `indices` would draw, for resamples from the start of a block on."""
-    n, block = u64(len(table)), _block(size)
+def into_lanes(table: Column, pool: Floats | None, words: Words, e: int, size: int, first: int) -> None:
+    """What `indices` would draw, for a resample in each lane of the table, from the start of a block on.
+
+    It writes the drawn values of the `pool` to `table[size, lanes]`; without one, it counts rows in `table[n, lanes]`.
+    """
+    n = u64(len(table) if pool is None else len(pool))
+    block, flat, width = _block(size), table.ravel(), u64(table.shape[1])
     digits, joint, rejected = _batching(n)
     state = (u64(0), u64(0), u64(0), u64(0))
     for lane in range(0, table.shape[1], 4):
         if (first + lane) % block == 0:
             state = seeded(words, e, (first + lane) // block)
-        four = table[:, lane:]
+        at = u64(lane)
         for done in range(0, size, digits):
             w0, w1, w2, w3, state = _four_words(state, joint, rejected)
             for _ in range(min(digits, size - done)):
@@ -103,10 +107,15 @@ def count_into(table: Indices, words: Words, e: int, size: int, first: int) -> N
                 i1, w1 = wide_multiply(w1, n)
                 i2, w2 = wide_multiply(w2, n)
                 i3, w3 = wide_multiply(w3, n)
-                four[i0, 0] += 1
-                four[i1, 1] += 1
-                four[i2, 2] += 1
-                four[i3, 3] += 1
+                if pool is None:
+                    flat[i0 * width + at] += 1
+                    flat[i1 * width + at + u64(1)] += 1
+                    flat[i2 * width + at + u64(2)] += 1
+                    flat[i3 * width + at + u64(3)] += 1
+                else:
+                    flat[at], flat[at + u64(1)] = pool[i0], pool[i1]
+                    flat[at + u64(2)], flat[at + u64(3)] = pool[i2], pool[i3]
+                    at += width
 
 
 @step
@@ -187,23 +196,29 @@ def within_strata(words: Words, order: Indices, ends: Indices, tables: Any, zero
         while first < n:
             digits[first], joint[first], rejected[first] = _batching(u64(ends[e, first] - first))
             first = ends[e, first]
-        for b in range(out.shape[1]):
-            state, resample, first, totals = seeded(words, e, start + b), out[e, b], 0, zeros
+        for b in range(0, out.shape[1], 2):  # two abreast, so that no multiplication waits for the one before
+            c = min(b + 1, out.shape[1] - 1)
+            state_b, state_c = seeded(words, e, start + b), seeded(words, e, start + c)
+            first, totals_b, totals_c = 0, zeros, zeros
             while first < n:
                 end, done, most = ends[e, first], first, digits[first]
                 while done < end:
-                    word, state = _accept(state, joint[first], rejected[first])
+                    word_b, state_b = _accept(state_b, joint[first], rejected[first])
+                    word_c, state_c = _accept(state_c, joint[first], rejected[first])
                     for i in range(u64(done), u64(min(done + most, end))):
-                        offset, word = wide_multiply(word, u64(end - first))
+                        offset_b, word_b = wide_multiply(word_b, u64(end - first))
+                        offset_c, word_c = wide_multiply(word_c, u64(end - first))
                         if tables is None:
-                            resample[np.uint32(rows[i])] = rows[u64(first) + offset]
+                            out[e, b, np.uint32(rows[i])] = rows[u64(first) + offset_b]
+                            out[e, c, np.uint32(rows[i])] = rows[u64(first) + offset_c]
                         else:
-                            totals = add_row(totals, table, u64(first) + offset)
+                            totals_b = add_row(totals_b, table, u64(first) + offset_b)
+                            totals_c = add_row(totals_c, table, u64(first) + offset_c)
                     done += most
                 first = end
             if tables is not None:
                 for f in range(len(zeros)):
-                    resample[f] = totals[f] / n
+                    out[e, b, f], out[e, c, f] = totals_b[f] / n, totals_c[f] / n
 
 
 @kernel

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covsim.kernels.compiler import kernel, step
+from covsim.kernels.compiler import kernel, opaque, step
 from covsim.streams import GOLDEN
 
 Words = NDArray[np.uint64]
@@ -21,9 +21,9 @@ u64 = np.uint64
 def next_word(state: State) -> tuple[Any, State]:
     """64 random bits, and the next state."""
     a, b, c, counter = state
-    word = a + b + counter
+    word = opaque(a + b + counter)
     rotated = (c << u64(24)) | (c >> u64(40))
-    return word, (b ^ (b >> u64(11)), c + (c << u64(3)), rotated + word, counter + u64(1))
+    return word, (b ^ (b >> u64(11)), opaque(c + (c << u64(3))), rotated + word, counter + u64(1))
 
 
 @step

@@ -1,62 +1,15 @@
 """Statistics of ranks. A sample is sorted once, and a resample is then how much each of its rows counts.
 
-Each kernel fills a table of those counts for some resamples, a lane for each, and walks down it in sorted order. Every
-step is the same for all lanes, and so takes vector instructions. It writes `out[E, B]`, of which B is whole tables.
+Each kernel walks down a table of those counts in sorted order. It writes `out[E, 1, B]`, of which B is whole tables.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from numba import types
-from numba.extending import overload
 
 from covsim.contracts import Column, Floats, Indices
 from covsim.kernels.compiler import kernel, step
-from covsim.kernels.draws import count_into
-from covsim.kernels.generic import Code
+from covsim.kernels.tables import Counts, fill
 
 u32 = np.uint32
-
-
-class Counts(NamedTuple):
-    """Where the counts of a tile's resamples come from, and room for them."""
-
-    source: Column  # [E, 2] words of uniform streams, [E, B, size] indices, or [E, B, n] weights
-    size: int
-    first: int  # the number of the first resample in its stream
-    table: Column  # [n, lanes]
-
-
-def _fill(counts: Counts, e: int, b: int) -> None:
-    """The table, with the e-th experiment's resamples from b on."""
-    raise NotImplementedError
-
-
-def _from_words(counts: Counts, e: int, b: int) -> None:
-    counts.table.ravel()[:] = 0
-    count_into(counts.table, counts.source, e, counts.size, counts.first + b)
-
-
-def _from_indices(counts: Counts, e: int, b: int) -> None:
-    table, indices = counts.table, counts.source[e, b:]
-    table.ravel()[:] = 0
-    for lane in range(min(table.shape[1], len(indices))):
-        for i in range(counts.size):
-            table[u32(indices[lane, i]), lane] += 1
-
-
-def _from_weights(counts: Counts, e: int, b: int) -> None:
-    table, weights = counts.table, counts.source[e, b:]
-    for row in range(len(table)):
-        for lane in range(min(table.shape[1], len(weights))):
-            table[row, lane] = weights[lane, row]
-
-
-def _filling(counts: types.NamedTuple, e: types.Type, b: types.Type) -> Code:
-    return {types.uint64: _from_words, types.int32: _from_indices, types.float64: _from_weights}[counts[0].dtype]
-
-
-overload(_fill, strict=False)(_filling)
 
 
 @kernel
@@ -66,8 +19,8 @@ def trimmed_means(counts: Counts, order: Indices, ordered: Floats, dropped: int,
     seen, total = np.empty(lanes), np.empty(lanes)
     least, most = float(dropped), float(counts.size - dropped)
     for e in range(len(out)):
-        for b in range(0, out.shape[1], lanes):
-            _fill(counts, e, b)
+        for b in range(0, out.shape[2], lanes):
+            fill(counts, e, b)
             seen[:] = total[:] = 0
             for i in range(len(table)):
                 row, value = u32(order[e, i]), ordered[e, i]
@@ -77,30 +30,43 @@ def trimmed_means(counts: Counts, order: Indices, ordered: Floats, dropped: int,
                     total[lane] += kept * value if kept > 0 else 0.0  # a value that is left out may be infinite
                     seen[lane] = after
             for lane in range(lanes):
-                out[e, b + lane] = total[lane] / (most - least)
+                out[e, 0, b + lane] = total[lane] / (most - least)
+
+
+@step
+def _add_to_gini(table: Column, rows: tuple[int, ...], values: tuple[float, ...], sums: Floats) -> None:
+    """Several rows in one pass, which spares most of the stores."""
+    for lane in range(table.shape[1]):
+        seen, total, weighted = sums[0, lane], sums[1, lane], sums[2, lane]
+        for i in range(len(rows)):
+            count = float(table[u32(rows[i]), lane])
+            part = count * values[i]
+            total += part
+            weighted += part * (seen + (seen + count))
+            seen += count
+        sums[0, lane], sums[1, lane], sums[2, lane] = seen, total, weighted
 
 
 @kernel
 def gini(counts: Counts, order: Indices, ordered: Floats, out: Floats) -> None:
     """Half the mean distance between two values, over the mean."""
     table, lanes = counts.table, counts.table.shape[1]
-    seen, total, weighted = np.empty(lanes), np.empty(lanes), np.empty(lanes)
+    sums, pairs = np.empty((3, lanes)), len(table) // 2 * 2
+    seen, total, weighted = sums[0], sums[1], sums[2]
     for e in range(len(out)):
         floor = max(ordered[e, 0], 0.0)  # values are taken above it, so that the sums keep their digits
-        for b in range(0, out.shape[1], lanes):
-            _fill(counts, e, b)
-            seen[:] = total[:] = weighted[:] = 0
-            for i in range(len(table)):
-                row, value = u32(order[e, i]), ordered[e, i] - floor
-                for lane in range(lanes):
-                    count, before = float(table[row, lane]), seen[lane]
-                    total[lane] += count * value
-                    weighted[lane] += count * value * (2 * before + count)
-                    seen[lane] = before + count
+        rows, values = order[e], ordered[e] - floor
+        for b in range(0, out.shape[2], lanes):
+            fill(counts, e, b)
+            sums[:] = 0
+            for i in range(0, pairs, 2):
+                _add_to_gini(table, (rows[i], rows[i + 1]), (values[i], values[i + 1]), sums)
+            if pairs < len(table):
+                _add_to_gini(table, (rows[-1],), (values[-1],), sums)
             for lane in range(lanes):
                 whole = total[lane] + seen[lane] * floor
                 distances = weighted[lane] - seen[lane] * total[lane]
-                out[e, b + lane] = max(distances, 0.0) / (seen[lane] * whole) if whole > 0 else np.nan
+                out[e, 0, b + lane] = max(distances, 0.0) / (seen[lane] * whole) if whole > 0 else np.nan
 
 
 @step
@@ -146,8 +112,8 @@ def spearman(counts: Counts, orders: Indices, ends: Indices, out: Floats) -> Non
     x, y, sums = np.empty(table.shape), np.empty(table.shape), np.empty((3, lanes))
     xx, yy, xy = sums[0], sums[1], sums[2]
     for e in range(len(out)):
-        for b in range(0, out.shape[1], lanes):
-            _fill(counts, e, b)
+        for b in range(0, out.shape[2], lanes):
+            fill(counts, e, b)
             _midranks(table, orders[0, e], ends[0, e], every, seen, x)
             _midranks(table, orders[1, e], ends[1, e], every, seen, y)
             sums[:] = 0
@@ -159,7 +125,7 @@ def spearman(counts: Counts, orders: Indices, ends: Indices, out: Floats) -> Non
                     xy[lane] += count * dx * dy
             for lane in range(lanes):
                 varies = min(xx[lane], yy[lane]) > 1e-24 * seen[lane] ** 3  # weights leave a rounding error
-                out[e, b + lane] = min(max(xy[lane] / np.sqrt(xx[lane] * yy[lane]), -1.0), 1.0) if varies else np.nan
+                out[e, 0, b + lane] = min(max(xy[lane] / np.sqrt(xx[lane] * yy[lane]), -1.0), 1.0) if varies else np.nan
 
 
 @step
@@ -187,8 +153,8 @@ def auc(counts: Counts, order: Indices, ends: Indices, labels: Floats, wants_se:
     of_ones, of_zeros = np.empty((3, lanes)), np.empty((3, lanes))
     for e in range(len(out)):
         ones, zeros = labels[e], 1 - labels[e]
-        for b in range(0, out.shape[1], lanes):
-            _fill(counts, e, b)
+        for b in range(0, out.shape[2], lanes):
+            fill(counts, e, b)
             _midranks(table, order[e], ends[e], zeros, seen, ranks)
             _placements(table, ones, ranks, seen, of_ones)
             if wants_se:
@@ -197,6 +163,6 @@ def auc(counts: Counts, order: Indices, ends: Indices, labels: Floats, wants_se:
             for lane in range(lanes):
                 if wants_se:
                     variance = of_ones[2, lane] / of_ones[0, lane] + of_zeros[2, lane] / of_zeros[0, lane]
-                    out[e, b + lane] = np.sqrt(variance)
+                    out[e, 0, b + lane] = np.sqrt(variance)
                 else:
-                    out[e, b + lane] = of_ones[1, lane]
+                    out[e, 0, b + lane] = of_ones[1, lane]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from covsim.contracts import Floats
-from covsim.kernels.compiler import kernel, step
+from covsim.kernels.compiler import kernel, step, summing_kernel
 from covsim.kernels.generator import State, Words, next_word, seeded, u64, uniform
 
 
@@ -56,17 +56,56 @@ def _variate(state: State, normal: bool, edges: Floats, heights: Floats) -> tupl
 
 
 @kernel
-def standard(words: Words, normal: bool, size: int, start: int, stop: int) -> Floats:
-    """[E, B, size] standard normal values, or else standard exponential ones."""
+def _fill(state: State, normal: bool, row: Floats) -> None:
+    if normal:
+        for i in range(len(row)):
+            row[i], state = _variate(state, True, _NORMAL_EDGES, _NORMAL_HEIGHTS)
+    else:
+        for i in range(len(row)):
+            x, state = _variate(state, False, _EXPONENTIAL_EDGES, _EXPONENTIAL_HEIGHTS)
+            row[i] = abs(x)
+
+
+@kernel
+def standard(
+    words: Words,
+    normal: bool,
+    size: int,
+    start: int,
+    stop: int,
+    scale: Floats | None = None,
+    shift: Floats | None = None,
+) -> Floats:
+    """[E, B, size] standard normal values, or else exponential ones; if given, times `scale[E]` and plus `shift[E]`."""
     out = np.empty((len(words), stop - start, size))
     for e in range(len(words)):
         for b in range(start, stop):
-            state, row = seeded(words, e, b), out[e, b - start]
-            if normal:
+            row = out[e, b - start]
+            _fill(seeded(words, e, b), normal, row)
+            if scale is not None and shift is not None:
+                factor, term = scale[e], shift[e]
                 for i in range(size):
-                    row[i], state = _variate(state, True, _NORMAL_EDGES, _NORMAL_HEIGHTS)
-            else:
-                for i in range(size):
-                    x, state = _variate(state, False, _EXPONENTIAL_EDGES, _EXPONENTIAL_HEIGHTS)
-                    row[i] = abs(x)
+                    row[i] = row[i] * factor + term
+    return out
+
+
+@summing_kernel
+def _product_sum(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@kernel
+def dirichlet_means(words: Words, features: Floats, start: int, stop: int) -> Floats:
+    """[F, E, B] the means of `features[E, F, n]`, weighted by the exponential values that `standard` would draw."""
+    _, width, n = features.shape
+    out, weights, ones = np.empty((width, len(words), stop - start)), np.empty(n), np.ones(n)
+    for e in range(len(words)):
+        for b in range(start, stop):
+            _fill(seeded(words, e, b), False, weights)
+            total = _product_sum(weights, ones)
+            for f in range(width):
+                out[f, e, b - start] = _product_sum(weights, features[e, f]) / total
     return out

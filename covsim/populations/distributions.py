@@ -47,6 +47,16 @@ class Normal(OneColumn):
     def distribution(self) -> Law:
         return _normal(self.mean, self.sd)
 
+    def draw(self, rng: np.random.Generator, experiments: int, n: int) -> Columns:
+        """The values that SciPy would draw, without its checks and copies."""
+        if self.is_users_class:  # it may have a `distribution` of its own
+            return super().draw(rng, experiments, n)
+        x = rng.standard_normal((experiments, n))
+        if (self.mean, self.sd) != (0, 1):
+            x *= self.sd
+            x += self.mean
+        return {"x": x}
+
 
 class Uniform(OneColumn):
     """Uniform between `low` and `high`."""

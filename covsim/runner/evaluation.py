@@ -15,6 +15,7 @@ from covsim.bootstrap.loop import Sharing, compatible_batches, in_turn
 from covsim.bootstrap.rules import background, judge
 from covsim.contracts import Columns, Fit, Floats, Samples
 from covsim.runner.piece import Piece
+from covsim.statistics.smooth import share_passes
 from covsim.statistics.unstated import Unstated
 from covsim.study.cell import PlannedCell
 from covsim.study.sources import LEAST_ROWS, suits_a_statistic
@@ -123,9 +124,12 @@ def evaluate(cells: Cells, samples: Samples, start: int = 0, sharing: Sharing = 
     keep_freed_memory()
     done: list[Evaluated] = []
     with np.errstate(all="ignore"):
-        for same in _grouped(cells, lambda cell: id(cell.statistic)):
+        by_statistic = _grouped(cells, lambda cell: id(cell.statistic))
+        fits = _smooth_fits(by_statistic, samples)
+        for same in by_statistic:
             with watch.working_on(same[0].key):
-                done += _for_statistic(same, samples, start, sharing)
+                whole = fits.get(id(same[0].statistic)) or same[0].statistic.bind(samples)
+                done += _for_statistic(same, whole, start, sharing)
     return done
 
 
@@ -136,9 +140,21 @@ def _grouped(cells: Cells, key: Callable[[PlannedCell], Hashable]) -> list[Cells
     return list(groups.values())
 
 
-def _for_statistic(cells: Cells, samples: Samples, start: int, sharing: Sharing) -> Iterator[Evaluated]:
-    statistic = cells[0].statistic
-    whole = statistic.bind(samples)
+def _smooth_fits(by_statistic: list[Cells], samples: Samples) -> dict[int, Fit]:
+    """By the id of their statistics. Those that are asked for the same resamples share one pass over them."""
+    alike: dict[Hashable, dict[int, Fit]] = {}
+    for cells in by_statistic:
+        statistic = cells[0].statistic
+        asked = frozenset((cell.labels.scheme, cell.labels.B) for cell in cells if cell.method.uses_replicates)
+        if statistic.is_smooth and asked and not statistic.is_user_code:
+            alike.setdefault(asked, {})[id(statistic)] = statistic.bind(samples)
+    for fits in alike.values():
+        share_passes(list(fits.values()))
+    return {key: fit for fits in alike.values() for key, fit in fits.items()}
+
+
+def _for_statistic(cells: Cells, whole: Fit, start: int, sharing: Sharing) -> Iterator[Evaluated]:
+    statistic, samples = cells[0].statistic, whole.samples
     by_scheme = _grouped(cells, lambda cell: id(cell.scheme))
     # Cells without a scheme go first, so that no warning from a resample is laid at their door.
     for same in sorted(by_scheme, key=lambda same: same[0].scheme is not None):

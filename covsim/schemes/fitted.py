@@ -75,6 +75,9 @@ def _noise_like(x: Floats, streams: Streams, span: range, size: float = 1.0) -> 
 
 
 def _normal(x: Floats, streams: Streams, span: range) -> Floats:
+    if x.shape[1] == 1:
+        sd, mean = x[:, 0].std(axis=-1), x[:, 0].mean(axis=-1)
+        return kernels.variates.standard(streams.words, True, x.shape[-1], span.start, span.stop, sd, mean)[:, :, None]
     drawn = _noise_like(x, streams, span)
     drawn += x.mean(axis=-1, keepdims=True)[:, None]
     return drawn

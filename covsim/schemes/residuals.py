@@ -6,12 +6,11 @@ from typing import ClassVar, Literal, Self, cast
 import numpy as np
 from pydantic import field_validator
 
-from covsim import kernels
 from covsim.contracts import Columns, Fit, Floats, Resamples, Samples, Scheme, Setting, Tile, Yields, require
 from covsim.contracts.estimands import Coefficients
 from covsim.models.formula import ModelMatrix, variables
 from covsim.populations.specimen import specimen
-from covsim.resamples import RESPONSE, AroundFit, gather
+from covsim.resamples import RESPONSE, AroundFit, FromPool, from_pool
 from covsim.schemes.fitted import pairs_with
 from covsim.statistics import Ols
 from covsim.statistics.regression import RegressionFit
@@ -54,6 +53,10 @@ class _AroundFit(Scheme):
     formula: str | None = None
     _model: Ols | None = None
 
+    @property
+    def draws_on_demand(self) -> bool:
+        return True
+
     @field_validator("formula")
     @classmethod
     def _parses(cls, formula: str | None) -> str | None:
@@ -62,8 +65,8 @@ class _AroundFit(Scheme):
         return formula
 
     @abstractmethod
-    def errors(self, model: RegressionFit, streams: Streams, tile: Tile) -> Floats:
-        """[E, B, n] what is added to the fitted values."""
+    def around(self, model: RegressionFit, samples: Samples, column: str, streams: Streams, tile: Tile) -> AroundFit:
+        """The samples, with the model's fitted values plus new errors in that column."""
 
     def prepared(self, setting: Setting) -> Self:
         if self.formula is None:
@@ -91,17 +94,18 @@ class _AroundFit(Scheme):
         own = self._model
         name = RESPONSE if self._model is None else self._model.response
         model = cast(RegressionFit, fit if own is None else fit.remember(self, lambda: own.bind(fit.samples)))
-        return AroundFit(fit.samples, tile, name, model.fitted.mean, self.errors(model, streams, tile))
+        return self.around(model, fit.samples, name, streams, tile)
 
 
 class Residual(_AroundFit):
     """The fit plus its leverage-adjusted, centred residuals, drawn with replacement."""
 
-    def errors(self, model: RegressionFit, streams: Streams, tile: Tile) -> Floats:
+    def around(self, model: RegressionFit, samples: Samples, column: str, streams: Streams, tile: Tile) -> AroundFit:
         residuals = model.adjusted_residuals[tile.experiments]
-        n = model.samples.n
-        drawn = kernels.draws.indices(streams.words, n, n, tile.span.start, tile.span.stop)
-        return gather(residuals - residuals.mean(axis=1, keepdims=True), np.ascontiguousarray(drawn))
+        pool = residuals - residuals.mean(axis=1, keepdims=True)
+        return FromPool(
+            samples, tile, column, model.fitted.mean, streams, pool, np.arange(samples.n), np.ones(pool.shape)
+        )
 
 
 Weights = Literal["rademacher", "mammen", "webb"]
@@ -117,9 +121,7 @@ def wild_factors(weights: Weights, streams: Streams, span: range, count: int) ->
         root = np.sqrt(5)
         uniform = streams.fill(span, (count,), lambda rng, e, out: rng.random(out=out))
         return (1 - root) / 2 + root * (uniform >= (root + 1) / (2 * root))
-    values = _EQUALLY_LIKELY[weights]
-    drawn = np.ascontiguousarray(kernels.draws.indices(streams.words, len(values), count, span.start, span.stop))
-    return gather(np.tile(values, (len(drawn), 1)), drawn)
+    return from_pool(np.tile(_EQUALLY_LIKELY[weights], (len(streams), 1)), streams, span, count)
 
 
 class Wild(_AroundFit):
@@ -133,10 +135,13 @@ class Wild(_AroundFit):
     def usual_errors(self, samples: Samples) -> str:
         return "cluster" if samples.design.cluster else "hc3"
 
-    def errors(self, model: RegressionFit, streams: Streams, tile: Tile) -> Floats:
-        cluster, span = model.samples.design.cluster, tile.span
-        membership = None if cluster is None else np.unique(model.samples.columns[cluster][0], return_inverse=True)[1]
-        count = model.samples.n if membership is None else int(membership.max()) + 1
-        factors = wild_factors(self.weights, streams, span, count)
-        factors = factors if membership is None else factors[..., membership]
-        return np.multiply(factors, model.adjusted_residuals[tile.experiments, None], out=factors)
+    def around(self, model: RegressionFit, samples: Samples, column: str, streams: Streams, tile: Tile) -> AroundFit:
+        cluster = samples.design.cluster
+        units = np.unique(samples.columns[cluster][0], return_inverse=True)[1] if cluster else np.arange(samples.n)
+        residuals = model.adjusted_residuals[tile.experiments]
+        if self.weights in _EQUALLY_LIKELY:
+            pool = np.tile(_EQUALLY_LIKELY[self.weights], (len(residuals), 1))
+            return FromPool(samples, tile, column, model.fitted.mean, streams, pool, units, residuals)
+        factors = wild_factors(self.weights, streams, tile.span, int(units.max()) + 1)
+        errors = (factors[..., units] if cluster else factors) * residuals[:, None]
+        return AroundFit(samples, tile, column, model.fitted.mean, errors)

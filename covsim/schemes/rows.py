@@ -8,7 +8,7 @@ from pydantic import Field
 
 from covsim import kernels
 from covsim.contracts import Column, Fit, Indices, Numbers, Resamples, Samples, Scheme, Setting, Tile, Yields, require
-from covsim.resamples import Clustering, Clusters, Drawn, LeaveOneOut, Rows, Uniform, Weights, WithinStrata
+from covsim.resamples import Clustering, Clusters, Dirichlet, Drawn, LeaveOneOut, Rows, Uniform, WithinStrata
 from covsim.streams import Streams
 
 
@@ -145,8 +145,7 @@ class Bayesian(Scheme):
         require(setting.statistic.takes_weights, "bayesian yields weights, which this statistic does not take")
 
     def draw(self, fit: Fit, streams: Streams, tile: Tile) -> Resamples:
-        weights = kernels.variates.standard(streams.words, False, fit.samples.n, tile.span.start, tile.span.stop)
-        return Weights(fit.samples, tile, weights)
+        return Dirichlet(fit.samples, tile, streams)
 
 
 class MOutOfN(Scheme):

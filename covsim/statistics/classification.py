@@ -40,7 +40,7 @@ class OfLabels(OnColumns):
     def check(self, setting: Setting) -> None:
         require(
             is_binary(setting.example.columns[self.names[0]]).all(),
-            f"the labels (column {self.label!r}) must be zeros and ones; name their column in statistic.{self.kind}.label",
+            f"the labels (column {self.label!r}) must be zeros and ones; name them in statistic.{self.kind}.label",
         )
 
     def bounds(self, population: Population) -> TermBounds:

@@ -1,6 +1,7 @@
 """Handing resamples to the kernels that take them as counts of the sample's rows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,23 +37,43 @@ def is_drawn_as_counted(resamples: Resamples) -> bool:
     return isinstance(resamples, Uniform) and (resamples.size > SHORT or resamples.samples.n <= 4 * SHORT)
 
 
-def by_counts(kernel: Callable[..., None], resamples: Resamples, *arguments: object) -> Floats:
-    """[E, 1, B] from one of `kernels.ranked`, which is given the counts, these arguments, and its output."""
-    n, (experiments, count), span = resamples.samples.n, resamples.shape, resamples.tile.span
-    lanes = int(np.clip(TABLE_VALUES // n // 4 * 4, 4, MOST_LANES))
-    first, size = span.start, n
+def lanes_for(rows: int, size: int) -> int:
+    """For a table of so many rows, whose resamples are drawn with `size` each."""
+    return (
+        MOST_LANES
+        if size <= SHORT and rows <= 4 * SHORT
+        else int(np.clip(TABLE_VALUES // rows // 4 * 4, 4, MOST_LANES))
+    )
+
+
+def start_of_block(resamples: Resamples, size: int) -> int:
+    """The latest resample, up to the tile's first, at which its uniform stream of that size can be taken up."""
+    start = resamples.tile.span.start
+    return start - start % (MOST_LANES if size <= SHORT else 4)
+
+
+def in_whole_tables(
+    write: Callable[[Floats], None], resamples: Resamples, terms: int, first: int, lanes: int
+) -> Floats:
+    """[E, K, B] cut from what `write` puts in an array that starts at resample `first`, and ends with a whole table."""
+    span = resamples.tile.span
+    out = np.empty((resamples.shape[0], terms, -(-(span.stop - first) // lanes) * lanes))
+    write(out)
+    return out[..., span.start - first : span.stop - first]
+
+
+def by_counts(kernel: Callable[..., None], resamples: Resamples, *arguments: object, terms: int = 1) -> Floats:
+    """[E, K, B] from a kernel that is given `kernels.tables.Counts`, these arguments, and its output."""
+    n, first = resamples.samples.n, resamples.tile.span.start
+    size = resamples.size if isinstance(resamples, Rows) else n
+    lanes = lanes_for(n, size)
     source: Column
     if isinstance(resamples, Uniform) and is_drawn_as_counted(resamples):
-        source, size = resamples.streams.words, resamples.size
-        lanes = MOST_LANES if size <= SHORT else lanes
-        first -= first % (MOST_LANES if size <= SHORT else 4)
-    elif isinstance(resamples, Rows):
-        source, size = resamples.indices(), resamples.size
-        lanes = min(lanes, count)
+        source = resamples.streams.words
+        first = start_of_block(resamples, size)
     else:
-        source = resamples.weights()
-        lanes = min(lanes, count)
+        source = resamples.indices() if isinstance(resamples, Rows) else resamples.weights()
+        lanes = min(lanes, resamples.shape[1])
     table = np.zeros((n, lanes), float if source.dtype == float else np.int32)
-    out = np.empty((experiments, -(-(span.stop - first) // lanes) * lanes))
-    kernel(kernels.ranked.Counts(np.ascontiguousarray(source), size, first, table), *arguments, out)
-    return out[:, None, span.start - first : span.stop - first]
+    counts = kernels.tables.Counts(np.ascontiguousarray(source), size, first, table)
+    return in_whole_tables(partial(kernel, counts, *arguments), resamples, terms, first, lanes)

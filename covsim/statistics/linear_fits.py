@@ -11,7 +11,8 @@ from covsim.models.events import draw_events
 from covsim.models.formula import ModelMatrix, as_design, orthogonalised
 from covsim.models.newton import minimise
 from covsim.resamples import RESPONSE, AroundFit, Clustering, Clusters, LeaveOneOut, Replaced
-from covsim.statistics.regression import Linearised, Problems, Refit, Regression, RegressionFit
+from covsim.statistics import abreast
+from covsim.statistics.regression import Linearised, Problems, Refit, Regression, RegressionFit, cluster_factor
 from covsim.streams import Streams
 
 
@@ -116,7 +117,27 @@ class OlsFit(_LinearFit):
         return self.remember(("products", clustering), products)
 
     def never_stores(self, resamples: Resamples) -> bool:
-        return isinstance(resamples, LeaveOneOut) and self.z.shape[2] <= 20
+        if isinstance(resamples, LeaveOneOut):
+            return self.z.shape[2] <= 20
+        return abreast.suits_errors(self, resamples, self._kind)
+
+    def evaluate(self, resamples: Resamples) -> Floats:
+        return abreast.replicates(self, resamples) if abreast.suits(self, resamples) else super().evaluate(resamples)
+
+    def evaluate_se(self, resamples: Resamples) -> Floats:
+        if abreast.suits_errors(self, resamples, self._kind):
+            return abreast.standard_errors(self, resamples, self._kind)
+        return super().evaluate_se(resamples)
+
+    def influence_on(self, kind: str) -> Floats:
+        """[E, n, K] a factor for each residual, such that the squares of the units' sums add up to a variance."""
+        _, n, size = self.z.shape
+        influence = self.z @ (self.back @ self._own_inverse).swapaxes(1, 2)
+        if kind == "hc3":
+            return influence / self.fitted.room(self._own_inverse)[..., None]
+        if kind == "cluster":
+            return influence * np.sqrt(cluster_factor(self.clusters.max(axis=1) + 1, n, size))[:, None, None]
+        return np.broadcast_to(np.sqrt((influence**2).sum(axis=1, keepdims=True) / (n - size)), influence.shape)
 
     def _sums(self, resamples: Resamples) -> Floats:
         rows = resamples.tile.experiments

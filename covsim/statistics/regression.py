@@ -221,7 +221,8 @@ class RegressionFit(Fit):
         return self.errors or ("cluster" if self.samples.design.cluster else "model")
 
     @cached_property
-    def _clusters(self) -> Numbers:
+    def clusters(self) -> Numbers:
+        """[E, n] each row's cluster, numbered from 0."""
         labels = self.samples.columns[self.samples.design.cluster or ""]
         return np.array([np.unique(row, return_inverse=True)[1] for row in labels])
 
@@ -246,7 +247,7 @@ class RegressionFit(Fit):
     @property
     def degrees_of_freedom(self) -> Real | Numbers:
         if self._kind == "cluster":
-            return self._clusters.max(axis=1, keepdims=True)
+            return self.clusters.max(axis=1, keepdims=True)
         count = self.statistic.observations(self.samples) if self._kind == "model" else self.samples.n
         return count - self.back.shape[1]
 
@@ -278,14 +279,18 @@ class RegressionFit(Fit):
             residuals *= weights
             return np.sqrt(np.maximum(_diagonal(back @ inverse, local.cross_products(residuals)), 0))
         influence = back @ inverse @ local.slopes[local.places]
-        clusters = self._clusters[problems.owners]
+        clusters = self.clusters[problems.owners]
         width = int(clusters.max()) + 1
         by_cluster = partial(_cluster_sums, clusters + width * np.arange(len(at))[:, None], width)
         copies = by_cluster(weights) / np.maximum(by_cluster(np.ones(1)), 1)
         meat = [(copies * by_cluster(residuals * column) ** 2).sum(axis=1) for column in influence.swapaxes(0, 1)]
         count = copies.sum(axis=1, keepdims=True)
-        # The small-sample factor is CR1's, G / (G - 1) x (n - 1) / (n - P).
-        return np.sqrt(np.column_stack(meat) * count / (count - 1) * (rows - 1) / freedom)
+        return np.sqrt(np.column_stack(meat) * cluster_factor(count, rows, at.shape[1]))
+
+
+def cluster_factor(clusters: Real | Numbers, rows: Real, terms: int) -> Floats:
+    """CR1's, for small samples: G / (G - 1) x (n - 1) / (n - P)."""
+    return np.divide(clusters * (rows - 1), (clusters - 1) * (rows - terms))
 
 
 def _cluster_sums(cells: Numbers, width: int, values: Floats) -> Floats:

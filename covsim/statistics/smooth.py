@@ -15,9 +15,10 @@ import numpy as np
 
 from covsim.contracts import EPSILON, Fit, Floats, Inner, Numbers, Real, Resamples, Samples
 from covsim.contracts.arrays import data_rounding
-from covsim.resamples import Clusters, LeaveOneOut, Replaced, Streamed, Uniform
+from covsim.resamples import Clusters, Dirichlet, LeaveOneOut, Replaced, Streamed, Uniform
 from covsim.statistics import double
 from covsim.statistics.columns import OnColumns, OnOneColumn
+from covsim.statistics.shared_pass import SharedPass
 
 Means = Sequence[Floats] | Floats  # one array for each feature
 
@@ -112,6 +113,7 @@ class SmoothFit(Fit):
         self.frame = Frame(statistic.centres(inputs), [data_rounding(x) for x in inputs], samples.n)
         self.features = statistic.features(*(x - c for x, c in zip(inputs, self.frame.centres, strict=True)))
         self.means = [feature.mean(axis=-1, keepdims=True) for feature in self.features]
+        self.shared: tuple[SharedPass, int] | None = None  # with its own place in it
 
     def at(self, means: Means, frame: Frame) -> Floats:
         """The statistic where the features have these means."""
@@ -150,7 +152,7 @@ class SmoothFit(Fit):
         return replace(self.frame[resamples.tile.experiments], n=resamples.size)
 
     def never_stores(self, resamples: Resamples) -> bool:
-        return isinstance(resamples, Streamed | LeaveOneOut | Clusters)
+        return isinstance(resamples, Streamed | LeaveOneOut | Clusters | Dirichlet)
 
     def evaluate(self, resamples: Resamples) -> Floats:
         frame = self.frame_of(resamples)
@@ -159,6 +161,8 @@ class SmoothFit(Fit):
             inputs = zip(self.statistic.inputs(resamples.columns), frame.centres, strict=True)
             features = self.statistic.features(*(x - centre[:, None] for x, centre in inputs))
             means = [np.broadcast_to(np.einsum("ebn->eb", x) / x.shape[-1], resamples.shape) for x in features]
+        elif self.shared and isinstance(resamples, Streamed):
+            means = self.shared[0].means(resamples, self.shared[1])
         else:
             means = resamples.means(self.table[resamples.tile.experiments])
         return self.at(means, frame)[:, None]
@@ -199,3 +203,12 @@ class SmoothFit(Fit):
         if isinstance(resamples, Uniform) and self.samples.n * inner.resamples <= double.LARGEST_COUNTS:
             return double.shares_by_matrix_product(self._means_of, resamples, inner)
         return None
+
+
+def share_passes(fits: Sequence[Fit]) -> None:
+    """Among fits of the same samples that will all be asked for the same resamples."""
+    smooth = [fit for fit in fits if isinstance(fit, SmoothFit) and type(fit).route is Fit.route]
+    if len(smooth) > 1:
+        shared = SharedPass([fit.table for fit in smooth])
+        for place, fit in enumerate(smooth):
+            fit.shared = (shared, place)

@@ -268,6 +268,17 @@ def studentized_slope(data, B):
     return slope - se * np.quantile((slopes - slope) / ses, TAILS[::-1])
 
 
+def studentized_wild(data, B):
+    design = np.column_stack([np.ones_like(data[0]), data[0]])
+    solver = np.linalg.pinv(design)
+    room, fit = 1 - np.vecdot(design, solver.T), solver @ data[1]
+    residuals = data[1] - design @ fit
+    errors = residuals / np.sqrt(room) * RNG.choice([-1, 1], (B, len(design)))
+    steps = errors @ solver.T
+    se, ses = (np.sqrt(left**2 @ (solver / room).T ** 2) for left in (residuals, errors - steps @ design.T))
+    return fit - se * np.quantile(steps / ses, TAILS[::-1], axis=0)
+
+
 def double(x, B):
     drawn = x[rows(len(x), B)]
     return np.quantile(mean(drawn), np.quantile([np.mean(means(one, 49) < x.mean()) for one in drawn], TAILS))
@@ -294,6 +305,7 @@ BOOTSTRAPS = {
 CASES |= {f"method {name}": looped(normal, limits, method=name) for name, limits in BOOTSTRAPS.items()}
 CASES["method double"] = looped(normal, double, method={"double": {"inner": 49}})
 CASES["method simultaneous"] = looped(pairs, simultaneous, method="simultaneous", **OLS)
+CASES["method studentized, ols, wild"] = looped(pairs, studentized_wild, method="studentized", scheme="wild", **OLS)
 CASES["method studentized, ols"] = looped(pairs, studentized_slope, method="studentized", **OLS)
 
 
