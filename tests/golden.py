@@ -55,6 +55,8 @@ STUDIES = {
         "method": EVERY_METHOD,
         "scheme": ["case", "parametric"],
     },
+    "labels": {"population": "classifier", "statistic": ["auc", "f1"], "method": RESAMPLING | {"z": None}},
+    "ranks": {"population": ["bivariate_normal", "gamma"], "statistic": ["spearman", "gini"], "method": RESAMPLING},
     "groups": {
         "population": "two_groups",
         "statistic": "mean_difference",

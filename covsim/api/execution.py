@@ -1,5 +1,6 @@
 """Carrying a study out: opening its store, having the runner fill it, and writing the report."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,8 @@ from covsim.study.labels import phrase
 from covsim.study.study import Study
 from covsim.usercode.watch import Crashed
 
+Show = Callable[[Result], None]
+
 
 class Policy(Protocol):
     """A rule of its own for which experiments to run."""
@@ -34,24 +37,26 @@ class Policy(Protocol):
         """Returns the manifest of what was then done."""
 
 
-def execute_as_command(study: Study, policy: Policy | None = None) -> Result:
-    """The command always has a folder and shows its progress, and it outlives a crash in user code."""
+def execute_as_command(study: Study, show: Show, policy: Policy | None = None) -> Result:
+    """The command always has a folder and shows its progress. `show` gets the result before any figure is drawn."""
     settings = study.settings
     out = settings.out or str(default_folder(study, policy.question if policy else ""))
     usual = {"out": out, "progress": settings.progress is not False}
-    return execute(replace(study, settings=settings.model_copy(update=usual)), isolate=True, policy=policy)
+    study = replace(study, settings=settings.model_copy(update=usual))
+    return workload.never_miscompiled(lambda: _execute(study, True, policy, show))
 
 
-def execute(study: Study, stop_if_broken: bool = True, isolate: bool = False, policy: Policy | None = None) -> Result:
-    """With `isolate`, or a timeout, user code runs on workers, so that this process outlives a crash in it."""
-    return workload.never_miscompiled(lambda: _execute(study, stop_if_broken, isolate, policy))
+def execute(study: Study, stop_if_broken: bool = True, policy: Policy | None = None) -> Result:
+    """With the report, if it has a folder."""
+    return workload.never_miscompiled(lambda: _execute(study, stop_if_broken, policy, None))
 
 
-def _execute(study: Study, stop_if_broken: bool, isolate: bool, policy: Policy | None) -> Result:
-    settings = study.settings
-    isolate = study.has_user_code and (settings.timeout is not None or (isolate and _can_be_sent(study)))
+def _execute(study: Study, stop_if_broken: bool, policy: Policy | None, show: Show | None) -> Result:
+    """For the command, or with a timeout, user code runs on workers, so that this process outlives a crash in it."""
+    settings, is_command = study.settings, show is not None
+    isolate = study.has_user_code and (settings.timeout is not None or (is_command and _can_be_sent(study)))
     with ExitStack() as stack:
-        driver = stack.enter_context(driver_for(study, isolate))
+        driver = stack.enter_context(driver_for(study, isolate, may_fork=is_command))
         progress = Progress(settings.progress)
         manifest, store = Manifest.of(study), Store()
         if settings.out is not None:
@@ -75,6 +80,8 @@ def _execute(study: Study, stop_if_broken: bool, isolate: bool, policy: Policy |
             manifest = replace(manifest, histograms=histograms_of(study))
             write_manifest(store.path, manifest)
         result = Result(manifest, store, study)
+        if show:
+            show(result)
         result.bring_up_to_date()
         return result
 

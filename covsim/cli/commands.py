@@ -3,6 +3,7 @@
 import shlex
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Protocol
 
@@ -73,10 +74,19 @@ class _Output(Protocol):
     def out(self) -> Path | None: ...
 
 
-def _show(result: _Output) -> None:
-    print(result)
+def _print_table(result: _Output) -> None:
+    with suppress(BrokenPipeError):  # as for `head`: the report is still to be written, and the next print will tell
+        print(result, flush=True)
+
+
+def _name_report(result: _Output) -> None:
     if result.out:
         print(f"\nReport: {printable(relative(result.out / 'report.html'))}")
+
+
+def _show(result: _Output) -> None:
+    print(result)
+    _name_report(result)
 
 
 def _or_exit(passed: bool) -> None:
@@ -101,7 +111,7 @@ def run(words: StudyWords = None, multirun: Multirun = False) -> None:
     """
     study = checked_study(*_split(words))
     try:
-        _show(execute_as_command(study))
+        _name_report(execute_as_command(study, _print_table))
     except KeyboardInterrupt:
         raise Interrupted(_again(resume=study.has_user_code)) from None
 
@@ -116,7 +126,7 @@ def solve(words: StudyWords = None) -> None:
     """
     solver = solver_for(*_split(words))
     try:
-        _show(execute_as_command(solver.study, solver))
+        _name_report(execute_as_command(solver.study, _print_table, solver))
     except KeyboardInterrupt:
         raise Interrupted(_again(resume=solver.study.has_user_code)) from None
 

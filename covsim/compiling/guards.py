@@ -23,13 +23,24 @@ def raise_plainly(function: ir.FunctionIR) -> None:
             block.body = [*arguments, ir.StaticRaise(ArithmeticError, None, block.terminator.loc)]
 
 
+def _perhaps_unset(function: ir.FunctionIR) -> set[str]:
+    """The names that some path from the function's start reads before it sets them."""
+    uses = analysis.compute_use_defs(function.blocks)
+    needed = {label: set(names) for label, names in uses.usemap.items()}
+    before = None
+    while before != needed:
+        before = {label: set(names) for label, names in needed.items()}
+        for label, block in function.blocks.items():
+            for target in block.terminator.get_targets():
+                needed[label] |= needed[target] - uses.defmap[label]
+    return needed[min(needed)]
+
+
 def check_unset_names(function: ir.FunctionIR) -> None:
     """numba reads a variable that was never set as 0."""
     blocks = function.blocks
-    uses = analysis.compute_use_defs(blocks)
-    graph = analysis.compute_cfg_from_blocks(blocks)
-    entry = blocks[graph.entry_point()]
-    for name in sorted(analysis.compute_live_map(graph, blocks, uses.usemap, uses.defmap)[graph.entry_point()]):
+    entry = blocks[min(blocks)]
+    for name in sorted(_perhaps_unset(function)):
         is_set = entry.scope.redefine("$is_set", entry.loc)
         for block in blocks.values():
             body = []

@@ -66,6 +66,8 @@ class Loop:
         arguments += [f"{name}=parameters[{at}]" for at, name in enumerate(parameters)]
         if not all(name.isidentifier() for name in parameters):
             raise Obstacle("a parameter's name is not compiled")
+        if numba.config.BOUNDSCHECK == 0:
+            raise Obstacle("NUMBA_BOUNDSCHECK=0 would leave its indices unchecked")
         with self._translator, own_warning_filters():
             warnings.simplefilter("ignore")
             names = {
@@ -99,6 +101,7 @@ class Loop:
         A row that is not finite must be left to the plain call.
         """
         arrays = tuple(np.require(column, requirements=["C", "W"]) for column in columns)
+        indices = np.require(indices, np.int32, ["C", "W"])
         given = tuple(map(self._translator.compiled, parameters.values()))
         out, at = np.full((len(arrays[0]) * each, len(self.terms)), np.nan), np.zeros(1, dtype=np.intp)
         if not len(out):
@@ -106,7 +109,7 @@ class Loop:
         while at[0] < len(out):
             try:
                 self._loop(arrays, given, indices, each, out, at)
-            except ArithmeticError, LookupError, ValueError, AssertionError:
+            except Exception:
                 self.values_lost += indices.shape[1] + 32
                 at += 1
         return out

@@ -10,6 +10,7 @@ from numba import types
 from numba.core import ir
 from numba.core.compiler import StateDict
 from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.errors import TypingError
 
 from covsim.compiling.obstacle import Obstacle
 from covsim.kernels import like_python
@@ -21,6 +22,12 @@ _OF_WHOLE_NUMBERS: dict[object, StandIn] = {
     operator.sub: like_python.subtract,
     operator.mul: like_python.multiply,
     operator.pow: like_python.whole_power,
+}
+_IN_PLACE: dict[object, StandIn] = {
+    operator.add: like_python.add_in_place,
+    operator.sub: like_python.subtract_in_place,
+    operator.mul: like_python.multiply_in_place,
+    operator.truediv: like_python.divide_in_place,
 }
 
 
@@ -46,6 +53,15 @@ def _for_arithmetic(operation: object, left: types.Type, right: types.Type) -> S
     if left.dtype == types.float64:
         return like_python.powers
     return like_python.whole_powers if isinstance(right, types.Integer) else None
+
+
+def _for_array_in_place(operation: object, left: types.Type, right: types.Type) -> StandIn:
+    """numba would let `x[1:] -= x[:-1]` read what it has just written."""
+    if not isinstance(right, types.Array):
+        return None
+    if operation not in _IN_PLACE:
+        raise _Unchecked
+    return _IN_PLACE[operation]
 
 
 def _is_simple(index: types.Type) -> bool:
@@ -89,7 +105,7 @@ class MendOperators(FunctionPass):  # type: ignore[misc]
             for statement in block.body:
                 try:
                     body += _mended(state, block.scope, statement)
-                except _Unchecked:
+                except _Unchecked, TypingError:
                     where = statement.loc
                     raise Obstacle("this kind of operation is not compiled", where.filename, where.line) from None
             block.body = body
@@ -108,8 +124,9 @@ def _mended(state: StateDict, scope: ir.Scope, statement: ir.Stmt) -> list[ir.St
         left, right = kinds(operands)
         if op == "binop":
             stand_in = _for_arithmetic(value.fn, left, right)  # type: ignore[union-attr]
-        elif not isinstance(left, types.Array):
-            stand_in = _for_arithmetic(value.immutable_fn, left, right)  # type: ignore[union-attr]
+        else:
+            choose = _for_array_in_place if isinstance(left, types.Array) else _for_arithmetic
+            stand_in = choose(value.immutable_fn, left, right)  # type: ignore[union-attr]
     elif op == "getitem":
         operands = [value.value, value.index]  # type: ignore[union-attr]
         stand_in = _for_reading(*kinds(operands))
@@ -124,6 +141,8 @@ def _mended(state: StateDict, scope: ir.Scope, statement: ir.Stmt) -> list[ir.St
     kind = state.typemap[function.name] = state.typingctx.resolve_value_type(stand_in)
     call = ir.Expr.call(function, operands, (), where)
     state.calltypes[call] = state.typingctx.resolve_function_type(kind, kinds(operands), {})
+    if state.calltypes[call] is None:
+        raise _Unchecked
     if isinstance(statement, ir.Assign):
         result = statement.target
     else:

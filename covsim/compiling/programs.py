@@ -28,7 +28,8 @@ class Program:
     function: UserFunction
     takes_rows: bool
     terms: tuple[str, ...]
-    loops: dict[tuple[str, ...], Loop] = field(default_factory=dict)  # by the types of the columns
+    # By the types of the columns. In quotes, since a dataclass would otherwise import numba to read it.
+    loops: "dict[tuple[str, ...], Loop]" = field(default_factory=dict)  # noqa: UP037
     obstacle: str = ""
     is_wrong: bool = False
     is_quicker: dict[Hashable, bool] = field(default_factory=dict)  # for each trial that it has passed

@@ -6,6 +6,7 @@ It works on bytecode, so it needs no source file, and it registers nothing that 
 import dis
 import inspect
 import operator
+from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -43,7 +44,7 @@ class Translator:
 
     keys: set[tuple[str, ...]] = field(default_factory=set)  # of each dict that it builds
     _helpers: dict[Hashable, Dispatcher] = field(default_factory=dict)
-    _under_way: list[CodeType] = field(default_factory=list)
+    _under_way: list[tuple[str, int, bytes]] = field(default_factory=list)  # the functions that numba is compiling
 
     def __enter__(self) -> Translator:
         self._token = _translator.set(self)
@@ -79,6 +80,8 @@ class Translator:
         raise Obstacle(f"{name} is not compiled")
 
     def _helper(self, function: FunctionType) -> Dispatcher:
+        if _identity(function.__code__) in self._under_way:
+            raise Obstacle("a function that calls itself is not compiled")
         key = snapshot(function)
         if key not in self._helpers:
             _check_bytecode(function.__code__)
@@ -98,6 +101,10 @@ class Translator:
 _translator: ContextVar[Translator] = ContextVar("translator")
 
 
+def _identity(code: CodeType) -> tuple[str, int, bytes]:
+    return code.co_filename, code.co_firstlineno, code.co_code
+
+
 def _check_bytecode(code: CodeType) -> None:
     line = code.co_firstlineno
     if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
@@ -106,6 +113,8 @@ def _check_bytecode(code: CodeType) -> None:
         line = instruction.line_number or line
         if instruction.opname in _REFUSED_OPCODES:
             raise Obstacle(_REFUSED_OPCODES[instruction.opname], code.co_filename, line)
+        if instruction.opname == "STORE_DEREF" and instruction.argval in code.co_freevars:
+            raise Obstacle("it changes a variable of an outer function", code.co_filename, line)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             _check_bytecode(constant)
@@ -121,9 +130,7 @@ class _Compiler(CompilerBase):  # type: ignore[misc]
 
     def compile_extra(self, function: FunctionType) -> CompileResult:
         code, under_way = function.__code__, _translator.get()._under_way
-        if code in under_way:
-            raise Obstacle("a function that calls itself is not compiled", code.co_filename, code.co_firstlineno)
-        under_way.append(code)
+        under_way.append(_identity(code))
         try:
             return super().compile_extra(function)
         except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
@@ -158,7 +165,9 @@ class _Statements:
         self.function = function
         self.translator = translator
         assignments = [line for block in function.blocks.values() for line in block.find_insts(ir.Assign)]
-        self.setting = {line.target.name: line for line in assignments if line.target.is_temp}
+        times_set = Counter(line.target.name for line in assignments)
+        temporary = [line for line in assignments if line.target.is_temp and times_set[line.target.name] == 1]
+        self.setting = {line.target.name: line for line in temporary}
         self.values = {name: line.value for name, line in self.setting.items()}  # as they were at first
         expressions = [line.value for line in assignments if isinstance(line.value, ir.Expr)]
         self.callees = {one.func.name for one in expressions if one.op == "call"}
@@ -200,6 +209,8 @@ class _Statements:
             is_namespace = isinstance(known[0], ModuleType | np.ufunc) and target.name in self.namespaces
             if is_namespace or known[0] is dict:
                 return []
+            if known[0] is bool and target.name in self.callees:  # as in every `if`, which numba may then prune
+                return [line]
             return [ir.Assign(ir.Global("known", self.translator.compiled(known[0]), where), target, where)]
         if value.op == "getattr" and value.attr in vocabulary.METHODS and target.name in self.callees:
             return [ir.Assign(ir.Global(value.attr, vocabulary.METHODS[value.attr], where), target, where)]

@@ -10,11 +10,8 @@ _calls: ContextVar[Calls | None] = ContextVar("calls", default=None)
 _distrusted: ContextVar[set[str] | None] = ContextVar("distrusted", default=None)
 
 
-class Miscompiled(BaseException):
-    """The compiled statistic of this title gave another value than the plain call.
-
-    It is not an `Exception`, so that it cannot be taken for a failure of the user's code.
-    """
+class Miscompiled(Exception):
+    """The compiled statistic of this title gave another value than the plain call."""
 
     def __init__(self, title: str) -> None:
         super().__init__(title)
@@ -26,15 +23,10 @@ def expected() -> Calls:
     return _calls.get() or {}
 
 
-def distrusted() -> set[str]:
-    """The titles for which the present job has started again."""
-    return set(_distrusted.get() or ())
-
-
 @contextmanager
 def expecting(calls: Calls, but: Collection[str] = ()) -> Iterator[None]:
     """Within this block, these statistics are compiled if so many calls repay it."""
-    token = _calls.set({title: calls[title] for title in calls.keys() - distrusted() - set(but)})
+    token = _calls.set({title: calls[title] for title in calls.keys() - {*but, *(_distrusted.get() or ())}})
     try:
         yield
     finally:
@@ -48,16 +40,18 @@ def on_worker[T](function: Callable[..., T], calls: Calls, *arguments: object) -
 
 
 def never_miscompiled[T](job: Callable[[], T]) -> T:
-    """Do the job, from the top for each statistic that is `Miscompiled`. Of nested jobs, the outermost starts again."""
-    if _distrusted.get() is not None:
-        return job()
-    titles: set[str] = set()
+    """Do the job, and again from the top whenever a statistic is `Miscompiled` in it, or in a job within it."""
+    titles = _distrusted.get()
+    titles = set() if titles is None else titles
     token = _distrusted.set(titles)
     try:
         while True:
+            before = len(titles)
             try:
-                return job()
+                result = job()
             except Miscompiled as error:
                 titles.add(error.title)
+            if len(titles) == before:
+                return result
     finally:
         _distrusted.reset(token)

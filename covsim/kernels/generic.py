@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
-from covsim.contracts import Floats, Mask, Real
+from covsim.contracts import Column, Floats, Mask, Real
 from covsim.kernels.compiler import step
 from covsim.kernels.pairwise import pairwise_sum
 from covsim.kernels.sorting import ascending
@@ -18,6 +18,7 @@ from covsim.kernels.sorting import ascending
 Values = Floats | Sequence[float]
 Axis = int | None
 Code = Callable[..., object] | None
+_NOT_GIVEN = (types.NoneType, types.Omitted)
 
 
 @step
@@ -42,7 +43,7 @@ def flat(x: Values | float, axis: Axis) -> Floats:
 
 
 def _flat(x: types.Type, axis: types.Type) -> Code:
-    if not isinstance(axis, types.NoneType | types.Omitted):
+    if not isinstance(axis, _NOT_GIVEN):
         return _along if isinstance(x, types.Array) and x.ndim == 1 else None
     if isinstance(x, types.Array):
         return (lambda x, axis: x) if x.ndim == 1 else lambda x, axis: x.ravel()
@@ -92,12 +93,14 @@ def _at(values: types.Type, place: types.Type) -> Code:
     return (lambda values, place: values[place]) if isinstance(values, types.Array) else lambda values, place: values
 
 
-def chosen(condition: Mask, x: Real, y: Real) -> Floats:
+def chosen(condition: Mask, x: Real | None, y: Real | None) -> Floats:
     """`np.where`, which numba makes slow for flat arrays beside a number."""
     raise NotImplementedError
 
 
 def _chosen(condition: types.Type, x: types.Type, y: types.Type) -> Code:
+    if isinstance(x, _NOT_GIVEN):
+        return lambda condition, x, y: np.nonzero(condition)
     ranks = [getattr(kind, "ndim", None) for kind in (condition, x, y) if not isinstance(kind, types.Number)]
     if set(ranks) != {1} or not isinstance(condition, types.Array):
         return lambda condition, x, y: np.where(condition, x, y)
@@ -114,6 +117,17 @@ def _chosen(condition: types.Type, x: types.Type, y: types.Type) -> Code:
         return out
 
     return choose
+
+
+def perhaps_with(values: Floats, more: Column, wanted: bool | None) -> Floats | tuple[Floats, Column]:
+    """The values alone, unless `wanted` is given."""
+    raise NotImplementedError
+
+
+def _perhaps_with(values: types.Type, more: types.Type, wanted: types.Type) -> Code:
+    if isinstance(wanted, _NOT_GIVEN):
+        return lambda values, more, wanted: values
+    return lambda values, more, wanted: (values, more)
 
 
 def as_terms(result: Values | float) -> Values:
@@ -134,6 +148,7 @@ for _name, _code in (
     (shaped_as, _shaped_as),
     (at, _at),
     (chosen, _chosen),
+    (perhaps_with, _perhaps_with),
     (as_terms, _as_terms),
 ):
     overload(_name, strict=False, jit_options={"error_model": "numpy"})(_code)

@@ -10,22 +10,36 @@ from numpy.typing import DTypeLike
 
 from covsim.contracts import Floats, Mask, Numbers, Real
 from covsim.kernels.compiler import kernel, step
-from covsim.kernels.generic import Axis, Values, added, chosen, flat, in_order, require, require_no_nan, shaped_as
+from covsim.kernels.generic import (
+    Axis,
+    Values,
+    added,
+    chosen,
+    flat,
+    in_order,
+    perhaps_with,
+    require,
+    require_no_nan,
+    shaped_as,
+)
 
 
 @kernel
 def sum(a: Values, axis: Axis = None) -> float:
+    """`np.sum`"""
     return added(flat(a, axis))
 
 
 @kernel
 def mean(a: Values, axis: Axis = None) -> float:
+    """`np.mean`"""
     x = flat(a, axis)
     return added(x) / len(x)
 
 
 @kernel
 def average(a: Values, axis: Axis = None, weights: Values | None = None) -> float:
+    """`np.average`"""
     if weights is None:
         return mean(a, axis)
     return dot(flat(a, axis), flat(weights, axis)) / sum(weights)
@@ -33,6 +47,7 @@ def average(a: Values, axis: Axis = None, weights: Values | None = None) -> floa
 
 @kernel
 def var(a: Values, axis: Axis = None, ddof: float = 0) -> float:
+    """`np.var`"""
     x = flat(a, axis)
     require(len(x) > ddof)
     centre, squares = mean(x), np.empty(len(x))
@@ -43,11 +58,13 @@ def var(a: Values, axis: Axis = None, ddof: float = 0) -> float:
 
 @kernel
 def std(a: Values, axis: Axis = None, ddof: float = 0) -> float:
+    """`np.std`"""
     return np.sqrt(var(a, axis, ddof=ddof))
 
 
 @kernel
 def min(a: Values, axis: Axis = None) -> float:
+    """`np.min`"""
     x = _whole(a, axis)
     least = x[0]
     for i in range(len(x)):
@@ -57,6 +74,7 @@ def min(a: Values, axis: Axis = None) -> float:
 
 @kernel
 def max(a: Values, axis: Axis = None) -> float:
+    """`np.max`"""
     x = _whole(a, axis)
     most = x[0]
     for i in range(len(x)):
@@ -74,11 +92,13 @@ def _whole(a: Values, axis: Axis) -> Floats:
 
 @kernel
 def ptp(a: Values, axis: Axis = None) -> float:
+    """`np.ptp`"""
     return max(a, axis) - min(a, axis)
 
 
 @kernel
 def sort(a: Values, axis: Axis = -1) -> Floats:
+    """`np.sort`"""
     x = flat(np.asarray(a), axis)
     require_no_nan(x)
     return in_order(x)
@@ -93,6 +113,7 @@ def partition(a: Values, kth: int) -> Floats:
 
 @kernel
 def median(a: Values, axis: Axis = None) -> float:
+    """`np.median`"""
     x = in_order(_whole(a, axis))
     half = len(x) // 2
     return x[half] * 1.0 if len(x) % 2 else (x[half - 1] * 1.0 + x[half]) / 2
@@ -114,11 +135,13 @@ def _quantiles(a: Values, axis: Axis, q: Floats, whole: float) -> Floats:
 
 @kernel
 def quantile(a: Values, q: Values | float, axis: Axis = None) -> Real:
+    """`np.quantile`"""
     return shaped_as(_quantiles(a, axis, flat(q, None), 1.0), q)
 
 
 @kernel
 def percentile(a: Values, q: Values | float, axis: Axis = None) -> Real:
+    """`np.percentile`"""
     return shaped_as(_quantiles(a, axis, flat(q, None), 100.0), q)
 
 
@@ -130,22 +153,26 @@ def _without_nan(a: Values, axis: Axis) -> Floats:
 
 @kernel
 def nansum(a: Values, axis: Axis = None) -> float:
+    """`np.nansum`"""
     x = flat(a, axis)
     return added(np.where(np.isnan(x), 0, x))
 
 
 @kernel
 def nanmean(a: Values, axis: Axis = None) -> float:
+    """`np.nanmean`"""
     return nansum(a, axis) / len(_without_nan(a, axis))
 
 
 @kernel
 def nanstd(a: Values, axis: Axis = None, ddof: float = 0) -> float:
+    """`np.nanstd`"""
     return std(_without_nan(a, axis), ddof=ddof)
 
 
 @kernel
 def nanmedian(a: Values, axis: Axis = None) -> float:
+    """`np.nanmedian`"""
     return median(_without_nan(a, axis))
 
 
@@ -159,6 +186,7 @@ def dot(a: Floats, b: Floats) -> float:
 
 @kernel
 def cov(m: Floats, y: Floats, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> Floats:
+    """`np.cov`"""
     freedom = len(m) - (1 - bias if ddof is None else ddof)
     require(freedom > 0)
     first, second = m - mean(m), y - mean(y)
@@ -171,6 +199,7 @@ def cov(m: Floats, y: Floats, rowvar: bool = True, bias: bool = False, ddof: int
 
 @kernel
 def corrcoef(x: Floats, y: Floats) -> Floats:
+    """`np.corrcoef`"""
     out = cov(x, y)
     sd = (np.sqrt(out[0, 0]), np.sqrt(out[1, 1]))
     for i in range(2):
@@ -192,13 +221,13 @@ def polyfit(x: Floats, y: Floats, deg: int) -> Floats:
 
 @kernel
 def where(condition: Mask, x: Real | None = None, y: Real | None = None) -> Floats | tuple[Numbers, ...]:
-    if x is None:
-        return np.nonzero(condition)
-    return chosen(condition, x, y)  # type: ignore[arg-type]
+    """`np.where`"""
+    return chosen(condition, x, y)
 
 
 @kernel
 def linspace(start: float, stop: float, num: int = 50) -> Floats:
+    """`np.linspace`"""
     require(num > 1)
     out = np.arange(num) * ((stop - start) / (num - 1)) + start
     out[-1] = stop
@@ -207,12 +236,14 @@ def linspace(start: float, stop: float, num: int = 50) -> Floats:
 
 @kernel
 def clip(a: Real, a_min: Real | None = None, a_max: Real | None = None) -> Real:
+    """`np.clip`"""
     raised = a if a_min is None else np.maximum(a, a_min)
     return raised if a_max is None else np.minimum(raised, a_max)
 
 
 @kernel
 def round(a: Real, decimals: int = 0) -> Real:
+    """`np.round`"""
     require(0 <= decimals <= 15)
     scale = float(10**decimals)
     return np.rint(a * scale) / scale
@@ -222,17 +253,15 @@ def round(a: Real, decimals: int = 0) -> Real:
 def unique(
     ar: Values, return_index: bool = False, return_inverse: bool = False, return_counts: bool | None = None
 ) -> Floats | tuple[Floats, Numbers]:
-    require(not (return_index or return_inverse))
+    """`np.unique`"""
+    require(not (return_index or return_inverse) and (return_counts is None or return_counts))
     x = in_order(_whole(ar, None))
     starts, count = np.zeros(len(x) + 1, np.int64), 1
     for i in range(1, len(x)):
         starts[count] = i
         count += x[i] != x[i - 1]
     starts[count] = len(x)
-    if return_counts is None:
-        return x[starts[:count]]
-    require(return_counts)
-    return x[starts[:count]], starts[1 : count + 1] - starts[:count]
+    return perhaps_with(x[starts[:count]], starts[1 : count + 1] - starts[:count], return_counts)
 
 
 @kernel
@@ -244,11 +273,13 @@ def argsort(a: Floats, axis: int = -1, kind: str | None = None) -> Numbers:
 
 @kernel
 def array(object: Values, dtype: DTypeLike | None = None) -> Floats:
+    """`np.array`"""
     return np.asarray(object, dtype).copy()
 
 
 @kernel
 def maximum_accumulate(array: Floats, axis: int = 0) -> Floats:
+    """`np.maximum.accumulate`"""
     out = _whole(array, axis).copy()
     for i in range(1, len(out)):
         out[i] = out[i] if out[i] > out[i - 1] else out[i - 1]
@@ -257,14 +288,17 @@ def maximum_accumulate(array: Floats, axis: int = 0) -> Floats:
 
 @kernel
 def minimum_accumulate(array: Floats, axis: int = 0) -> Floats:
+    """`np.minimum.accumulate`"""
     return -maximum_accumulate(-array, axis)
 
 
 @kernel
 def add_outer(A: Floats, B: Floats) -> Floats:
+    """`np.add.outer`"""
     return flat(A, 0)[:, None] + flat(B, 0)
 
 
 @kernel
 def subtract_outer(A: Floats, B: Floats) -> Floats:
+    """`np.subtract.outer`"""
     return flat(A, 0)[:, None] - flat(B, 0)

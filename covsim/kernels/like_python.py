@@ -13,18 +13,21 @@ MOST_TURNS = 10**6  # of a call's `while` loops: compiled code cannot be interru
 
 @step
 def add(a: int, b: int) -> int:
+    """`a + b`"""
     require(abs(float(a) + float(b)) < EXACT)
     return a + b
 
 
 @step
 def subtract(a: int, b: int) -> int:
+    """`a - b`"""
     require(abs(float(a) - float(b)) < EXACT)
     return a - b
 
 
 @step
 def multiply(a: int, b: int) -> int:
+    """`a * b`"""
     require(abs(float(a) * float(b)) < EXACT)
     return a * b
 
@@ -38,12 +41,14 @@ def add_truths(a: bool, b: bool) -> int:
 
 @step
 def whole_power(a: int, b: int) -> int:
+    """`a ** b`"""
     require(b >= 0 and abs(float(a)) ** float(b) < EXACT)
     return a**b
 
 
 @step
 def power(a: float, b: float) -> float:
+    """`a ** b`"""
     return float(a) ** float(b)
 
 
@@ -71,8 +76,37 @@ def powers(x: Floats, exponent: float) -> Floats:
 
 @kernel
 def whole_powers(x: Numbers, exponent: int) -> Numbers:
+    """`x ** exponent`"""
     require(exponent >= 0)
     return x**exponent
+
+
+@kernel
+def add_in_place(x: Floats, y: Floats) -> Floats:
+    """`x += y`"""
+    x += y.copy()
+    return x
+
+
+@kernel
+def subtract_in_place(x: Floats, y: Floats) -> Floats:
+    """`x -= y`"""
+    x -= y.copy()
+    return x
+
+
+@kernel
+def multiply_in_place(x: Floats, y: Floats) -> Floats:
+    """`x *= y`"""
+    x *= y.copy()
+    return x
+
+
+@kernel
+def divide_in_place(x: Floats, y: Floats) -> Floats:
+    """`x /= y`"""
+    x /= y.copy()
+    return x
 
 
 @kernel
@@ -89,6 +123,7 @@ def masked(x: Floats, mask: Mask) -> Floats:
 
 @kernel
 def set_masked(x: Floats, mask: Mask, value: float) -> None:
+    """`x[mask] = value`"""
     require(len(x) == len(mask))
     for i in range(len(x)):
         if mask[i]:
@@ -97,6 +132,7 @@ def set_masked(x: Floats, mask: Mask, value: float) -> None:
 
 @kernel
 def set_each_masked(x: Floats, mask: Mask, values: Floats) -> None:
+    """`x[mask] = values`"""
     require(len(x) == len(mask) and len(values) == mask.sum())
     new, count = values.copy(), 0
     for i in range(len(x)):
@@ -158,11 +194,13 @@ def rounded(number: float, ndigits: int | None = None) -> float:
 
 @kernel
 def sorted_list(iterable: Values) -> list[float]:
+    """`sorted(iterable)`"""
     return list(like_numpy.sort(iterable))
 
 
 @step
 def sort_in_place(values: Floats) -> None:
+    """`values.sort()`"""
     ordered = like_numpy.sort(values)
     for i in range(len(ordered)):
         values[i] = ordered[i]
@@ -170,6 +208,7 @@ def sort_in_place(values: Floats) -> None:
 
 @step
 def next_turn(turns: int) -> int:
+    """Count a turn of a `while` loop."""
     require(turns < MOST_TURNS)
     return turns + 1
 
@@ -185,6 +224,7 @@ def resample(column: Floats, sample: int, indices: Indices, number: int) -> Floa
 
 @step
 def store(out: Floats, row: int, result: Values | float) -> None:
+    """Write what a statistic returned to its row."""
     terms = as_terms(result)
     require(len(terms) == out.shape[1])
     for term in range(len(terms)):

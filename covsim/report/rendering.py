@@ -3,8 +3,6 @@
 import io
 import multiprocessing
 import os
-import sys
-import threading
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +12,7 @@ lazy import matplotlib
 
 from covsim.errors import own_warning_filters
 from covsim.report.blocks import Picture
-from covsim.runner.engines import serve_driver, usable_cores
+from covsim.runner.engines import can_fork, serve_driver, usable_cores
 
 DPI = 130
 # No dates, so that the same results give the same bytes.
@@ -45,9 +43,7 @@ def _inherited_files(number: int, kinds: Sequence[str]) -> dict[str, bytes]:
 def image_files(pictures: list[Picture], kinds: Sequence[str], workers: int | None) -> dict[str, bytes]:
     """By file name. A new process would import for longer than it drew, so only forked ones are worth having."""
     count = min(workers or usable_cores(), len(pictures))
-    can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-    # A fork keeps any lock that another thread holds, so other threads rule it out.
-    if count < 2 or not can_fork or threading.active_count() > 1:
+    if count < 2 or not can_fork():
         parts = [_files(picture, kinds) for picture in pictures]
     else:
         pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _inherit, (pictures, os.getpid()))

@@ -1,12 +1,14 @@
 """Where work runs: in this process, on local worker processes, or on a Dask cluster."""
 
 import hashlib
+import multiprocessing
 import os
 import pickle
 import signal
 import sys
 import threading
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
@@ -18,11 +20,12 @@ from threadpoolctl import ThreadpoolController
 lazy from joblib import cpu_count
 lazy from joblib.externals.loky import ProcessPoolExecutor
 
-from covsim.errors import InputError, describe, unknown
+from covsim.errors import InputError, describe, own_warning_filters, unknown
 from covsim.runner.packing import pack
 from covsim.study.settings import Settings
 
 IDLE_SECONDS = 60.0
+STARTING_SECONDS, FORKING_SECONDS = 1.5, 0.2  # that new workers must save
 Work = Callable[..., object]  # of something shared, and further arguments
 Pending = Any  # an engine's own kind of future
 _unpacked: dict[bytes, object] = {}  # in a worker: the last few things it was sent
@@ -145,15 +148,24 @@ def serve_driver(driver: int) -> None:
         threading.Thread(target=leave_with_driver, daemon=True).start()
 
 
+def can_fork() -> bool:
+    """Whether a copy of this process is safe. It would keep any lock that another thread holds."""
+    return sys.platform == "linux" and not multiprocessing.current_process().daemon and threading.active_count() == 1
+
+
 class LocalEngine(Engine):
-    """Works in this process until there is enough left to be worth starting workers; with `isolate`, never."""
+    """Works in this process until there is enough left to be worth starting workers; with `isolate`, never.
+
+    With `may_fork`, workers are copies of this process where that is safe, and so have nothing to import.
+    """
 
     _idle: ClassVar[dict[int, Any]] = {}  # workers that a finished run left warm for the next
 
-    def __init__(self, workers: int, fresh: bool = False, isolate: bool = False) -> None:
+    def __init__(self, workers: int, fresh: bool = False, isolate: bool = False, may_fork: bool = False) -> None:
         super().__init__()
         self.workers = workers
         self.fresh = fresh  # warm workers may hold an older copy of the user's modules
+        self.may_fork = may_fork
         self.started = min(workers, 2) if isolate else 0  # little work needs few workers
         self.pool: Any = self._start() if isolate else None
 
@@ -161,13 +173,21 @@ class LocalEngine(Engine):
         if self.workers > max(self.started, 1):
             is_warm = not self.fresh and self.workers in self._idle
             seconds_saved = seconds * (1 / max(self.started, 1) - 1 / self.workers)
-            if seconds_saved > (0.05 if is_warm else 1.5):
+            start_up = FORKING_SECONDS if self.may_fork and can_fork() else STARTING_SECONDS
+            if seconds_saved > (0.05 if is_warm else start_up):
                 if self.pool:
                     self.pool.shutdown(wait=False)
                 self.started = self.workers
                 self.pool = (self._idle.pop(self.workers, None) if is_warm else None) or self._start()
 
     def _start(self) -> Any:
+        if self.may_fork and can_fork():
+            return ProcessPoolExecutor(
+                self.started,
+                context=multiprocessing.get_context("fork"),
+                initializer=serve_driver,
+                initargs=(os.getpid(),),
+            )
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         # Workers that are kept warm leave by themselves. Others must stay: a new one might not find the user's modules.
         patience = None if self.fresh else IDLE_SECONDS
@@ -190,7 +210,9 @@ class LocalEngine(Engine):
                 future.set_result(function(shared, *arguments))
             return future
         try:
-            return self.pool.submit(call_packed, function, self.packed(shared), *arguments)
+            with own_warning_filters():
+                warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # for BLAS's, which are safe
+                return self.pool.submit(call_packed, function, self.packed(shared), *arguments)
         except futures.BrokenExecutor:
             self.pool.shutdown(kill_workers=True)
             self.pool = self._start()
@@ -222,10 +244,11 @@ class LocalEngine(Engine):
         self.started = 0
 
 
-def open_engine(settings: Settings, user_code: bool, isolate: bool = False) -> Engine:
+def open_engine(settings: Settings, user_code: bool, isolate: bool = False, may_fork: bool = False) -> Engine:
     """From the study's `engine`: "local", "dask", `{address: ...}` or a Dask `Client`.
 
     With `isolate`, user code runs on workers however little of it there is, so that the driver outlives a crash.
+    `LocalEngine` explains `may_fork`.
     """
     engine, workers = settings.engine, settings.workers
     options = dict(engine) if isinstance(engine, dict) else {"use": engine}
@@ -234,7 +257,12 @@ def open_engine(settings: Settings, user_code: bool, isolate: bool = False) -> E
     if options:
         raise unknown("parameter of engine", next(iter(options)), ["address"])
     if kind == "local" and address is None:
-        return LocalEngine(workers or usable_cores(), fresh=user_code, isolate=user_code and isolate)
+        return LocalEngine(
+            workers or usable_cores(),
+            fresh=user_code,
+            isolate=user_code and isolate,
+            may_fork=may_fork and not user_code,
+        )
     if kind not in ("local", "dask") and not hasattr(kind, "scheduler_info"):
         raise unknown("engine", kind, ["local", "dask"], "In Python, a Dask Client works too.")
     if settings.timeout and user_code and (address or not isinstance(kind, str)):

@@ -30,10 +30,10 @@ class Keeper(Protocol):
 
 
 @contextmanager
-def driver_for(study: Study, isolate: bool = False) -> Iterator[Driver]:
-    """On the study's engine, with its user code importable and watched. `open_engine` explains `isolate`."""
+def driver_for(study: Study, isolate: bool = False, may_fork: bool = False) -> Iterator[Driver]:
+    """On the study's engine, with its user code importable and watched. `open_engine` explains the rest."""
     with study.running() as watch:
-        engine = open_engine(study.settings, study.has_user_code, isolate)
+        engine = open_engine(study.settings, study.has_user_code, isolate, may_fork)
         with Driver(engine, watch if study.has_user_code else None) as driver:
             yield driver
 

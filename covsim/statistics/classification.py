@@ -60,9 +60,10 @@ class Auc(OfLabels, OfRanks):
     def se_suits(self, scheme: Scheme, samples: Samples) -> bool:
         """DeLong's error holds the two counts fixed, so it suits resampling within the labels too."""
         strata = scheme.strata(samples) if scheme.keeps_strata else None
-        labels = samples.columns[self.names[0]]
-        are_labels = strata is not None and ((strata == strata[:, :1]) == (labels == labels[:, :1])).all()
-        return scheme.independent_rows or bool(are_labels)
+        labels = samples.columns.get(self.names[0])
+        if strata is None or labels is None:
+            return scheme.independent_rows
+        return bool(((strata == strata[:, :1]) == (labels == labels[:, :1])).all())
 
     def bind(self, samples: Samples) -> Fit:
         return AucFit(self, samples)

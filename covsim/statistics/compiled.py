@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Plain = Callable[[Resamples, Iterable[Picks]], Floats]  # [E x B, K], with NaN for those that were not picked
 
-CHECKED_EVERY = 3000  # values, after which an experiment's least, its greatest and one more are checked
+CHECKED_EVERY = 3000  # values, of which the least, the greatest and one more are checked
 PROBED_EVERY = 16  # checks, after which constant and heavily tied resamples are
 WRONG = "its compiled values differ from those of the plain call"
 
@@ -87,7 +87,7 @@ class Compiled:
         values = self.values(math.prod(resamples.shape), every)
         is_left = ~np.isfinite(values).all(axis=1)
         probes_before = self.program.checks // PROBED_EVERY
-        is_checked = self._to_check(values, resamples) & ~is_left
+        is_checked = self._to_check(values) & ~is_left
         is_wanted = is_left | is_checked
         if not is_wanted.any():
             return values
@@ -101,16 +101,17 @@ class Compiled:
         values[is_left] = theirs[is_left]
         return values
 
-    def _to_check(self, values: Floats, resamples: Resamples) -> Mask:
+    def _to_check(self, values: Floats) -> Mask:
         """A rare branch of the function most often shows in an extreme value."""
-        program, (experiments, count) = self.program, resamples.shape
+        program = self.program
         due, program.unchecked = divmod(program.unchecked + len(values), CHECKED_EVERY)
         is_checked = np.zeros(len(values), dtype=bool)
         for number in range(due):
             program.checks += 1
-            first = number * experiments // due * count
-            own = values[first : first + count, program.checks % values.shape[1]]
-            is_checked[first + np.array([own.argmin(), own.argmax(), program.checks * 7919 % count])] = True
+            first, last = (edge * len(values) // due for edge in (number, number + 1))
+            some = values[first:last, program.checks % values.shape[1]]
+            least, most = (np.where(np.isfinite(some), sign * some, np.inf).argmin() for sign in (1, -1))
+            is_checked[first + np.array([least, most, program.checks * 7919 % len(some)])] = True
         return is_checked
 
     def _probe(self, resamples: Resamples, spread: Floats, aside: Plain) -> None:

@@ -53,7 +53,7 @@ def test_residual_and_wild_have_the_variance_that_theory_gives(scheme, rng):
 def test_mammens_weights(rng):
     fit = fit_to(statistics.Ols(), regression_data("ols", rng, 20))
     factors = (
-        schemes.Wild(weights="mammen").errors(fit, fit.samples.streams, Tile(slice(0, 1), range(2000)))
+        schemes.Wild(weights="mammen").draw(fit, fit.samples.streams, Tile(slice(0, 1), range(2000))).errors
         / fit.adjusted_residuals
     )
     assert_law(factors.ravel(), [-0.6180339887, 1.6180339887], [0.7236068, 0.2763932])
