@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from covsim.api.extending import extends
+from covsim.compiling import workload
 from covsim.errors import InputError
 from covsim.report.formats import as_yaml
 from covsim.results.disk import MANIFEST, keep_earlier, own_folder, write_atomically, write_manifest
@@ -59,8 +60,8 @@ def open_folder(path: Path, study: Study, progress: Progress, question: str = ""
     manifest = replace(Manifest.of(study), code=importing.code_fingerprint() if study.has_user_code else "")
     folder.stored_as = _keys_for_user_code(study, before.stored_as if before else {}, manifest.code, folder, progress)
     manifest = replace(manifest, stored_as=folder.stored_as)
-    if before and study.settings.resume:
-        manifest = replace(manifest, miscompiled=before.miscompiled)
+    earlier_faults = before.miscompiled if before and study.settings.resume else ()
+    manifest = replace(manifest, miscompiled=sorted({*earlier_faults, *workload.distrusted()}))
     if before:
         is_another_job = not _goes_on_from(before, manifest, path, question)
         has_same_cells = before.stored_keys == manifest.stored_keys

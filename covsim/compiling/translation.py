@@ -15,7 +15,7 @@ from types import CodeType, FunctionType, ModuleType
 
 import numba
 import numpy as np
-from numba.core import errors, ir, ir_utils
+from numba.core import ir, ir_utils
 from numba.core.compiler import CompilerBase, CompileResult, DefaultPassBuilder, StateDict
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.dispatcher import Dispatcher
@@ -133,7 +133,9 @@ class _Compiler(CompilerBase):  # type: ignore[misc]
         under_way.append(_identity(code))
         try:
             return super().compile_extra(function)
-        except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+        except Obstacle:
+            raise
+        except Exception as error:  # not all of numba's refusals are errors of its own
             where = getattr(error, "loc", None)
             line = where.line if where and where.filename == code.co_filename else code.co_firstlineno
             raise Obstacle("numba cannot compile this, with these arguments", code.co_filename, line) from error

@@ -23,10 +23,15 @@ def expected() -> Calls:
     return _calls.get() or {}
 
 
+def distrusted() -> set[str]:
+    """The titles for which the present job has started again."""
+    return set(_distrusted.get() or ())
+
+
 @contextmanager
 def expecting(calls: Calls, but: Collection[str] = ()) -> Iterator[None]:
     """Within this block, these statistics are compiled if so many calls repay it."""
-    token = _calls.set({title: calls[title] for title in calls.keys() - {*but, *(_distrusted.get() or ())}})
+    token = _calls.set({title: calls[title] for title in calls.keys() - {*but, *distrusted()}})
     try:
         yield
     finally:

@@ -171,7 +171,8 @@ class Function(Statistic):
             )
         return prepared
 
-    def _takes_batches(self, columns: Columns) -> bool:
+    def takes_batches(self, columns: Columns) -> bool:
+        """Whether it can be handed many such samples at once, with an `axis`."""
         return self.takes_axis and (self._style == "columns" or (self._style == "sample" and len(columns) == 1))
 
     def truth(self, population: Population) -> Truth | None:
@@ -187,7 +188,7 @@ class Function(Statistic):
 
     def keywords_for(self, columns: Columns) -> dict[str, object]:
         """Those of a call on one sample."""
-        return self.parameters | {"axis": -1} if self._takes_batches(columns) else self.parameters
+        return self.parameters | {"axis": -1} if self.takes_batches(columns) else self.parameters
 
     def caller(self, columns: Columns) -> Caller:
         """A function of a row number that calls the user's with that sample."""
@@ -228,7 +229,7 @@ class Function(Statistic):
 
     def on_batch(self, columns: Columns, rows: slice, verify: bool) -> Floats | None:
         """[R, K] from one call on all these samples, or None where the function cannot do that."""
-        if not self._takes_batches(columns):
+        if not self.takes_batches(columns):
             return None
         chosen = [columns[name][rows] for name in self._arguments or columns]
         try:

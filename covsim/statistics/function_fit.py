@@ -112,7 +112,8 @@ class FunctionFit(Fit):
         if experiment in record.unfinished:
             return
         rows = slice(batch.edges[at], batch.edges[at + 1])
-        at_once = self._on_batch(experiment, batch.columns, rows) if self.statistic.takes_axis else None
+        takes_batches = self.statistic.takes_batches(batch.picks.columns)
+        at_once = self._on_batch(experiment, batch.columns, rows) if takes_batches else None
         values[batch.picks.places[rows]] = self._row_by_row(batch.caller, rows) if at_once is None else at_once
 
     def _on_batch(self, experiment: int, columns: Columns, rows: slice) -> Floats | None:
@@ -164,8 +165,11 @@ class _Batch:
     def caller(self) -> Caller:
         """Made only if it is needed: for wide samples it builds a DataFrame."""
         statistic, picks = self.statistic, self.picks
-        if not statistic.takes_rows or picks.indices is None:
+        if picks.indices is None or statistic.arguments or (len(picks.columns) == 1 and not statistic.takes_rows):
             return statistic.caller(self.columns)
+        if not statistic.takes_rows:
+            resample = usercode.as_user_resamples(picks.columns, statistic.levels, picks.indices)
+            return lambda row: statistic.call(resample(row), **statistic.parameters)
         # As R's boot does: the original sample, and the rows that were drawn.
         sample = usercode.as_user_samples(picks.columns, statistic.levels)
         each, rows = picks.each, picks.rows.astype(np.intp)

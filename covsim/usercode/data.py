@@ -1,6 +1,6 @@
 """The user's arrays and DataFrames as columns, and back."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 lazy import pandas as pd
 
-from covsim.contracts import Columns, Levels
+from covsim.contracts import Columns, Indices, Levels
 from covsim.contracts.arrays import as_frame, has_long_integers, is_ragged
 
 FLOAT = np.dtype(np.float64)
+LONG_FRAME = 2000  # rows, from which a second copy costs more than picking each resample on its own
 
 
 def plain_columns(data: object) -> Columns | None:
@@ -108,11 +109,30 @@ def as_user_samples(columns: Columns, levels: Levels | None = None) -> Callable[
     else:
         long = {name: column.ravel() for name, column in columns.items()}
         edges = range(0, first.size + 1, first.shape[-1]) if first.size else [0] * (len(first) + 1)
-    # Cutting one long frame is several times quicker than building many short ones.
-    frame = as_frame(long, levels or {})
+    return _cutting(as_frame(long, levels or {}), edges)
+
+
+def as_user_resamples(columns: Columns, levels: Levels, indices: Indices) -> Callable[[int], pd.DataFrame]:
+    """Likewise for the rows `indices[S, each, m]` of wide [S, n] samples. Their text is converted only once."""
+    frame = as_frame({name: column.ravel() for name, column in columns.items()}, levels)
+    size = indices.shape[-1]
+    rows = (indices + np.arange(0, len(frame), len(frame) // len(indices))[:, None, None]).reshape(-1, size)
+    if size < LONG_FRAME:
+        return _cutting(frame.take(rows.ravel()), range(0, rows.size + 1, size))
+
+    def resample(row: int) -> pd.DataFrame:
+        piece = frame.take(rows[row])
+        piece.index = pd.RangeIndex(size)
+        return piece
+
+    return resample
+
+
+def _cutting(frame: pd.DataFrame, edges: Sequence[int]) -> Callable[[int], pd.DataFrame]:
+    """Cutting one long frame is several times quicker than building many short ones."""
     index_of = cache(pd.RangeIndex)
 
-    def sample(row: int) -> Any:
+    def sample(row: int) -> pd.DataFrame:
         piece = frame.iloc[edges[row] : edges[row + 1]].copy()
         piece.index = index_of(edges[row + 1] - edges[row])
         return piece

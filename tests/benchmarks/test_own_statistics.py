@@ -4,6 +4,7 @@ import time
 
 import analysts
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
@@ -92,3 +93,16 @@ def test_brought_statistics(race, name, who):
         return [stats.bootstrap(draw(200), function, n_resamples=999, paired=True, rng=RNG) for _ in range(count)]
 
     race(f"{name}, n=200, B=999", who, run)
+
+
+@pytest.mark.parametrize("who", ["covsim", "iloc"])
+@pytest.mark.parametrize("n", [50, 500, 5000])
+def test_handing_over_a_frame(race, n, who):
+    frame = pd.DataFrame(pairs(n, RNG) | {"arm": RNG.choice(["drug", "placebo"], n)})
+
+    def run(count):
+        if who == "covsim":
+            return covsim.interval(frame, statistic=lambda data: 1.0, method="percentile", B=count, workers=1)
+        return [len(frame.iloc[RNG.integers(n, size=n)]) for _ in range(count)]
+
+    race(f"a resample as a DataFrame, n={n}", who, run, least=999)

@@ -218,7 +218,7 @@ def recursive(x):
     [
         (by_helper, r"normal is not compiled, in test_loop.py line \d+: return x.mean\(\) \+ np.random.normal"),
         (counting(), "changes a variable of an outer function.*calls \\+= 1"),
-        (adds_to_a_global, "totals \\+= x"),
+        (adds_to_a_global, "numba cannot compile this.*adds_to_a_global"),
         (tallies, "TALLY"),
         (catches, "`try` and `with`"),
         (recursive, "calls itself"),
