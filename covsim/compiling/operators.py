@@ -1,10 +1,12 @@
 """A pass of numba's compiler that mends arithmetic and indexing, once the types are known.
 
-numba's whole numbers wrap around, and its indexing by arrays does not check their lengths.
+numba's whole numbers wrap around, its indexing by arrays does not check their lengths, and it leaves out a step whose
+result is not read, though NumPy would have warned of it.
 """
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from numba import types
 from numba.core import ir
@@ -14,6 +16,7 @@ from numba.core.errors import TypingError
 
 from covsim.compiling.obstacle import Obstacle
 from covsim.kernels import like_python
+from covsim.kernels.compiler import keep
 
 StandIn = Callable[..., object] | None  # None leaves it to numba
 
@@ -104,7 +107,7 @@ class MendOperators(FunctionPass):  # type: ignore[misc]
             body = []
             for statement in block.body:
                 try:
-                    body += _mended(state, block.scope, statement)
+                    body += _mended(state, statement)
                 except _Unchecked, TypingError:
                     where = statement.loc
                     raise Obstacle("this kind of operation is not compiled", where.filename, where.line) from None
@@ -112,10 +115,12 @@ class MendOperators(FunctionPass):  # type: ignore[misc]
         return True
 
 
-def _mended(state: StateDict, scope: ir.Scope, statement: ir.Stmt) -> list[ir.Stmt]:
-    def kinds(variables: Sequence[ir.Var]) -> list[types.Type]:
-        return [types.unliteral(state.typemap[variable.name]) for variable in variables]
+def _kinds(state: StateDict, variables: Sequence[ir.Var]) -> list[types.Type]:
+    return [types.unliteral(state.typemap[variable.name]) for variable in variables]
 
+
+def _mended(state: StateDict, statement: ir.Stmt) -> list[ir.Stmt]:
+    kinds = partial(_kinds, state)
     value = statement.value if isinstance(statement, ir.Assign) else None
     op = value.op if isinstance(value, ir.Expr) else ""
     stand_in = None
@@ -133,19 +138,24 @@ def _mended(state: StateDict, scope: ir.Scope, statement: ir.Stmt) -> list[ir.St
     elif isinstance(statement, ir.SetItem):
         operands = [statement.target, statement.index, statement.value]
         stand_in = _for_writing(*kinds(operands))
-    if stand_in is None:
-        return [statement]
+    mended = [statement]
+    if stand_in:
+        mended = _call(state, stand_in, operands, statement.target if value else None)
+    if op in ("binop", "inplace_binop", "call") and state.typemap[statement.target.name] == types.float64:
+        mended += _call(state, keep, [statement.target], None)
+    return mended
 
-    where = statement.loc
-    function = scope.redefine("$stand_in", where)
-    kind = state.typemap[function.name] = state.typingctx.resolve_value_type(stand_in)
-    call = ir.Expr.call(function, operands, (), where)
-    state.calltypes[call] = state.typingctx.resolve_function_type(kind, kinds(operands), {})
+
+def _call(state: StateDict, function: object, operands: list[ir.Var], result: ir.Var | None) -> list[ir.Stmt]:
+    """Typed statements for `result = function(*operands)`."""
+    scope, where = operands[0].scope, operands[0].loc
+    name = scope.redefine("$function", where)
+    kind = state.typemap[name.name] = state.typingctx.resolve_value_type(function)
+    call = ir.Expr.call(name, operands, (), where)
+    state.calltypes[call] = state.typingctx.resolve_function_type(kind, _kinds(state, operands), {})
     if state.calltypes[call] is None:
         raise _Unchecked
-    if isinstance(statement, ir.Assign):
-        result = statement.target
-    else:
+    if result is None:
         result = scope.redefine("$nothing", where)
         state.typemap[result.name] = types.none
-    return [ir.Assign(ir.Global("stand_in", stand_in, where), function, where), ir.Assign(call, result, where)]
+    return [ir.Assign(ir.Global("function", function, where), name, where), ir.Assign(call, result, where)]

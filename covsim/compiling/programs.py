@@ -48,7 +48,7 @@ class Program:
         if sum(loop.values_lost for loop in self.loops.values()) > MOST_VALUES_LOST:
             self.obstacle = "it raises on too many resamples"
         if set(kinds) - {"f", "b"}:
-            self.obstacle = "a column of text is not compiled"
+            self.obstacle = "a column of text is not compiled; code it as numbers, or as true and false"
         if not self.obstacle and kinds not in self.loops:
             _compilations[getattr(self.function, "__code__", None)] += 1
             try:

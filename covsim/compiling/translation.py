@@ -11,6 +11,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
 
 import numba
@@ -20,7 +21,7 @@ from numba.core.compiler import CompilerBase, CompileResult, DefaultPassBuilder,
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.dispatcher import Dispatcher
 from numba.core.typed_passes import NopythonTypeInference
-from numba.core.untyped_passes import InlineClosureLikes
+from numba.core.untyped_passes import InlineClosureLikes, IRProcessing
 
 from covsim.compiling import guards, vocabulary
 from covsim.compiling.obstacle import Obstacle
@@ -29,8 +30,6 @@ from covsim.compiling.snapshot import is_small, is_users_function, snapshot
 from covsim.kernels import like_numpy
 
 _REFUSED_OPCODES = {
-    "PUSH_EXC_INFO": "`try` and `with` are not compiled",
-    "LOAD_SPECIAL": "`try` and `with` are not compiled",
     "STORE_GLOBAL": "it changes a global variable",
     "STORE_ATTR": "it changes an attribute",
     "IMPORT_NAME": "an import inside a function is not compiled",
@@ -76,7 +75,7 @@ class Translator:
             return value
         if is_users_function(value):
             return self._helper(value)
-        name = getattr(value, "__name__", None) or f"a {type(value).__name__}"
+        name = getattr(value, "__name__", None) or f"an object of the class {type(value).__name__}"
         raise Obstacle(f"{name} is not compiled")
 
     def _helper(self, function: FunctionType) -> Dispatcher:
@@ -109,8 +108,10 @@ def _check_bytecode(code: CodeType) -> None:
     line = code.co_firstlineno
     if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
         raise Obstacle("*args and **kwargs are not compiled", code.co_filename, line)
-    for instruction in dis.get_instructions(code):
+    for before, instruction in pairwise(dis.get_instructions(code)):
         line = instruction.line_number or line
+        if before.opname == "PUSH_EXC_INFO" and instruction.opname != "WITH_EXCEPT_START":
+            raise Obstacle("`try` is not compiled", code.co_filename, line)
         if instruction.opname in _REFUSED_OPCODES:
             raise Obstacle(_REFUSED_OPCODES[instruction.opname], code.co_filename, line)
         if instruction.opname == "STORE_DEREF" and instruction.argval in code.co_freevars:
@@ -123,6 +124,7 @@ def _check_bytecode(code: CodeType) -> None:
 class _Compiler(CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[PassManager]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_LeaveOutWith, IRProcessing)
         passes.add_pass_after(_Translate, InlineClosureLikes)
         passes.add_pass_after(MendOperators, NopythonTypeInference)
         passes.finalize()
@@ -141,6 +143,21 @@ class _Compiler(CompilerBase):  # type: ignore[misc]
             raise Obstacle("numba cannot compile this, with these arguments", code.co_filename, line) from error
         finally:
             under_way.pop()
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LeaveOutWith(FunctionPass):  # type: ignore[misc]
+    """The only manager in the vocabulary is `np.errstate`, and whatever it would act on goes to the plain call."""
+
+    _name = "covsim_with"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: StateDict) -> bool:
+        for block in state.func_ir.blocks.values():
+            block.body = [line for line in block.body if not isinstance(line, ir.EnterWith | ir.PopBlock)]
+        return True
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -209,7 +226,7 @@ class _Statements:
             return [line]
         if known := self._known(value):
             is_namespace = isinstance(known[0], ModuleType | np.ufunc) and target.name in self.namespaces
-            if is_namespace or known[0] is dict:
+            if is_namespace or known[0] is dict or known[0] is np.errstate:
                 return []
             if known[0] is bool and target.name in self.callees:  # as in every `if`, which numba may then prune
                 return [line]
@@ -232,6 +249,10 @@ class _Statements:
         first = self.values.get(call.args[0].name) if call.args else None
         if callee is dict and not call.args:
             return self._as_tuple([name for name, _ in call.kws], call.kws, line)
+        if callee is np.errstate:
+            if any(name in ("all", "under") and self._known(value) != ("ignore",) for name, value in call.kws):
+                raise Obstacle("errstate is not compiled where it watches for underflow")
+            return [ir.Assign(ir.Const(None, line.loc), line.target, line.loc)]
         if callee is float and isinstance(first, ir.Const):
             return [ir.Assign(ir.Const(float(first.value), line.loc), line.target, line.loc)]
         if callee in vocabulary.TAKE_A_TUPLE and isinstance(first, ir.Expr) and first.op == "build_list":
@@ -240,6 +261,9 @@ class _Statements:
         is_method = callee is None and isinstance(method, ir.Expr) and method.op == "getattr"
         if is_method and method.attr in vocabulary.METHODS:  # type: ignore[union-attr]
             call.args = [method.value, *call.args]  # type: ignore[union-attr]
+        is_argsort = callee is np.argsort or (is_method and method.attr == "argsort")  # type: ignore[union-attr]
+        if is_argsort and "kind" not in dict(call.kws):
+            raise Obstacle('argsort is compiled only with kind="stable", which fixes the order of ties')
         return [line]
 
     def _as_tuple(self, keys: list[object], items: list[tuple[object, ir.Var]], line: ir.Assign) -> list[ir.Stmt]:

@@ -34,7 +34,8 @@ _NUMPY_AS_IT_IS = """
     trunc sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arctanh deg2rad rad2deg add subtract multiply
     divide minimum maximum isnan isinf isfinite logical_and logical_or logical_not any all count_nonzero nonzero
     flatnonzero argmin argmax cumsum cumprod prod diff searchsorted bincount interp asarray copy arange zeros ones full
-    empty zeros_like ones_like full_like empty_like concatenate append flip outer triu_indices float64 int64 bool_
+    empty zeros_like ones_like full_like empty_like concatenate append flip nan_to_num outer triu_indices
+    float64 int64 bool_
 """
 _MATH_AS_IT_IS = """
     sqrt exp expm1 log log1p log2 log10 floor ceil fabs hypot sin cos tan atan atan2 tanh atanh erf erfc gamma lgamma

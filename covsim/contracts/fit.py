@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from covsim.contracts.scheme import Scheme
     from covsim.contracts.statistic import Statistic
 
+OWN_ROUNDING = 1e-11  # of the data's interquartile range: room for a statistic's own steps, which are not known
+
 
 class Inner(NamedTuple):
     """What the double bootstrap asks about each resample's own resamples."""
@@ -57,15 +59,19 @@ class Fit:
 
         With no formula for it, nudge each column as a whole, then stretch it, and see how far the
         estimate moves. The nudge is so much larger than rounding that a jump in the statistic adds little.
+        The stretch is uneven, since a slope of 0 in a symmetric sample would not feel an even one.
         """
+        unevenness = 0.5 + np.random.default_rng(0).random(self.samples.n)
         total = ROUNDING * np.abs(self.estimate)
         for name in self.samples.measured:
             x = self.samples.columns[name]
             largest = np.abs(x).max(axis=1, keepdims=True)
             nudge = np.maximum(1e-3 * x.std(axis=1, keepdims=True), 1e3 * ROUNDING * largest)
-            for direction in (1, np.sign(x - x.mean(axis=1, keepdims=True))):
+            quartiles = np.sort(x, axis=1)[:, [(self.samples.n - 1) // 4, (3 * self.samples.n - 1) // 4]]
+            error = ROUNDING * largest + OWN_ROUNDING * np.diff(quartiles)
+            for direction in (1, unevenness * np.sign(x - x.mean(axis=1, keepdims=True))):
                 nudged = replace(self.samples, columns=self.samples.columns | {name: x + nudge * direction})
-                moved = np.abs(self._compute(nudged) - self.estimate) * (ROUNDING * largest / nudge)
+                moved = np.abs(self._compute(nudged) - self.estimate) * (error / nudge)
                 total += np.where(np.isfinite(moved), moved, 0)
         return total
 

@@ -79,6 +79,17 @@ def _opaque(context: Any, word: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
+def _keep(context: Any, number: Any) -> Any:
+    """Have a float computed here, even if nothing reads it, so that any floating-point flag is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        builder.asm(ir.FunctionType(ir.VoidType(), [word]), "", "r", [builder.bitcast(arguments[0], word)], True)
+        return context.get_dummy_value()
+
+    return types.none(types.float64), generate
+
+
 def _add_row(context: Any, totals: Any, table: Any, row: Any) -> Any:
     """`totals` plus a row of a C-ordered table that is as wide as the tuple.
 
@@ -124,4 +135,5 @@ def _exchange_rows(context: Any, table: Any, rows: Any) -> Any:
 exchange_rows: Any = intrinsic(_exchange_rows)
 wide_multiply: Any = intrinsic(_wide_multiply)
 opaque: Any = intrinsic(_opaque)
+keep: Any = intrinsic(_keep)
 add_row: Any = intrinsic(_add_row)

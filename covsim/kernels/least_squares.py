@@ -12,6 +12,7 @@ from covsim.kernels.generator import Words
 from covsim.kernels.tables import Counts, fill
 
 STEPS, MODEL, HC3 = range(3)  # what `weighted` writes
+EXACT_FIT = 1e-18  # the share of the squares that rounding may leave
 LEAST_ROOM = 1e-10  # of one less the leverage
 u32 = np.uint32
 
@@ -130,7 +131,7 @@ def weighted(counts: Counts, z: Floats, residuals: Floats, back: Floats, what: i
     table, lanes, size = counts.table, counts.table.shape[1], z.shape[2]
     inverse, to_terms = np.empty((size * size, lanes)), np.empty((size * size, lanes))
     sums, steps, results = np.empty((size, lanes)), np.empty((size, lanes)), np.empty((size, lanes))
-    work = np.empty((3, lanes))  # a row's residual, its leverage or its influence, and the sum of squares
+    work = np.empty((4, lanes))  # a row's residual; its leverage or influence; sums of squares after and before
     for e in range(len(out)):
         for b in range(0, out.shape[2], lanes):
             fill(counts, e, b)
@@ -176,14 +177,15 @@ def _variances(
 ) -> None:
     """Add them to `results`. `to_terms` is `back` times the `inverse`."""
     table, lanes, size = counts.table, counts.table.shape[1], z.shape[1]
-    work[2] = 0
+    work[2:] = 0
     for row in range(len(table)):
         work[0] = residuals[row]
         for p in range(size):
             _add_times(work, 0, -z[row, p], steps, p)
+        _add_times(work, 3, residuals[row] ** 2, table, row)
+        for lane in range(lanes):
+            work[2, lane] += table[row, lane] * work[0, lane] * work[0, lane]
         if what == MODEL:
-            for lane in range(lanes):
-                work[2, lane] += table[row, lane] * work[0, lane] * work[0, lane]
             continue
         work[1] = 1
         for p in range(size):
@@ -205,3 +207,6 @@ def _variances(
                 _add_times(results, k, back[k, q], to_terms, k * size + q)
             for lane in range(lanes):
                 results[k, lane] *= work[2, lane] / (counts.size - size)
+    for k in range(size):  # a resample that is fitted exactly has no error, and not one of rounding
+        for lane in range(lanes):
+            results[k, lane] *= work[2, lane] > EXACT_FIT * work[3, lane]

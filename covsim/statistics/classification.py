@@ -1,7 +1,7 @@
 """How well scores tell the ones of a column of labels from its zeros."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -37,10 +37,27 @@ class OfLabels(OnColumns):
     label: str | None = None
     score: str | None = None
 
+    is_symmetric: ClassVar[bool] = False  # in two columns of zeros and ones
+
+    def prepared(self, population: Population, example: Samples) -> Self:
+        """Of two columns without names to go by, the labels are the one that holds zeros and ones."""
+        columns = example.columns
+        if len(columns) != 2 or self.label or self.score or columns.keys() & self.roles:
+            return super().prepared(population, example)
+        binary = [name for name, x in columns.items() if x.dtype.kind == "f" and is_binary(x).all()]
+        if len(binary) == 1:
+            (score,) = columns.keys() - binary
+            return self.model_copy(update={"label": binary[0], "score": score}).prepared(population, example)
+        is_in_order = self.is_symmetric or isinstance(getattr(population, "column", None), list)
+        why = f"{' and '.join(binary)} could both be the labels; name them in statistic.{self.kind}.label"
+        require(is_in_order or not binary, why)
+        return super().prepared(population, example)
+
     def check(self, setting: Setting) -> None:
         require(
             is_binary(setting.example.columns[self.names[0]]).all(),
-            f"the labels (column {self.label!r}) must be zeros and ones; name them in statistic.{self.kind}.label",
+            f"the labels (column {self.label!r}) must be 1 for a case and 0 otherwise; "
+            f"recode them, or name another column in statistic.{self.kind}.label",
         )
 
     def bounds(self, population: Population) -> TermBounds:
@@ -123,6 +140,7 @@ class F1(OfLabels, Ratio):
     """
 
     undefined_when: ClassVar[str] = "there is no case, and none is predicted"
+    is_symmetric: ClassVar[bool] = True
     threshold: float | None = None
 
     @property

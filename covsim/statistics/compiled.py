@@ -26,7 +26,7 @@ Plain = Callable[[Resamples, Iterable[Picks]], Floats]  # [E x B, K], with NaN f
 
 CHECKED_EVERY = 3000  # values, of which the least, the greatest and one more are checked
 PROBED_EVERY = 16  # checks, after which constant and heavily tied resamples are
-WRONG = "its compiled values differ from those of the plain call"
+WRONG = "its compiled values differ from its own on some resamples, as where rounding decides them"
 
 
 class Compiled:

@@ -74,6 +74,7 @@ def by_counts(kernel: Callable[..., None], resamples: Resamples, *arguments: obj
     else:
         source = resamples.indices() if isinstance(resamples, Rows) else resamples.weights()
         lanes = min(lanes, resamples.shape[1])
-    table = np.zeros((n, lanes), float if source.dtype == float else np.int32)
+    whole_numbers = np.int16 if size < 2**15 else np.int32  # a smaller table stays in a nearer cache
+    table = np.zeros((n, lanes), float if source.dtype == float else whole_numbers)
     counts = kernels.tables.Counts(np.ascontiguousarray(source), size, first, table)
     return in_whole_tables(partial(kernel, counts, *arguments), resamples, terms, first, lanes)

@@ -101,6 +101,17 @@ def warns_on_the_way(x):
     return np.exp(-1 / x[:2]).sum()
 
 
+def warns_in_vain(x):
+    mean = x[x > 0.25].mean()
+    return mean if x.max() > 0.25 else 0.0
+
+
+def keeps_quiet(x):
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = x[0] / x[1]
+    return np.nan_to_num(ratio, posinf=9.0) if x[2] > 0 else min(ratio, 5)
+
+
 def python_raises(x):
     return min(1.0, math.log(x[0]) ** 2) + 1 / (1 + 1 / float(x[1]))
 
@@ -144,7 +155,7 @@ def converges(x):
 
 TRICKY = [
     over_its_mean, out_of_range, taken_out_of_range, from_a_list, wraps_around, negative_power, perhaps_unset,
-    warns_on_the_way, python_raises, raises, adds_truths, overlaps, rounds, converges,
+    warns_in_vain, keeps_quiet, warns_on_the_way, python_raises, raises, adds_truths, overlaps, rounds, converges,
 ]  # fmt: skip
 TIED = np.array([[0, 0.1, 0.1, 0.1, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.7, 0]])
 
@@ -220,10 +231,10 @@ def recursive(x):
         (counting(), "changes a variable of an outer function.*calls \\+= 1"),
         (adds_to_a_global, "numba cannot compile this.*adds_to_a_global"),
         (tallies, "TALLY"),
-        (catches, "`try` and `with`"),
+        (catches, "`try` is not compiled"),
         (recursive, "calls itself"),
         (lambda x: stats.skew(x), "skew is not compiled"),
-        (lambda x: np.argsort(x)[0], "numba cannot compile this.*argsort"),
+        (lambda x: np.argsort(x)[0], 'only with kind="stable"'),
         (lambda x: np.quantile(x, 0.5, method="lower"), "numba cannot compile this.*lower"),
         (lambda x: print(x), "print is not compiled"),
     ],

@@ -30,3 +30,14 @@ def test_replicates_and_errors(scheme, errors, formula, n):
         for name in ("evaluate", "evaluate_se"):
             expected = getattr(RegressionFit, name)(fit, resamples)
             np.testing.assert_allclose(getattr(fit, name)(resamples), expected, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("errors", ["model", "hc3"])
+def test_a_line_through_two_points_has_no_error(errors):
+    fit = fit_to(statistics.Ols(), regression_data("ols", np.random.default_rng(1), 5)).with_errors(errors)
+    resamples = Bootstrap(fit, schemes.Case()).resamples(Tile(slice(0, 1), range(2000)))
+    is_two_points = np.isin(resamples.weights()[0], (0, 2, 3)).all(axis=1)
+    se = fit.evaluate_se(resamples)[0, 1]
+    assert is_two_points.any()
+    assert (se[is_two_points] == 0).all()
+    assert not (se[(resamples.weights()[0] > 0).sum(axis=1) > 2] == 0).any()

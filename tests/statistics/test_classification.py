@@ -1,6 +1,7 @@
 """`auc` and `f1`, against scikit-learn and DeLong's definition."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import Z, evidence_of, frames, run
 from sklearn import metrics
@@ -59,10 +60,19 @@ def test_the_truths_are_what_large_samples_give():
 @pytest.mark.parametrize(
     ("statistic", "data", "message"),
     [
-        ("auc", {"p": [0.2, 0.9, 0.4], "sick": [0, 1, 1]}, "must be zeros and ones; name them in statistic.auc.label"),
+        ("auc", {"sick": [1, 2, 2], "p": [0.2, 0.9, 0.4]}, "must be 1 for a case and 0 otherwise"),
+        ("auc", {"guess": [0, 0, 1], "sick": [0, 1, 1]}, "guess and sick could both be the labels"),
         ("f1", {"label": [0, 1, 1], "score": [-2, 3, 0.1]}, "not probabilities, so give statistic.f1.threshold"),
     ],
 )
 def test_slips_are_refused(statistic, data, message):
     with pytest.raises(covsim.InputError, match=message):
         covsim.interval(data, statistic=statistic)
+
+
+@pytest.mark.parametrize("options", [{}, {"strata": "sick"}])
+def test_the_labels_are_found_in_a_file(tmp_path, options):
+    data = scored(60)
+    pd.DataFrame({"risk": data["score"], "sick": data["label"].astype(int)}).to_csv(tmp_path / "a.csv", index=False)
+    table = covsim.interval(tmp_path / "a.csv", column=["risk", "sick"], statistic="auc", method="bca", **options)
+    assert table.estimate.item() == pytest.approx(metrics.roc_auc_score(data["label"], data["score"]))

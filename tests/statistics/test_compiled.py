@@ -36,7 +36,7 @@ def compiled(monkeypatch):
 
 def assert_as_plain(**keys):
     found, plain = run(**KEYS | keys), run(**KEYS | keys, compile=False)
-    pd.testing.assert_frame_equal(found.experiments, plain.experiments, rtol=1e-11)
+    pd.testing.assert_frame_equal(found.experiments, plain.experiments, rtol=1e-11, atol=1e-12)
     return found.experiments
 
 
@@ -152,3 +152,18 @@ def test_on_workers(engine):
     plain = covsim.run(**keys | {"experiments": 40}, workers=1, compile=False).experiments
     rows = found.experiments
     assert_same_summary(rows[rows.experiment < 40], plain)
+
+
+def slope(x, y):
+    return np.polyfit(x, y, 1)[0] if np.ptp(x) else np.nan
+
+
+def test_ties_that_differ_by_rounding_are_ties_on_both_paths(compiled):
+    def coarse(n, rng):
+        return {"x": rng.integers(2, size=n) * 1.0, "y": rng.integers(120, 124, n) * 1.0}
+
+    found = run(**KEYS | {"population": coarse, "statistic": slope, "truth": 0}).experiments
+    exact = run(**KEYS | {"population": coarse, "statistic": "ols", "terms": "x", "truth": 0}).experiments
+    assert compiled["values"]
+    np.testing.assert_allclose(found[["low", "high"]], exact[["low", "high"]], atol=1e-9)
+    assert_as_plain(population=coarse, statistic=slope, truth=0)
