@@ -91,9 +91,11 @@ def into_lanes(table: Column, pool: Floats | None, words: Words, e: int, size: i
     """What `indices` would draw, for a resample in each lane of the table, from the start of a block on.
 
     It writes the drawn values of the `pool` to `table[size, lanes]`; without one, it counts rows in `table[n, lanes]`.
+    The lanes are a power of two, and at least four.
     """
     n = u64(len(table) if pool is None else len(pool))
     block, flat, width = _block(size), table.ravel(), u64(table.shape[1])
+    shift = u64(np.log2(width) + 0.5)  # the multiplier is busy enough with the indices
     digits, joint, rejected = _batching(n)
     state = (u64(0), u64(0), u64(0), u64(0))
     for lane in range(0, table.shape[1], 4):
@@ -108,10 +110,10 @@ def into_lanes(table: Column, pool: Floats | None, words: Words, e: int, size: i
                 i2, w2 = wide_multiply(w2, n)
                 i3, w3 = wide_multiply(w3, n)
                 if pool is None:
-                    flat[i0 * width + at] += 1
-                    flat[i1 * width + at + u64(1)] += 1
-                    flat[i2 * width + at + u64(2)] += 1
-                    flat[i3 * width + at + u64(3)] += 1
+                    flat[(i0 << shift) + at] += 1
+                    flat[(i1 << shift) + at + u64(1)] += 1
+                    flat[(i2 << shift) + at + u64(2)] += 1
+                    flat[(i3 << shift) + at + u64(3)] += 1
                 else:
                     flat[at], flat[at + u64(1)] = pool[i0], pool[i1]
                     flat[at + u64(2)], flat[at + u64(3)] = pool[i2], pool[i3]

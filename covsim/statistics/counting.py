@@ -39,11 +39,9 @@ def is_drawn_as_counted(resamples: Resamples) -> bool:
 
 def lanes_for(rows: int, size: int) -> int:
     """For a table of so many rows, whose resamples are drawn with `size` each."""
-    return (
-        MOST_LANES
-        if size <= SHORT and rows <= 4 * SHORT
-        else int(np.clip(TABLE_VALUES // rows // 4 * 4, 4, MOST_LANES))
-    )
+    if size <= SHORT and rows <= 4 * SHORT:
+        return MOST_LANES
+    return 2 ** int(np.log2(np.clip(TABLE_VALUES // rows, 4, MOST_LANES)))
 
 
 def start_of_block(resamples: Resamples, size: int) -> int:
