@@ -33,7 +33,7 @@ class Program:
     obstacle: str = ""
     is_wrong: bool = False
     is_quicker: dict[Hashable, bool] = field(default_factory=dict)  # for each trial that it has passed
-    plain_seconds: float = 0.0
+    plain_seconds: float = 0.0  # that compiling might have saved so far
     unchecked: int = 0  # compiled values since the last check
     checks: int = 0
 

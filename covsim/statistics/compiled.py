@@ -26,6 +26,7 @@ Plain = Callable[[Resamples, Iterable[Picks]], Floats]  # [E x B, K], with NaN f
 
 CHECKED_EVERY = 3000  # values, of which the least, the greatest and one more are checked
 PROBED_EVERY = 16  # checks, after which constant and heavily tied resamples are
+SAVED_ON_BATCHES = 0.25  # the share of its time that a function with an `axis` may expect to save
 WRONG = "its compiled values differ from its own on some resamples, as where rounding decides them"
 
 
@@ -35,6 +36,7 @@ class Compiled:
     def __init__(self, statistic: Function, title: str, columns: Columns) -> None:
         self.statistic = statistic
         self.title = title
+        self.takes_batches = statistic.takes_batches(columns)
         self.names = statistic.arguments or list(columns)
         function, self.parameters = without_partial(statistic.call, statistic.keywords_for(columns))
         self.program = program_for(function, self.parameters, statistic.takes_rows, statistic.terms)
@@ -67,8 +69,9 @@ class Compiled:
         `aside` is the plain path without a record of its warnings.
         """
         program = self.program
-        program.plain_seconds += seconds
-        ahead = workload.expected()[self.title] * seconds / len(plain_values)
+        saved = seconds * (SAVED_ON_BATCHES if self.takes_batches else 1)
+        program.plain_seconds += saved
+        ahead = workload.expected()[self.title] * saved / len(plain_values)
         if self.obstacle or self.trial in program.is_quicker or not program.is_worth_compiling(ahead):
             return
         self.values(len(plain_values), picks_of(resamples))  # this compiles it

@@ -1,6 +1,5 @@
 """How often a study will call each of the user's statistics on a resample, which decides whether it is compiled."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from covsim.compiling.workload import Calls
@@ -26,15 +25,18 @@ def _why_none(study: Study) -> str:
 
 def calls_of(study: Study, experiments: int | None = None) -> Calls:
     """With a jackknife, but without inner resamples: the time that those are seen to take speaks for itself."""
+    if _why_none(study):
+        return {}
     most: dict[tuple[str, int, str, int], int] = {}
-    for cell, statistic in () if _why_none(study) else resampled_functions(study):
+    for cell, statistic in resampled_functions(study):
         shared = (statistic.title, id(statistic), cell.source.stream, id(cell.scheme))
         count = (experiments or cell.experiments) * ((cell.labels.B or 0) + cell.rows)
         most[shared] = max(most.get(shared, 0), count)
-    calls: Counter[str] = Counter()
+    # One that no cell resamples may yet be, as by an audit's reference.
+    calls = {cell.statistic.title: 0 for cell in study.cells if isinstance(cell.statistic, Function)}
     for (title, *_), count in most.items():
         calls[title] += count
-    return dict(calls)
+    return calls
 
 
 def paths_of(study: Study) -> list[str]:

@@ -103,7 +103,7 @@ def test_grid(race, who):
         draws = (RNG.normal, RNG.exponential, RNG.lognormal)
         return [scipy_loop(count, s, n, 1000, draw) for draw in draws for s in list(PLAIN)[:4] for n in (16, 64, 256)]
 
-    race("grid of 36", who, grid, least=300 if who == "covsim" else 1)
+    race("grid of 36", who, grid, least=1000 if who == "covsim" else 1)
 
 
 @pytest.mark.parametrize("who", ["covsim", "bootstrap-ci"])

@@ -95,6 +95,7 @@ def test_brought_statistics(race, name, who):
     race(f"{name}, n=200, B=999", who, run)
 
 
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("who", ["covsim", "iloc"])
 @pytest.mark.parametrize("n", [50, 500, 5000])
 def test_handing_over_a_frame(race, n, who):

@@ -167,3 +167,12 @@ def test_ties_that_differ_by_rounding_are_ties_on_both_paths(compiled):
     assert compiled["values"]
     np.testing.assert_allclose(found[["low", "high"]], exact[["low", "high"]], atol=1e-9)
     assert_as_plain(population=coarse, statistic=slope, truth=0)
+
+
+def test_an_audit_passes_with_compiled_references(compiled):
+    def percentile(replicates, level):
+        return np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2])
+
+    keys = {"statistic": analysts.skewness, "population": "gamma", "truth": 2**0.5, "n": 30, "B": 199}
+    assert covsim.audit(percentile, like="percentile", **keys, experiments=100, workers=1).passed
+    assert compiled["values"] > 10 * 100 * 199

@@ -24,6 +24,7 @@ from covsim.errors import own_warning_filters
 from covsim.report.blocks import Table
 from covsim.results.disk import claim
 from covsim.runner.engines import one_blas_thread
+from covsim.study.calls import calls_of
 from covsim.study.cell import simulation_notes
 from covsim.study.config import changes_of, refuse, take
 from covsim.study.importing import importable
@@ -137,7 +138,7 @@ def audit(
 
 def _set_up_and_audit(function: OneComponent, options: _Options, changes: list[Override]) -> Audit:
     setup = Setup(function, options.like, changes)
-    with setup.study.running():
+    with setup.study.running(), workload.expecting(calls_of(setup.study)):
         return _audit(setup, options)
 
 
