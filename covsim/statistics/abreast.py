@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from covsim.statistics.linear_fits import OlsFit
 
 MOST_TERMS = 5  # with more, matrix products are quicker
+MOST_ROWS = 2000  # likewise, for counted rows
 
 
 def suits(fit: OlsFit, resamples: Resamples) -> bool:
@@ -23,7 +24,7 @@ def suits(fit: OlsFit, resamples: Resamples) -> bool:
         return False
     if isinstance(resamples, FromPool):
         return resamples.column == RESPONSE
-    return is_drawn_as_counted(resamples) and not fit.has_levels
+    return is_drawn_as_counted(resamples) and fit.samples.n <= MOST_ROWS and not fit.has_levels
 
 
 def replicates(fit: OlsFit, resamples: Resamples) -> Floats:
