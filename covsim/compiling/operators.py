@@ -14,6 +14,7 @@ from numba.core.compiler import StateDict
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.errors import TypingError
 
+from covsim.compiling.guards import called
 from covsim.compiling.obstacle import Obstacle
 from covsim.kernels import like_python
 from covsim.kernels.compiler import keep
@@ -148,14 +149,13 @@ def _mended(state: StateDict, statement: ir.Stmt) -> list[ir.Stmt]:
 
 def _call(state: StateDict, function: object, operands: list[ir.Var], result: ir.Var | None) -> list[ir.Stmt]:
     """Typed statements for `result = function(*operands)`."""
-    scope, where = operands[0].scope, operands[0].loc
-    name = scope.redefine("$function", where)
-    kind = state.typemap[name.name] = state.typingctx.resolve_value_type(function)
-    call = ir.Expr.call(name, operands, (), where)
-    state.calltypes[call] = state.typingctx.resolve_function_type(kind, _kinds(state, operands), {})
-    if state.calltypes[call] is None:
-        raise _Unchecked
     if result is None:
-        result = scope.redefine("$nothing", where)
+        result = operands[0].scope.redefine("$nothing", operands[0].loc)
         state.typemap[result.name] = types.none
-    return [ir.Assign(ir.Global("function", function, where), name, where), ir.Assign(call, result, where)]
+    naming, calling = called(function, operands, result)
+    kind = state.typemap[naming.target.name] = state.typingctx.resolve_value_type(function)
+    signature = state.typingctx.resolve_function_type(kind, _kinds(state, operands), {})
+    if signature is None:
+        raise _Unchecked
+    state.calltypes[calling.value] = signature
+    return [naming, calling]

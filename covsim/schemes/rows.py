@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from covsim import kernels
-from covsim.contracts import Column, Fit, Indices, Numbers, Resamples, Samples, Scheme, Setting, Tile, Yields, require
+from covsim.contracts import Column, Fit, Numbers, Resamples, Samples, Scheme, Setting, Tile, Yields, require
 from covsim.resamples import Clustering, Clusters, Dirichlet, Drawn, LeaveOneOut, Rows, Uniform, WithinStrata
+from covsim.statistics.counting import Ranking
 from covsim.streams import Streams
 
 
@@ -60,14 +61,9 @@ def _with_replacement(scheme: Scheme, fit: Fit, units: Samples, streams: Streams
     return WithinStrata(units, tile, streams, *layout) if layout else Uniform(units, tile, streams, units.n)
 
 
-def _layout(strata: Numbers | None) -> tuple[Indices, Indices] | None:
+def _layout(strata: Numbers | None) -> Ranking | None:
     """The rows stratum by stratum, and for each place where its stratum ends."""
-    if strata is None:
-        return None
-    n, order = strata.shape[1], np.argsort(strata, axis=1, kind="stable")
-    is_last = np.diff(np.take_along_axis(strata, order, axis=1), append=-1) != 0
-    ends = np.minimum.accumulate(np.where(is_last, np.arange(1, n + 1), n)[:, ::-1], axis=1)[:, ::-1]
-    return np.ascontiguousarray(order, dtype=np.int32), np.ascontiguousarray(ends, dtype=np.int32)
+    return None if strata is None else Ranking.of(strata)
 
 
 class Stratified(Case):

@@ -40,8 +40,10 @@ def replicates(fit: OlsFit, resamples: Resamples) -> Floats:
 
 def suits_errors(fit: OlsFit, resamples: Resamples, kind: str) -> bool:
     """Whether `standard_errors` serves them too: their errors must be summed over the very units that were drawn."""
-    if not (suits(fit, resamples) and isinstance(resamples, FromPool)):
-        return suits(fit, resamples) and kind != "cluster"
+    if not suits(fit, resamples):
+        return False
+    if not isinstance(resamples, FromPool):
+        return kind != "cluster"
     units = fit.clusters[resamples.tile.experiments] if kind == "cluster" else np.arange(fit.samples.n)
     return bool((resamples.units == units).all())
 

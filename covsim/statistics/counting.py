@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covsim import kernels
-from covsim.contracts import Column, Floats, Indices, Resamples
+from covsim.contracts import Column, Floats, Indices, Numbers, Resamples
 from covsim.resamples import Rows, Uniform
 
 TABLE_VALUES = 2**14  # counts of a table that stays in the cache
@@ -22,14 +22,14 @@ class Ranking(NamedTuple):
     ends: Indices  # for each place in that order, where its run of equal values ends
 
     @classmethod
-    def of(cls, x: Floats) -> Ranking:
-        """Sorted once, for all resamples."""
-        order, n = np.argsort(x, axis=-1), x.shape[-1]
+    def of(cls, x: Floats | Numbers) -> Ranking:
+        """Sorted once, for all resamples. Equal values keep their rows' order."""
+        order, n = np.argsort(x, axis=-1, kind="stable"), x.shape[-1]
         ordered = np.take_along_axis(x, order, axis=-1)
         ends = np.full(x.shape, n)
         ends[:, :-1] = np.where(ordered[:, 1:] != ordered[:, :-1], np.arange(1, n), n)
         ends = np.minimum.accumulate(ends[:, ::-1], axis=-1)[:, ::-1]
-        return cls(order.astype(np.int32), np.ascontiguousarray(ends, dtype=np.int32))
+        return cls(np.ascontiguousarray(order, dtype=np.int32), np.ascontiguousarray(ends, dtype=np.int32))
 
 
 def is_drawn_as_counted(resamples: Resamples) -> bool:
