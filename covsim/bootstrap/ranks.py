@@ -28,15 +28,15 @@ _STEPS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def position(p: Real, count: Real | Numbers, rule: QuantileRule) -> Floats:
-    """The fractional index of the p-quantile among `count` sorted values."""
-    alpha, beta = _PLOTTING_POSITIONS.get(rule, (1, 1))
+def position(p: Real, count: Real | Numbers, rule: QuantileRule | tuple[float, float]) -> Floats:
+    """The fractional index of the p-quantile among `count` sorted values. A rule may be its own (alpha, beta)."""
+    alpha, beta = rule if isinstance(rule, tuple) else _PLOTTING_POSITIONS.get(rule, (1, 1))
     at = np.asarray(p * (count + 1 - alpha - beta) + alpha - 1)
     # 2000 x (1 - 0.95)/2 is 50.00000000000004: a rank that is whole but for rounding must not
     # reach for its neighbour, which may be infinite.
     halves = np.round(2 * at) / 2
     at = np.where(np.abs(at - halves) <= 1e-14 * count, halves, at)
-    if rule in _STEPS:
+    if isinstance(rule, str) and rule in _STEPS:
         at = _STEPS[rule](at)
     return np.clip(at, 0, np.maximum(count - 1, 0))
 

@@ -73,6 +73,11 @@ class PearsonCorrelation(Estimand):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Inequality(Estimand):
+    """Gini's index of a column, which is meant for amounts that are not negative."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class RankCorrelation(Estimand):
     """Spearman's correlation of two columns."""
 

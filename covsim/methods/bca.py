@@ -39,14 +39,18 @@ class Bc(CountsTies):
         """[E, K] BC has none."""
         return np.zeros_like(evidence.estimate)
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        """Percentile at the areas Phi(z0 + (z0 + z) / (1 - acceleration (z0 + z))): equation (14.10)."""
-        z0 = self.bias_correction(evidence)
-        acceleration = self.acceleration(evidence)
+    def areas(self, z0: Floats, acceleration: Floats, levels: Floats) -> Floats:
+        """[2, L, E, K] Phi(z0 + (z0 + z) / (1 - acceleration (z0 + z))): equation (14.10)."""
         shifted = z0 + special.ndtri(both_tails(levels))
         denominator = 1 - acceleration * shifted
         # Past the pole the formula turns back on itself; its limit there is the extreme replicate.
-        areas = np.where(denominator > 0, special.ndtr(z0 + shifted / denominator), shifted > 0)
+        return np.where(denominator > 0, special.ndtr(z0 + shifted / denominator), shifted > 0)
+
+    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
+        """Percentile at the corrected `areas`."""
+        z0 = self.bias_correction(evidence)
+        acceleration = self.acceleration(evidence)
+        areas = self.areas(z0, acceleration, levels)
         low, high = evidence.quantile(areas, self.quantile_rule)
         reasons = {
             "z0 is infinite: the estimate is not among its replicates": np.isinf(z0),

@@ -73,6 +73,8 @@ def _turned(by_term: dict[str, Any]) -> dict[str, object]:
 
 
 def _value(value: Any, what: str) -> Value:
+    if isinstance(value, float):
+        return value
     if hasattr(value, "items"):
         return {str(term): _numbers(one, what).item() for term, one in value.items()}
     numbers = _numbers(value, what)

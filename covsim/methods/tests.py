@@ -103,6 +103,8 @@ class Permutation(Test):
     It is exact where the groups differ by the null value alone, and in large samples also where their shapes differ.
     """
 
+    is_studentized: ClassVar[bool] = True
+
     @property
     def uses_B(self) -> bool:
         return True
@@ -122,11 +124,11 @@ class Permutation(Test):
         for size in np.unique(sizes[~is_small]).tolist():
             same = sizes == size
             words = evidence.samples.streams[same].child("permutation").words
-            p[same] = _permutation_p(x[same], is_other[same], words, evidence.B, question.side)
+            p[same] = _permutation_p(x[same], is_other[same], words, evidence.B, question.side, self.is_studentized)
         return Outcomes(reasons={"a group has fewer than 2 rows": is_small[:, None]}, p=p[:, None])
 
 
-def _permutation_p(x: Floats, is_other: Floats, words: Words, B: int, side: Side) -> Floats:
+def _permutation_p(x: Floats, is_other: Floats, words: Words, B: int, side: Side, is_studentized: bool) -> Floats:
     """[E] for centred samples whose other groups have one size."""
     n, size = x.shape[1], int(is_other[0].sum())
     drawn = min(size, n - size)
@@ -139,7 +141,8 @@ def _permutation_p(x: Floats, is_other: Floats, words: Words, B: int, side: Side
         within = np.array([squares - sums**2 / drawn, total_square - squares - sums**2 / rest])
         within[within <= TIE * total_square] = 0
         se = np.sqrt(within[0] / (drawn * (drawn - 1)) + within[1] / (rest * (rest - 1)))
-        return toward(_ratio(sign * sums * (1 / drawn + 1 / rest), se), side)
+        scale = se if is_studentized else np.sqrt(total_square / n)
+        return toward(_ratio(sign * sums * (1 / drawn + 1 / rest), scale), side)
 
     observed = with_slack(welch(np.vecdot(x, in_smaller)[:, None], np.vecdot(x * x, in_smaller)[:, None]), -1)
     if drawn <= 20 and comb(n, drawn) <= min(B, MOST_LISTED // drawn):

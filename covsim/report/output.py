@@ -63,7 +63,7 @@ def as_markdown(page: Page, preface: str = "") -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _replace_all(folder: Path, files: Mapping[str, str | bytes]) -> None:
+def replace_all(folder: Path, files: Mapping[str, str | bytes]) -> None:
     """Write the files, and remove those that we wrote last time and that no longer apply."""
     record = folder / ".written"
     for name in set(record.read_text().split() if record.exists() else []) - files.keys():
@@ -75,18 +75,18 @@ def _replace_all(folder: Path, files: Mapping[str, str | bytes]) -> None:
 def write_page(page: Page, out: Path, workers: int | None = None) -> None:
     """`report.html`, which stands alone, and its tables and figures in the formats that a paper needs."""
     images = image_files(page.every(Picture), ["png", "pdf"], workers)
-    _replace_all(out / "figures", images)
+    replace_all(out / "figures", images)
     texts = {}
     for table in page.every(Table):
         texts[f"{table.name}.csv"] = formats.as_csv(pd.DataFrame(table.columns))
         texts[f"{table.name}.md"] = formats.as_markdown(table)
         texts[f"{table.name}.tex"] = formats.as_latex(table)
-    _replace_all(out / "tables", texts)
+    replace_all(out / "tables", texts)
     write(out / "report.html", as_html(page, images))
 
 
 def write_markdown(page: Page, out: Path, workers: int | None = None) -> None:
     """`README.md` and its figures, for a repository. The folder's own `notes.md` goes at the top."""
-    _replace_all(out / "figures", image_files(page.every(Picture), ["png"], workers))
+    replace_all(out / "figures", image_files(page.every(Picture), ["png"], workers))
     notes = out / "notes.md"
     write(out / "README.md", as_markdown(page, notes.read_text(encoding="utf-8") if notes.exists() else ""))

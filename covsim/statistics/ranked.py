@@ -9,7 +9,7 @@ import numpy as np
 from covsim import kernels
 from covsim.contracts import Estimand, Fit, Floats, Law, Population, Resamples, Samples, TermBounds, Tile, require
 from covsim.contracts.arrays import ROUNDING, data_rounding
-from covsim.contracts.estimands import RankCorrelation
+from covsim.contracts.estimands import Inequality, RankCorrelation
 from covsim.resamples import LeaveOneOut, Replaced, Subset
 from covsim.statistics.columns import OnColumns, OnOneColumn
 from covsim.statistics.counting import Ranking, by_counts, is_drawn_as_counted
@@ -107,6 +107,10 @@ class Gini(OfRanks, OnOneColumn):
     """Gini's index of inequality: the sum of |x_i - x_j| over all i and j, over 2 n^2 times the mean."""
 
     undefined_when: ClassVar[str] = "the mean is not positive"
+
+    @property
+    def estimand(self) -> Estimand:
+        return Inequality(columns=tuple(self.names))
 
     def of_law(self, law: Law) -> float | None:
         require(law.mean > 0, "Gini's index needs a population with a positive mean")

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import sys
 import threading
 import traceback
@@ -25,6 +26,11 @@ UNREADABLE = "What it returned cannot be read: "  # stands in for a traceback, w
 
 class Unreadable(Exception):
     """User code returned something of the wrong kind."""
+
+
+def kind_of_failure(reason: str) -> str:
+    """Its words up to the first number, bracket or quotation mark, from which on two of one kind may differ."""
+    return re.split(r"""(?<![\w.])-?\d|[(\[{"]|(?<!\w)'""", reason)[0].strip()
 
 
 def never_works(function: str, experiments: int, traceback: str) -> RunError:

@@ -1,65 +1,93 @@
-"""Putting a name to what an audit found."""
+"""Putting a name to what an audit found: that of a faulty method which passes the same tests as a right one would."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from scipy import special
 
-from covsim.validate.audit import battery, references
-from covsim.validate.audit.comparison import Comparison, matchups_of
-from covsim.validate.audit.findings import Finding
+from covsim.contracts.outcomes import LIMITS
+from covsim.errors import Unsuitable
+from covsim.validate.audit.comparison import Comparison, mean_and_error
+from covsim.validate.audit.conventions import with_each_tie_rule
+from covsim.validate.audit.misses import misses
+from covsim.validate.audit.references import Reference
 from covsim.validate.audit.setup import Setup
-from covsim.validate.subject import REFERENCE, SUBJECT
+from covsim.validate.audit.suspects import suspects, with_a_number
 
-PATTERNS = [  # where the faults may all lie, and what that suggests
-    ({battery.TINY, "scale"}, "it depends on the data's units, as rounded limits or an absolute tolerance would"),
-    ({battery.OFFSET, "shift"}, "it depends on where the data lie, as clipped limits or lost digits would"),
-    (
-        {battery.TIED, "degenerate data", "missing value"},
-        "it mishandles ties or undefined values, as a NaN turned into a replicate would",
-    ),
-    ({"repeatability"}, "it makes a generator of its own instead of using `rng`"),
-]
+Against = Callable[[Reference], list[Comparison]]
+MOST_DECIMALS = 12
 
 
-def likely_causes(setup: Setup, faults: list[Finding], comparisons: list[Comparison]) -> list[str]:
-    """From where the faults lie; or else from the known fault that gives the same limits."""
-    places = {f.text.split(",")[0] if f.check in ("limits", "tails") else f.check for f in faults}
-    places = places - {"failures", "scatter"} or places  # these two come with many causes
-    for pattern, words in PATTERNS:
-        if places <= pattern:
-            return [words]
-    if "failures" in places and any("reversed" in f.text for f in faults if f.check == "failures"):
-        return ["it returns the upper limit first"]
-    causes = ["some rows count for more than others, as when the last is never drawn"] if "row order" in places else []
-    if known := _known_fault(setup):
-        return [known, *causes]
-    return causes or list(_wrong_width(setup, comparisons))
+def known_faults(setup: Setup, right: Reference, some: Comparison) -> Iterator[Reference]:
+    """Those that apply to samples like the batch's."""
+    batch = some.batch
+    for suspect in suspects(right, batch, setup):
+        try:
+            suspect.method.check(some.runs.setting(suspect, batch))
+        except Unsuitable:
+            continue
+        yield suspect
 
 
-def _known_fault(setup: Setup) -> str | None:
-    """One whose limits are far nearer to the function's than the right ones are."""
-    suspects = references.suspects(setup.like, setup.statistic, setup.grid.axes.level)
-    matchups = matchups_of(setup.yours, setup.run({REFERENCE: setup.like, **suspects}))
-    matchups = [one for one in matchups if one.population != battery.TIED and one.arms[REFERENCE] and one.arms[SUBJECT]]
-    usable = [REFERENCE, *(name for name in suspects if all(one.arms[name] for one in matchups))]
-    distances = np.sum([Comparison(one, SUBJECT, usable).distances() for one in matchups], axis=0)
-    best = int(np.argmin(distances))
-    if not best or distances[best] >= 0.12 * distances[0]:
-        return None
-    words = usable[best]
-    return words if words.startswith(("its ", "resamples hold")) else f"it {words}"
+def _rounding(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """If none of its outcomes has more than so many decimals."""
+    values = np.concatenate([one.batch.numbers(name).ravel() for one in comparisons for name in one.quantities])
+    values = values[np.isfinite(values) & (np.abs(values) < 100)]
+    for decimals in range(MOST_DECIMALS + 1):
+        if np.allclose(values, values.round(decimals), rtol=1e-14, atol=0):
+            yield f"rounds_to_{decimals}"
+            return
 
 
-def _wrong_width(setup: Setup, comparisons: list[Comparison]) -> Iterator[str]:
-    """If it is too wide, or too narrow, by about the same factor in most cells."""
-    widths = ([np.diff(arm.limits, axis=0) for arm in (one.yours, one.reference)] for one in comparisons)
-    ratios = np.array([np.nanmedian(yours / right) for yours, right in widths])
-    ratio, level = float(np.nanmedian(ratios)), max(setup.grid.axes.level)
-    if abs(ratio - 1) > 0.03 and np.mean(np.abs(ratios - ratio) < 0.3 * abs(ratio - 1)) > 0.7:
-        acts_as = 2 * special.ndtr(ratio * special.ndtri((1 + level) / 2)) - 1
-        text = (
-            f"it is {ratio:.2f} times as wide as it should be, and behaves like a "
-            f"{acts_as:.1%} interval when asked for {level:.0%}"
+def _stretching(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """By the usual ratio of its widths, or its errors, to the reference's, at the lowest level."""
+    ratios = []
+    for one in (one for one in comparisons if not one.batch.has_ties or one.is_exact):
+        level, run = int(np.argmin(one.batch.levels)), one.outcomes[0]
+        centres = np.array([run["estimate"] * (name in LIMITS) for name in one.quantities])
+        yours, right = (
+            np.abs(values - centres).sum(axis=0)[level] for values in (one.yours, one.variants[0].mean(axis=0))
         )
-        yield f"{text}; resamples of the wrong size would do that" if setup.like.uses_replicates else text
+        ratios += (yours / right).ravel().tolist()
+    ratio = np.nanmedian(ratios or [np.nan])
+    if comparisons[0].quantities != ["p"] and 0.01 < ratio < 1e4 and abs(ratio - 1) > 0.01:
+        what = "se" if comparisons[0].quantities == ["se"] else "width"
+        yield from dict.fromkeys(f"{what}_times_{round(ratio, decimals):g}" for decimals in (2, 3))
+
+
+def fits(comparisons: Sequence[Comparison]) -> bool:
+    """Whether the function fails no test against this reference, which has outcomes wherever it mostly has."""
+    if any(True for _ in misses(comparisons)):
+        return False
+    return bool(
+        sum(np.isfinite(one.gap).sum() for one in comparisons)
+        >= sum((~np.isnan(one.yours)).sum() for one in comparisons) / 2
+    )
+
+
+def distance(comparisons: Sequence[Comparison]) -> float:
+    """The sum over the cells of the squared mean gaps, and of the mean squared ones."""
+    total = 0.0
+    for one in comparisons:
+        for quantity, level, term in one.places:
+            gaps = one.gap[quantity, level, :, term]
+            total += mean_and_error(gaps)[0] ** 2 + mean_and_error(gaps**2)[0]
+    return total
+
+
+def fitted_fault(setup: Setup, conventions: Sequence[Reference], against: Against) -> Reference | None:
+    """The nearest of the known faults that fit; failing those, rounding or a stretch."""
+    own = against(conventions[0])
+
+    def fitting(candidates: Iterator[Reference]) -> list[tuple[float, Reference]]:
+        each = ((variant, against(variant)) for one in candidates for variant in with_each_tie_rule(one))
+        return [(distance(comparisons), variant) for variant, comparisons in each if fits(comparisons)]
+
+    def numbered(names: Iterator[str]) -> Iterator[Reference]:
+        return filter(None, (with_a_number(right, name) for name in names for right in conventions[:3]))
+
+    if sum(np.isnan(one.yours).sum() for one in own) > sum(one.yours.size for one in own) / 2:
+        return None
+    found = fitting(numbered(_rounding(own))) or fitting(known_faults(setup, conventions[0], own[0]))
+    for name in _stretching(own):  # the fewest decimals that fit
+        found = found or fitting(filter(None, [with_a_number(conventions[0], name)]))
+    return min(found, key=lambda pair: pair[0])[1] if found else None

@@ -1,212 +1,213 @@
-"""Comparing a function's limits with covsim's, on the same samples of each population, n and level."""
+"""Setting a function's outcomes against one reference's, sample by sample, in standard errors.
 
-from collections import defaultdict
+Right code may read a quantile up to a rank and a half to either side, so each run of the reference gives a band.
+"""
+
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from covsim.api.result import Result
-from covsim.contracts import Floats, Mask, Messages, Samples
-from covsim.results.inference import mcnemar
-from covsim.results.scores import Scores
-from covsim.runner.piece import Piece
-from covsim.study.cell import PlannedCell
-from covsim.study.labels import phrase
-from covsim.validate.audit.findings import Example, Finding, sized
+from covsim.contracts import Columns, Floats, Mask
+from covsim.contracts.estimands import Probability, QuantileAt
+from covsim.methods.nested import Studentizing
+from covsim.methods.percentile import FromQuantiles
+from covsim.validate.audit.batches import Batch
+from covsim.validate.audit.conventions import with_each_tie_rule
+from covsim.validate.audit.degenerate import chance_of_constant_resample
+from covsim.validate.audit.references import Reference, Runs
 
-FALSE_ALARM = 1e-4  # for each kind of check, over all cells
+FALSE_ALARM = 1e-4  # over all tests of one kind in an audit
 FAR = 2.0  # standard errors; differences are cut off here, so that a few wild limits cannot hide the rest
-SIDES = ("lower", "upper")
+SLACK = 0.005  # standard errors: 2.58 may stand for the normal quantile
+RANKS = 1.5
+LEAST = 10  # samples that a test needs
 
 
-@dataclass
-class Arm:
-    """One method's limits in one cell."""
+class Allowance(NamedTuple):
+    """What the function's own way of drawing leaves open."""
 
-    scores: Scores
-    k: int
-
-    def column(self, name: str) -> Floats:
-        """[R] one of its outcomes; NaN if it has none of that name."""
-        return self.scores.piece.numbers(name)[:, self.k]
-
-    def messages(self, name: str) -> Messages:
-        """[R] its failures or its warnings."""
-        return self.scores.piece.messages(name)[:, self.k]
-
-    @property
-    def limits(self) -> Floats:
-        """[2, R]"""
-        return np.array([self.column("low"), self.column("high")])
-
-    @property
-    def misses(self) -> Mask:
-        """[2, R] by the lower limit, and by the upper."""
-        return np.array([self.scores.too_high[:, self.k], self.scores.too_low[:, self.k]])
-
-
-@dataclass
-class Matchup:
-    """One term of the subject's `cell`, with every method's limits on the same samples."""
-
-    cell: PlannedCell
-    term: str
-    arms: dict[str, list[Arm]] = field(default_factory=lambda: defaultdict(list))  # by method; one for each B
-
-    @property
-    def population(self) -> str:
-        """Its label."""
-        return self.cell.labels.population
-
-    @property
-    def level(self) -> float:
-        """Of its intervals."""
-        return self.cell.labels.level
-
-    @property
-    def name(self) -> str:
-        """As in "tied, n=10, 95%"."""
-        return phrase(self.cell.labels.pick("population", "n", "level") | {"term": self.term})
-
-    def example(self, experiment: int, yours: Arm, reference: Arm | None) -> Example:
-        """That experiment's sample, with the limits of both."""
-        sample = self.cell.source.samples(range(experiment, experiment + 1))
-        due = reference.limits[:, experiment] if reference else None
-        return example_of(sample, self.level, yours.limits[:, experiment], due)
-
-
-def example_of(sample: Samples, level: float, yours: Floats, reference: Floats | None) -> Example:
-    """From a batch of one sample, and pairs of limits."""
-    columns = {name: column[0].tolist() for name, column in sample.columns.items()}
-    return Example(columns, level, yours.tolist(), None if reference is None else reference.tolist())
-
-
-def matchups_of(*results: Result) -> list[Matchup]:
-    """One for each population, n, level and term of these results, the first of which is the subject's."""
-    matchups: dict[tuple[object, ...], Matchup] = {}
-    for result in results:
-        for cell in result.study.cells:
-            scores = Scores(Piece.join(list(result.store.blocks(cell.key, cell.experiments))), cell)
-            scores.require_limits("An audit")
-            for k, term in enumerate(cell.terms):
-                matchup = matchups.setdefault((*cell.labels.setting, term), Matchup(cell, term))
-                matchup.arms[cell.labels.method].append(Arm(scores, k))
-    return list(matchups.values())
-
-
-def unit_of(reference: Floats, estimate: Floats, level: float, bootstrap_se: Floats) -> Floats:
-    """[R] the standard error that differences are measured in; NaN where the sample has none."""
-    unit = (reference[1] - reference[0]) / (2 * special.ndtri((1 + level) / 2))
-    unit = np.where(np.isfinite(bootstrap_se) & (bootstrap_se > 0), bootstrap_se, unit)
-    usable = np.isfinite(unit) & (unit > 0)
-    typical = np.median(unit[usable]) if usable.any() else np.nanstd(estimate) or np.nan
-    return np.where(usable, unit, typical)
-
-
-def gaps(limits: Floats, reference: Floats, unit: Floats) -> Floats:
-    """[2, R] in standard errors; NaN where either gave no interval."""
-    return np.where(limits == reference, 0, np.clip((limits - reference) / unit, -FAR, FAR))
+    is_random: bool  # its outcomes on a sample vary, or would with another seed of its own
+    shares_resamples: bool = False  # it is handed those of run 0, and adds no randomness
+    scatter: float = 1.1  # times that of the reference's runs
+    drift: float = 0.0  # Monte Carlo errors, which do not average out if it always draws the same rows
+    knows_B: bool = True
 
 
 def mean_and_error(values: Floats) -> tuple[float, float]:
     """Without the NaNs; zeros if there are too few to tell."""
     values = values[~np.isnan(values)]
-    return (float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))) if len(values) >= 10 else (0.0, 0.0)
+    return (
+        (float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))) if len(values) >= LEAST else (0.0, 0.0)
+    )
 
 
-def beyond(differences: Sequence[Floats], z: float, margin: float) -> tuple[float, float] | None:
-    """The smallest mean difference and its error, if it is clearly on the same side of every variant."""
-    found = [mean_and_error(values) for values in differences]
-    same_side = len({mean > 0 for mean, _ in found}) == 1
-    if same_side and all(abs(mean) > z * error + margin for mean, error in found):
-        return min(found, key=lambda pair: abs(pair[0]))
-    return None
+def critical(tests: int, count: int) -> float:
+    """The t beyond which one of so many tests, each of that many samples, raises the alarm."""
+    return float(-special.stdtrit(max(count - 1, 1), FALSE_ALARM / (2 * tests)))
 
 
-def critical(tests: int) -> float:
-    """The z beyond which one of so many tests raises the alarm."""
-    return float(-special.ndtri(FALSE_ALARM / (2 * tests)))
+def on_its_scale(arrays: Columns, quantities: Sequence[str], is_two_sided: bool, least_p: float) -> Floats:
+    """[Q, ...]; a p-value as the z that it stands for, which is in standard errors too."""
+    if quantities == ["p"]:
+        p = np.clip(arrays["p"], least_p, 1 if is_two_sided else 1 - least_p)
+        return -special.ndtri(p / 2 if is_two_sided else p)[None]
+    return np.array([arrays[name] for name in quantities])
 
 
-def typical(values: Floats, target: float) -> int:
-    """An experiment that shows a difference as it mostly is, a little on the clear side."""
-    return int(np.nanargmin(np.abs(np.nan_to_num(values, nan=1e9) - 1.5 * target)))
+def gaps(values: Floats, reference: Floats, unit: Floats) -> Floats:
+    """In standard errors; NaN where either has none."""
+    return np.where(values == reference, 0, np.clip((values - reference) / unit, -FAR, FAR))
 
 
+def average(values: Floats) -> Floats:
+    """Over the first axis, without the NaNs."""
+    return np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
 class Comparison:
-    """The subject against the `variants` of one convention."""
+    """Of one batch with one reference. Its arrays are [Q, L, R, K]: by quantity, level, sample and term."""
 
-    def __init__(self, matchup: Matchup, subject: str, variants: list[str]) -> None:
-        self.matchup = matchup
-        self.yours = matchup.arms[subject][0]
-        self.arms = [arm for name in variants for arm in matchup.arms[name]]
-        self.names = [name for name in variants for _ in matchup.arms[name]]
-        self.reference = self.arms[0]
-        estimate = self.reference.column("estimate")
-        se = self.reference.column("bootstrap_se")
-        self.unit = unit_of(self.reference.limits, estimate, matchup.level, se)
-        self.gaps = [gaps(self.yours.limits, arm.limits, self.unit) for arm in self.arms]
+    batch: Batch
+    reference: Reference
+    runs: Runs
+    quantities: list[str]
+    allowance: Allowance
 
-    def limit_findings(self, z: float, margin: float, is_exact: bool) -> Iterator[Finding]:
-        """A limit that lies over `z` errors and the `margin` to one side of every variant's."""
-        for side, name in enumerate(SIDES):
-            own = [gap[side] for gap in self.gaps]
-            if found := beyond(own, z, margin):
-                words = f"lies {sized(abs(found[0]), found[1])} standard errors too {'high' if found[0] > 0 else 'low'}"
-                shown = typical(own[0], found[0])
-            elif is_exact and (wrong := np.abs(own[0]) > 4 * margin).any():
-                # With no randomness on either side, one sample is proof.
-                found = (float(np.abs(own[0][wrong]).mean()), 0.0)
-                words = f"is off by {sized(*found)} standard errors in {wrong.sum()} of {len(wrong)} samples"
-                shown = int(np.nanargmax(np.abs(own[0])))
-            else:
-                continue
-            example = self.matchup.example(shown, self.yours, self.reference)
-            yield Finding("limits", True, f"{self.matchup.name}: the {name} limit {words}", *found, example)
+    @property
+    def is_exact(self) -> bool:
+        """Whether one sample is proof."""
+        allowance = self.allowance
+        return allowance.shares_resamples or not (allowance.is_random or self.reference.method.is_random)
 
-    def tail_findings(self, tests: int) -> Iterator[Finding]:
-        """A side on which it misses more often, or less often, than every variant."""
-        both = ~np.isnan(self.gaps[0][0])
-        for side, words in enumerate(("too high", "too low")):
-            differences = [(self.yours.misses[side].astype(float) - arm.misses[side])[both] for arm in self.arms]
-            counts = [((d > 0).sum(), (d < 0).sum()) for d in differences]
-            clear = all(mcnemar(*pair) < FALSE_ALARM / tests for pair in counts)
-            if clear and len({more > fewer for more, fewer in counts}) == 1:
-                size, error = (100 * x for x in mean_and_error(differences[0]))
-                shares = [f"{arm.misses[side][both].mean():.1%}" for arm in (self.yours, self.reference)]
-                text = (
-                    f"{self.matchup.name}: {shares[0]} of the intervals are {words}, not "
-                    f"{shares[1]}; a gap of {sized(size, error)} points"
-                )
-                shown = int(np.flatnonzero(both)[np.argmax(differences[0] * np.sign(size))])
-                yield Finding("tails", True, text, size, error, self.matchup.example(shown, self.yours, self.reference))
+    @property
+    def _run_numbers(self) -> range:
+        return range(self.runs.count if self.reference.method.is_random and not self.allowance.shares_resamples else 1)
 
+    def scaled(self, arrays: Columns) -> Floats:
+        """Outcomes by name, as one array."""
+        least_p = 5 / self.runs.B if self.reference.method.is_random else 1e-10
+        return on_its_scale(arrays, self.quantities, self.batch.side == "two", least_p)
+
+    @cached_property
+    def outcomes(self) -> list[Columns]:
+        """The reference's own, in each run."""
+        return [self.runs.of(self.reference, self.batch, run) for run in self._run_numbers]
+
+    @cached_property
+    def yours(self) -> Floats:
+        """The function's; NaN for a sample on which right code may differ in ways that no convention lists."""
+        batch = self.batch
+        values = self.scaled({name: batch.numbers(name) for name in self.quantities})
+        if isinstance(self.reference.method, Studentizing):  # a ratio over an error of 0 may be kept, or left out
+            values[:, :, chance_of_constant_resample(batch.samples) * self.runs.B > 0.1] = np.nan
+        if not self.allowance.knows_B:  # with more resamples, it reaches further than the reference can
+            values[:, np.mean([run["outermost"] for run in self.outcomes], axis=0) * self.runs.B < 4] = np.nan
+        return values
+
+    @cached_property
+    def unit(self) -> Floats:
+        """[L, R, K] each sample's standard error; a usual one for a sample that has next to none."""
+        if self.quantities == ["p"]:
+            return np.ones(self.yours.shape[1:])
+        right = replace(self.reference, changes=(), level=float)
+        runs = self.outcomes if right == self.reference else [self.runs.of(right, self.batch, 0)]
+        unit = average(np.array([run["se"] for run in runs]))
+        if np.isnan(unit).all():
+            distance = np.abs([runs[0][name] - runs[0]["estimate"] for name in self.quantities]).mean(axis=0)
+            unit = distance / special.ndtri((1 + np.array(self.batch.levels)) / 2)[:, None, None]
+        is_usable = np.isfinite(unit) & (unit > 0)
+        usual = np.nanmedian(np.where(is_usable, unit, np.nan), axis=1, keepdims=True)
+        usual = np.nan_to_num(usual, nan=np.nanstd(runs[0]["estimate"]) or 1)
+        return np.where(is_usable, np.maximum(unit, usual / 10), usual)
+
+    @property
+    def rounding_breaks_ties(self) -> bool:
+        """Replicates that tie with the estimate then fall on either side of it, whatever rule was meant."""
+        return self.batch.has_ties and not isinstance(self.batch.reference.statistic.estimand, QuantileAt | Probability)
+
+    @cached_property
+    def variants(self) -> Floats:
+        """[V, runs, Q, L, R, K] the reference itself, and then the edges of what right code may give."""
+        found = [self.outcomes]
+        if self.quantities == ["p"] and self.reference.method.is_random:
+            found += [
+                [{"p": run["p"] + step / self.runs.B} for run in self.outcomes] for step in (-2 * RANKS, 2 * RANKS)
+            ]
+        elif isinstance(self.reference.method, FromQuantiles) and self.quantities != ["se"]:
+            for one in with_each_tie_rule(self.reference) if self.rounding_breaks_ties else [self.reference]:
+                for edge in (one.with_method(quantile_rule=(ranks, -ranks)) for ranks in (-RANKS, RANKS)):
+                    found.append([self.runs.of(edge, self.batch, run) for run in self._run_numbers])
+        return np.array([[self.scaled(run) for run in runs] for runs in found])
+
+    @cached_property
+    def band(self) -> tuple[Floats, Floats]:
+        """[runs, Q, L, R, K] its lower and its upper edge."""
+        return np.fmin.reduce(self.variants), np.fmax.reduce(self.variants)
+
+    def _outside(self, values: Floats, run: int) -> Floats:
+        return np.abs(gaps(values, np.clip(values, self.band[0][run], self.band[1][run]), self.unit))
+
+    @cached_property
+    def over(self) -> Floats:
+        """How far the function lies over the bands' upper edges."""
+        return average(gaps(self.yours, self.band[1], self.unit))
+
+    @cached_property
+    def under(self) -> Floats:
+        """How far it lies under their lower edges."""
+        return -average(gaps(self.yours, self.band[0], self.unit))
+
+    @cached_property
+    def gap(self) -> Floats:
+        """How far it lies over the reference itself."""
+        return average(gaps(self.yours, self.variants[0], self.unit))
+
+    def gap_at(self, ranks: float) -> Floats:
+        """How far it lies over a reference that reads its quantiles so many ranks on; by interpolation."""
+        return self.gap + abs(ranks) / RANKS * (self._gaps_to_edges[int(ranks > 0)] - self.gap)
+
+    @cached_property
+    def _gaps_to_edges(self) -> list[Floats]:
+        return [average(gaps(self.yours, edge, self.unit)) for edge in self.variants[1:3]]
+
+    @cached_property
     def distances(self) -> Floats:
-        """For each variant, the squared mean gaps, beyond what chance would give."""
-        found = np.array([[mean_and_error(side) for side in gap] for gap in self.gaps])
-        return (found[..., 0] ** 2 - found[..., 1] ** 2).sum(axis=1)
+        """[runs, Q, L, R, K] from each run's band."""
+        return np.array([self._outside(self.yours, run) for run in self._run_numbers])
 
+    @cached_property
+    def rivals(self) -> Floats:
+        """[V, runs, Q, L, R, K] the same distance for the variants of the next run, which are right."""
+        runs = self._run_numbers
+        found = [[self._outside(variant[(run + 1) % len(runs)], run) for run in runs] for variant in self.variants]
+        return np.where(np.isnan(self.yours), np.nan, found)
 
-def wild_findings(comparisons: list[Comparison], rerun: str) -> Iterator[Finding]:
-    """Gross errors that are too rare to move a mean: limits far from every variant's, more often than a rerun's."""
-    top = max(c.matchup.level for c in comparisons)
-    chosen = [c for c in comparisons if c.matchup.level == top and c.matchup.arms[rerun]]
+    @cached_property
+    def noise(self) -> Floats:
+        """[Q, L, K] the standard deviation of one run of the reference."""
+        own = self.variants[0]
+        squares = average(gaps(own, np.roll(own, 1, axis=0), self.unit) ** 2)
+        return np.sqrt(np.nan_to_num(average(np.moveaxis(squares, 2, 0))) / 2)
 
-    def wild(c: Comparison, arm: Arm) -> Mask:
-        return np.all([np.abs(gaps(arm.limits, other.limits, c.unit)) >= FAR for other in c.arms], axis=0).any(axis=0)
+    @cached_property
+    def is_mirrored(self) -> Mask:
+        """[K] whether its intervals mostly reach further down than up, so that it is pooled the other way round."""
+        run = self.outcomes[0]
+        leaning = gaps(run["high"] - run["estimate"], run["estimate"] - run["low"], self.unit)[0]
+        return np.nan_to_num(average(leaning)) < 0 if self.batch.side == "two" else np.zeros(leaning.shape[1], bool)
 
-    yours = [wild(c, c.yours) for c in chosen]
-    count, total = sum(mask.sum() for mask in yours), sum(map(len, yours))
-    expected = sum(np.any([wild(c, arm) for arm in c.matchup.arms[rerun]], axis=0).sum() for c in chosen)
-    # Against three times the rerun's rate, since the cells of one n may be drawn from the same rows.
-    if count and special.bdtr(expected, count + expected, 0.25) < FALSE_ALARM:
-        c, mask = next((c, mask) for c, mask in zip(chosen, yours, strict=True) if mask.any())
-        text = (
-            f"in {count:,} of {total:,} samples a limit is {FAR:g} standard "
-            f"errors or more off; chance explains {expected}"
-        )
-        size = 100 * count / total
-        example = c.matchup.example(int(mask.argmax()), c.yours, c.reference)
-        yield Finding("scatter", True, text, size, float(np.sqrt(size * (100 - size) / total)), example)
+    @property
+    def drift(self) -> float:
+        """`Allowance.drift`; on sorted rows, the same draws are the same error each time."""
+        return 4 if self.allowance.drift and self.batch.check == "row order" else self.allowance.drift
+
+    @property
+    def places(self) -> Iterator[tuple[int, int, int]]:
+        """Of each quantity, level and term."""
+        quantities, levels, _, terms = self.yours.shape
+        return np.ndindex(quantities, levels, terms)

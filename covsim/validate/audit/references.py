@@ -1,197 +1,112 @@
-"""What a function is compared with: conventions that are all right, and faults that are well known."""
+"""What a function is compared with: covsim's method, perhaps changed, in several runs on a batch's samples."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy import special
 
-from covsim import methods, statistics
 from covsim.bootstrap.evidence import LazyEvidence
+from covsim.bootstrap.loop import Sharing, compatible_batches, in_turn
 from covsim.bootstrap.rules import judge
-from covsim.contracts import Evidence, Floats, Limits, Method, Question, Setting, Statistic
-from covsim.contracts.estimands import PearsonCorrelation
+from covsim.contracts import Columns, Method, Scheme, Setting
 from covsim.contracts.outcomes import LIMITS
-from covsim.methods.bca import CountsTies
-from covsim.methods.percentile import FromQuantiles
-from covsim.methods.tails import both_tails
+from covsim.validate.audit.batches import Batch
 
-RULES = ("weibull", "linear", "lower", "higher")
-
-
-class Wrapped(Method):
-    """Another method, changed in some way."""
-
-    inner: Method
-
-    @property
-    def uses_replicates(self) -> bool:
-        return self.inner.uses_replicates
-
-    def check(self, setting: Setting) -> None:
-        self.inner.check(setting)
+MOST_KEPT = 2**24  # replicates that are held on to, for the next reference that reads them
+Change = Callable[[Columns, int], Columns]  # of the outcomes and the `estimate`, for samples of n rows
 
 
-class Stretched(Wrapped):
-    """Its distance from the estimate is multiplied by ((n - 1) / n) to the `power`."""
+@dataclass(frozen=True)
+class Reference:
+    """A `method`, and how it departs from the audit's own statistic, scheme and level. `words` say so."""
 
-    power: float
+    method: Method
+    words: str = ""
+    name: str = ""  # by which it is accepted, if it is a fault
+    statistic: Mapping[str, object] = field(default_factory=dict)  # parameters
+    scheme: Scheme | None = None
+    level: Callable[[float], float] = float
+    changes: tuple[Change, ...] = ()
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        found = self.inner.limits(evidence, levels)
-        factor = (1 - 1 / evidence.samples.n) ** self.power
-        low, high = (evidence.estimate + factor * (x - evidence.estimate) for x in (found.low, found.high))
-        return Limits(low, high, found.reasons)
+    def with_method(self, **parameters: object) -> Reference:
+        """With other parameters of its method."""
+        return replace(self, method=self.method.model_copy(update=parameters))
 
-
-class Rerun(Wrapped):
-    """With other random numbers: it shows how far a right implementation strays."""
-
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        again = LazyEvidence(evidence.fit, evidence.scheme, evidence.B)
-        again.bootstrap.streams = again.bootstrap.streams.child("rerun")
-        outcomes = judge(self.inner, again, Question(levels))
-        low, high = (outcomes.arrays.get(name, np.full(evidence.estimate.shape, np.nan)) for name in LIMITS)
-        return Limits(low, high)
+    def then(self, change: Change, words: str = "", name: str = "") -> Reference:
+        """With a further change to its outcomes."""
+        return replace(self, changes=(*self.changes, change), words=words or self.words, name=name or self.name)
 
 
-class AtOtherLevel(Wrapped):
-    """At the level whose tails are `tails` times as large, or at the `fixed` one."""
+class Runs:
+    """Computes references with B resamples each. Run 0 has the resamples that covsim hands to a function."""
 
-    tails: float = 1
-    fixed: float | None = None
+    def __init__(self, scheme: Scheme, B: int, count: int, sharing: Sharing = in_turn) -> None:
+        self.scheme = scheme
+        self.B = B
+        self.count = count
+        self.sharing = sharing
+        self._kept: dict[Hashable, list[LazyEvidence]] = {}
+        self._room = MOST_KEPT
 
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        if self.fixed:
-            return self.inner.limits(evidence, np.full(levels.shape, self.fixed))
-        return self.inner.limits(evidence, np.maximum(1 - self.tails * (1 - levels), 1e-3))
+    def setting(self, reference: Reference, batch: Batch) -> Setting:
+        """For a method's `check`."""
+        cell = batch.reference
+        statistic = cell.statistic.model_copy(update=reference.statistic) if reference.statistic else cell.statistic
+        setting = Setting(cell.source.population, batch.samples[:1], statistic)
+        scheme = reference.scheme or cell.scheme
+        if scheme is None and reference.method.uses_scheme:
+            scheme = self.scheme.prepared(setting)
+        return replace(setting, scheme=scheme)
 
+    def evidence(self, reference: Reference, batch: Batch, run: int) -> list[LazyEvidence]:
+        """In parts, if the samples differ in a column that the scheme needs them to share."""
+        key = (
+            batch.samples.streams.words.tobytes(),
+            batch.change,
+            len(batch.samples),
+            run,
+            reference.scheme,
+            *reference.statistic.items(),
+            reference.method.uses_scheme,
+        )
+        if key in self._kept:
+            return self._kept[key]
+        setting = self.setting(reference, batch)
+        samples = batch.samples
+        if run:
+            samples = replace(samples, streams=samples.streams.child(f"run {run}"))
+        parts = [
+            LazyEvidence(
+                setting.statistic.bind(samples[part]), setting.scheme, self.B, batch.reference.true_se, self.sharing
+            )
+            for part in compatible_batches(setting.scheme, samples)
+        ]
+        size = len(samples) * len(setting.statistic.terms) * (self.B if reference.method.uses_scheme else 1)
+        if size <= self._room:
+            self._room -= size
+            self._kept[key] = parts
+        return parts
 
-class Miswired(Wrapped):
-    """The percentile interval with one of two slips."""
+    def of(self, reference: Reference, batch: Batch, run: int) -> Columns:
+        """[L, R, K] its outcomes, with the `estimate`, and the `se` and `outermost` tail area where it has them."""
+        parts = [self._judged(reference, batch, evidence) for evidence in self.evidence(reference, batch, run)]
+        places = list(batch.reference.places)
+        arrays = {name: np.concatenate([part[name] for part in parts], axis=1)[..., places] for name in parts[0]}
+        for change in reference.changes:
+            arrays = arrays | change(arrays, batch.samples.n)
+        return arrays
 
-    slip: Literal["percent", "apart"]
-
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        if self.slip == "percent":
-            return Limits(*evidence.quantile(both_tails(levels) / 100, "linear"))
-        return Limits(*special.ndtri(both_tails(levels)) / np.sqrt(evidence.samples.n))
-
-
-class FlippedAcceleration(methods.Bca):
-    """BCa, with the wrong sign in its acceleration."""
-
-    def acceleration(self, evidence: Evidence) -> Floats:
-        return -super().acceleration(evidence)
-
-
-class OtherZ0(methods.Bca):
-    """BCa, with its bias correction so many `times` what it should be."""
-
-    times: float
-
-    def bias_correction(self, evidence: Evidence) -> Floats:
-        return self.times * super().bias_correction(evidence)
-
-
-class PlainJeffreys(methods.Jeffreys):
-    """The posterior's quantiles, even for no ones."""
-
-    def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
-        return special.betaincinv(ones + 0.5, n - ones + 0.5, a)
-
-
-@dataclass
-class Convention:
-    """A function follows it if it lies among the `variants`, which differ in quantile rule and ties."""
-
-    note: str
-    statistic: Statistic
-    variants: dict[str, Method] = field(default_factory=dict)
-
-
-def _variants(like: Method) -> dict[str, Method]:
-    """By what each differs in; the first is `like` itself."""
-    found = {"": like}
-    rules = dict.fromkeys((like.quantile_rule, *RULES)) if isinstance(like, FromQuantiles) else {}
-    ties = dict.fromkeys((like.ties, "half", "strict", "below")) if isinstance(like, CountsTies) else {"": None}
-    for rule in rules:
-        for tie in ties:
-            changes = {key: x for key, x in (("quantile_rule", rule), ("ties", tie)) if x and x != getattr(like, key)}
-            found[", ".join(f"{key}: {x}" for key, x in changes.items())] = like.model_copy(update=changes)
-    return found
-
-
-def conventions(like: Method, statistic: Statistic, computes_statistic: bool) -> Iterator[Convention]:
-    """covsim's own, and then others that libraries follow."""
-    yield Convention("", statistic, _variants(like))
-    if isinstance(like, methods.Z | methods.T):
-        note = "its standard error divides by n, not n - 1"
-        yield Convention(note, statistic, {"": Stretched(inner=like, power=0.5)})
-    if isinstance(like, methods.Normal):
-        note = "it centres on " + ("the estimate" if like.bias_correct else "the bias-corrected estimate, as R does")
-        yield Convention(note, statistic, {"": like.model_copy(update={"bias_correct": not like.bias_correct})})
-    if isinstance(like, methods.Jeffreys):
-        yield Convention("it does not reach 0 or 1 when the sample does", statistic, {"": PlainJeffreys()})
-    if isinstance(like, methods.Wald | methods.AgrestiCoull):
-        yield Convention("it keeps its limits within 0 and 1", statistic, {"": Clipped(inner=like)})
-        yield Convention("it reaches 0 or 1 when the sample does", statistic, {"": Clipped(inner=like, reach=True)})
-    if computes_statistic and isinstance(statistic, statistics.Sd | statistics.Variance | statistics.MeanOverSd):
-        note = f"its statistic has the divisor {'n' if statistic.ddof else 'n - 1'}"
-        yield Convention(note, statistic.model_copy(update={"ddof": 1 - statistic.ddof}), _variants(like))
-    if computes_statistic and isinstance(statistic, statistics.Quantile | statistics.Median):
-        for rule in ("linear", "weibull", "median_unbiased", "hazen", "inverted_cdf", "lower", "higher", "nearest"):
-            if rule != statistic.rule:
-                note = f"its statistic follows the quantile rule {rule}"
-                yield Convention(note, statistic.model_copy(update={"rule": rule}), _variants(like))
-
-
-class Clipped(Wrapped):
-    """Kept within 0 and 1; with `reach`, it is 0 or 1 where the estimate is."""
-
-    reach: bool = False
-
-    def limits(self, evidence: Evidence, levels: Floats) -> Limits:
-        found = self.inner.limits(evidence, levels)
-        low, high = np.clip(found.low, 0, 1), np.clip(found.high, 0, 1)
-        at_end = [self.reach & (evidence.estimate == end) for end in (0, 1)]
-        return Limits(np.where(at_end[0], 0, low), np.where(at_end[1], 1, high))
-
-
-_OTHERS: tuple[Callable[[], Method], ...] = (
-    methods.Percentile, methods.Basic, methods.Normal, methods.Bc, methods.Bca, methods.Expanded, methods.Z,
-    methods.T, methods.Wald, methods.Wilson, methods.AgrestiCoull, methods.Jeffreys, methods.ClopperPearson,
-    methods.OeNormal, methods.OeLog, methods.PoissonExact,
-)  # fmt: skip
-
-
-def suspects(like: Method, statistic: Statistic, levels: list[float]) -> dict[str, Method]:
-    """Known faults, by the words that name them."""
-    first = max(levels)
-    found: dict[str, Method] = {
-        f"behaves like a {100 * (2 * first - 1):g}% interval when asked for {100 * first:g}%: each tail gets "
-        "the whole of 1 - level, not half": AtOtherLevel(inner=like, tails=2),
-        f"behaves like a {50 * (1 + first):g}% interval when asked for {100 * first:g}%: 1 - level is halved "
-        "twice": AtOtherLevel(inner=like, tails=0.5),
-    }
-    for fixed in {0.9, 0.95, 0.99, *levels}:
-        words = f"behaves like a {100 * fixed:g}% interval"
-        found[f"ignores the level, and {words}" if len(levels) > 1 else words] = AtOtherLevel(inner=like, fixed=fixed)
-    for other in (make() for make in _OTHERS):
-        if type(other) is not type(like) and (like.uses_replicates or not other.uses_replicates):
-            found[f"is the {other.kind} interval"] = other
-    if like.uses_replicates:
-        percent = Miswired(inner=like, slip="percent")
-        found["takes a fraction for a percentage, so both limits lie at the low end"] = percent
-        found["resamples hold n - 1 rows, or the like"] = Stretched(inner=like, power=-0.5)
-        if isinstance(statistic.estimand, PearsonCorrelation):
-            found["resamples the two columns apart, which breaks the pairs"] = Miswired(inner=like, slip="apart")
-    if isinstance(like, methods.Basic):
-        found["is the percentile interval: its limits are not reflected"] = found.pop("is the percentile interval")
-    if isinstance(like, methods.Bca):
-        found["has no acceleration: it is the bc interval"] = found.pop("is the bc interval")
-        found["its acceleration has the wrong sign"] = FlippedAcceleration()
-        found["its bias correction has the wrong sign"] = OtherZ0(times=-1)
-        found["has no bias correction"] = OtherZ0(times=0)
-    return found
+    def _judged(self, reference: Reference, batch: Batch, evidence: LazyEvidence) -> Columns:
+        method = reference.method
+        cell = replace(batch.reference, method=method)
+        outcomes = judge(
+            method, evidence, cell.question(evidence.samples, [reference.level(one) for one in batch.levels])
+        )
+        shape = (len(batch.levels), *evidence.estimate.shape)
+        arrays = {name: outcomes.arrays.get(name, np.full(shape, np.nan)) for name in (*LIMITS, "se", "p")}
+        if "se" not in outcomes.arrays and method.uses_replicates:
+            arrays["se"] = np.broadcast_to(evidence.bootstrap_se, shape)
+        elif "se" not in outcomes.arrays and evidence.fit.statistic.has_se:
+            arrays["se"] = np.broadcast_to(evidence.se, shape)
+        outermost = np.full(shape, 0.5) if outcomes.outermost is None else outcomes.outermost
+        return arrays | {"estimate": np.broadcast_to(evidence.estimate, shape), "outermost": outermost}

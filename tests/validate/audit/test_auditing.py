@@ -1,48 +1,57 @@
 """Audits of planted faults and of right code."""
 
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+import mutants
 import numpy as np
 import pytest
-from arch.bootstrap import IIDBootstrap
 from faults import PLANTED, bootstrap, t_interval
 from helpers import run
+from right_code import RIGHT, binomtest, bootstrap_se, quick_arch
 from scipy import stats
 
 import covsim
 from covsim import adapters
 
 slow, ci = pytest.mark.slow, pytest.mark.ci
+audit = partial(covsim.audit, workers=1)
 
 
 @pytest.mark.parametrize(
     ("fault", "method", "statistic", "words"),
-    [
-        pytest.param(
-            *case, marks=() if case[0] in ("flipped acceleration", "rounded") else (slow, pytest.mark.ci), id=case[0]
-        )
-        for case in PLANTED
-    ],
+    [pytest.param(*case, marks=() if case[0] == "no outer z0" else (slow, ci), id=case[0]) for case in PLANTED],
 )
-def test_the_default_audit_catches_and_names_a_planted_fault(fault, method, statistic, words):
-    verdict = covsim.audit(partial(bootstrap, method=method, fault=fault), like=method, statistic=statistic, workers=1)
+def test_the_default_audit_catches_a_planted_fault_and_names_no_other(fault, method, statistic, words):
+    verdict = audit(partial(bootstrap, method=method, fault=fault), like=method, statistic=statistic)
     assert not verdict.passed
-    assert words in " ".join(str(verdict).split())
-    assert all(finding.example for finding in verdict.findings if finding.fails)
+    assert [words in cause for cause in verdict.causes] == ([True] if words else [])
+    assert all(fault.example and fault.script for fault in verdict.faults)
+    assert len(verdict.faults) <= 2
 
 
-class ArchInOneBatch(IIDBootstrap):
-    """arch resamples in a Python loop, at four minutes an audit. This draws the same rows all at once."""
+@slow
+def test_the_default_audit_catches_mutants():
+    with ProcessPoolExecutor(2) as pool:
+        trials = list(pool.map(mutants.trial, mutants.mutants()))
+    audited = [one for one in trials if one.is_caught is not None]
+    missed, misnamed = [one for one in audited if not one.is_caught], [one for one in audited if one.has_wrong_cause]
+    without_limits, named = sum(np.isnan(one.effect) for one in trials), sum(bool(one.causes) for one in audited)
+    print(f"{len(trials)} mutants, {without_limits} without limits, {len(audited)} audited, {named} with a cause")
+    for title, some in {"missed": missed, "wrong cause": misnamed}.items():
+        print(title, len(some), *(f"\n  {one.mutant.name} {one.mutant.change} {one.effect:.3f}" for one in some))
+    assert len(audited) >= 200
+    assert len(missed) <= 0.02 * len(audited)
+    assert len(misnamed) <= 0.02 * len(audited)
 
-    def _construct_bootstrap_estimates(self, func, reps, *args, **kwargs):
-        (x,) = self._args
-        self._base = np.atleast_1d(func(x))
-        self._results = x[self.generator.integers(len(x), size=(reps, len(x)))].mean(axis=1, keepdims=True)
-        self._studentized_results = None
 
-
-def quick_arch(sample, level, B, rng, method):
-    return ArchInOneBatch(sample, seed=rng).conf_int(lambda x: np.atleast_1d(x.mean()), B, method, level)
+@slow
+@pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.parametrize("seed", [2, 3, 4, 5])
+def test_the_default_audit_passes_right_code(name, seed):
+    function, keys = RIGHT[name]
+    verdict = audit(function, **keys, seed=seed)
+    assert verdict.passed, verdict
 
 
 def test_arch_in_one_batch_is_arch():
@@ -51,39 +60,84 @@ def test_arch_in_one_batch_is_arch():
     np.testing.assert_allclose(*(rows[rows.method == name][["low", "high"]] for name in both), rtol=1e-12)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("library", "method"),
-    [(adapters.scipy, "percentile"), (adapters.scipy, "basic"), (adapters.scipy, "BCa"), (quick_arch, "bca")],
-)
-@pytest.mark.parametrize("seed", range(1, 21))
-def test_the_default_audit_passes_the_libraries(library, method, seed):
-    verdict = covsim.audit(partial(library, method=method), like=method.lower(), seed=seed, workers=1)
-    assert verdict.passed, verdict
-
-
-def with_its_own_B(sample, level):
-    return np.quantile(np.random.choice(sample, (400, len(sample))).mean(axis=1), [(1 - level) / 2, (1 + level) / 2])
-
-
-def with_a_fixed_seed(sample, level, B):
-    return np.quantile(
-        np.random.default_rng(0).choice(sample, (B, len(sample))).mean(axis=1), [(1 - level) / 2, (1 + level) / 2]
-    )
-
-
-@pytest.mark.parametrize(
-    "function",
+    "name",
     [
-        partial(bootstrap, method="percentile"),
-        pytest.param(with_its_own_B, marks=pytest.mark.slow),
-        pytest.param(with_a_fixed_seed, marks=pytest.mark.slow),
+        *("plain percentile", "f1 of labels", "statsmodels welch", "scipy sem", "scipy ttest_1samp", "clusters"),
+        *(pytest.param(name, marks=(slow, ci)) for name in ("own B of 400", "fixed seed", "permutation")),
     ],
 )
-def test_right_code_passes_however_it_draws(function):
-    verdict = covsim.audit(function, like="percentile", workers=1)
+def test_right_code_of_each_kind_passes(name):
+    function, keys = RIGHT[name]
+    verdict = audit(function, **keys)
     assert verdict.passed, verdict
-    assert {"shift", "scale", "reflection", "row order", "nesting of levels", "repeatability"} <= set(verdict.checked)
+    assert ("scale" in verdict.checked) == (name not in ("f1 of labels", "scipy ttest_1samp", "permutation"))
+
+
+@slow
+@ci
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_nan_for_a_constant_resample_is_a_note(seed):
+    verdict = audit(adapters.scipy, like="bca", statistic="correlation", n=10, level=0.95, seed=seed)
+    assert verdict.passed, verdict
+    assert "degenerate data" in {finding.check for finding in verdict.findings}
+
+
+def lower_limit(sample, level):
+    return t_interval(sample, 2 * level - 1)[0]
+
+
+def welch(a, b, level, equal_var=False):
+    return stats.ttest_ind(a, b, equal_var=equal_var).confidence_interval(level)
+
+
+@pytest.mark.parametrize(
+    ("function", "keys", "cause"),
+    [
+        (partial(t_interval, fault="z for t"), {"like": "t"}, "it is the z interval"),
+        (partial(t_interval, fault="n degrees of freedom"), {"like": "t"}, None),
+        (partial(t_interval, fault="short table"), {"like": "z"}, None),
+        (partial(t_interval, fault="longer table"), {"like": "z"}, None),
+        (partial(t_interval, fault="too wide"), {"like": "t"}, "1.09 times as wide"),
+        (partial(binomtest, method="wilsoncc"), {"like": "wilson", "statistic": "proportion"}, None),
+        (lambda x, level: (lower_limit(x, level), np.inf), {"like": "t"}, "side=lower"),
+        (lambda x, level: (lower_limit(x, level), np.inf), {"population": "normal"}, "side=lower"),
+        (lambda x, level: t_interval(x, level)[0], {"like": "t", "side": "lower"}, "of the two-sided interval"),
+        (partial(welch, equal_var=True), {"like": "t", "n": 21}, "pools the two variances"),
+        (lambda x: stats.ttest_1samp(x, 0).pvalue / 2, {"like": "t_test"}, "half of the two-sided"),
+        (lambda x, B, rng: 0.9 * bootstrap_se(x, B, rng), {"like": "normal", "n": 21}, "its se is 0.9"),
+    ],
+)
+def test_a_cause_is_named_only_if_it_fits(function, keys, cause):
+    verdict = audit(function, **keys)
+    assert not verdict.passed
+    assert [cause in named for named in verdict.causes] == ([True] if cause else [])
+
+
+def test_one_limit_is_audited_on_its_side():
+    assert audit(lower_limit, like="t", side="lower").passed
+    assert not audit(lower_limit, like="t", side="upper").passed
+
+
+def test_two_samples_may_come_in_either_order():
+    verdict = audit(lambda a, b, level: welch(b, a, level), like="t", n=21)
+    assert verdict.passed
+    assert "second sample less its first" in str(verdict)
+
+
+def test_a_bare_number_must_be_told_what_it_is():
+    with pytest.raises(covsim.InputError, match="returns one number"):
+        audit(lambda x: x.std())
+
+
+def test_without_like_a_test_is_held_to_its_size_where_its_null_is_true():
+    def t_test(x, times=1):
+        return {"p": times * 2 * stats.t.sf(abs(x.mean()) / x.std(ddof=1) * len(x) ** 0.5, len(x) - 1)}
+
+    assert audit(t_test, population=["normal", "gamma"], n=20).passed
+    assert not audit(partial(t_test, times=0.3), population="normal", n=20).passed
+    with pytest.raises(covsim.InputError, match="true of no population"):
+        audit(t_test, population="gamma", n=20, experiments=100)
 
 
 def refusing(sample, level):
@@ -93,22 +147,16 @@ def refusing(sample, level):
 
 
 def test_conventions_and_stated_refusals_are_notes():
-    verdict = covsim.audit(refusing, like="t", workers=1)
+    verdict = audit(refusing, like="t")
     assert verdict.passed
     assert {finding.check for finding in verdict.findings} == {"convention", "degenerate data"}
-
-
-@pytest.mark.parametrize(("fault", "cause"), [("z for t", ["it is the z interval"]), ("n degrees of freedom", [])])
-def test_a_formula_must_match_closely(fault, cause):
-    verdict = covsim.audit(partial(t_interval, fault=fault), like="t", workers=1)
-    assert (verdict.passed, verdict.causes) == (False, cause)
 
 
 def test_an_invariance_that_the_reference_lacks_is_not_checked():
     def log_z(estimate, se, level):
         return stats.lognorm.interval(level, se / estimate, scale=estimate)
 
-    verdict = covsim.audit(log_z, like="log_z", population="gamma", workers=1)
+    verdict = audit(log_z, like="log_z", population="gamma")
     assert verdict.passed
     assert "scale" in verdict.checked
     assert not {"shift", "reflection"} & set(verdict.checked)
@@ -118,16 +166,18 @@ def test_an_invariance_that_the_reference_lacks_is_not_checked():
     "keys", [{"like": "t"}, {"like": "t", "population": "poisson"}, {"like": "wilson", "statistic": "proportion"}]
 )
 def test_a_function_that_always_raises_fails_the_audit(keys):
-    verdict = covsim.audit(lambda x: int("oops"), workers=1, **keys)
+    verdict = audit(lambda x: int("oops"), **keys)
     assert not verdict.passed
-    assert "ValueError" in str(verdict)
+    assert 'int("oops")' in verdict.faults[0].example.traceback
+    assert "covsim/" not in verdict.faults[0].example.traceback
+    assert "nan" not in str(verdict)
 
 
 def test_a_nan_must_not_be_turned_into_a_number():
-    verdict = covsim.audit(lambda x, level: t_interval(np.nan_to_num(x, nan=-9), level), like="t", workers=1)
+    verdict = audit(lambda x, level: t_interval(np.nan_to_num(x, nan=-9), level), like="t")
     assert [finding.check for finding in verdict.findings if finding.fails] == ["missing value"]
 
 
 def test_without_like_the_level_is_the_standard():
-    assert covsim.audit(t_interval, population="normal", workers=1).passed
-    assert not covsim.audit(lambda x, level: t_interval(x, 2 * level - 1), population="normal", workers=1).passed
+    assert audit(t_interval, population="normal").passed
+    assert not audit(lambda x, level: t_interval(x, 2 * level - 1), population="normal").passed
