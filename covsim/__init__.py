@@ -13,7 +13,7 @@ lazy from covsim.errors import InputError, RunError
 lazy from covsim.own_data.calls import analyse, interval
 lazy from covsim.populations.function import Sample
 lazy from covsim.validate.audit.auditing import audit
-lazy from covsim.validate.baseline import check
+lazy from covsim.validate.baselines.checking import check
 lazy from covsim.validate.exporting import export
 lazy from covsim.validate.scoring import score
 

@@ -9,8 +9,9 @@ import pytest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    """Add `--covsim-update`."""
+    """Add `--covsim-update` and `--covsim-exceptions`."""
     parser.addoption("--covsim-update", action="store_true", help="write covsim's coverage baselines anew")
+    parser.addoption("--covsim-exceptions", action="store_true", help="let that update record new exceptions")
 
 
 @pytest.fixture
@@ -34,11 +35,13 @@ def coverage_baseline(request: pytest.FixtureRequest) -> Callable[..., object]:
             pytest.fail(
                 f"There is no baseline {keys['baseline']}. Write it with: pytest --covsim-update", pytrace=False
             )
-        from covsim.validate.baseline import check
+        from covsim.validate.baselines.checking import check
 
+        keys.setdefault("exceptions", request.config.getoption("--covsim-exceptions"))
         verdict = check(study, update=update, **keys)
         if not verdict.passed:
-            raise AssertionError(f"{verdict}\nIf the change is meant, run: pytest --covsim-update")
+            flags = "--covsim-update --covsim-exceptions" if update or verdict.traceback else "--covsim-update"
+            raise AssertionError(f"{verdict}\nIf the change is meant, run: pytest {flags}")
         return verdict
 
     return compare

@@ -20,8 +20,8 @@ lazy from covsim.api.result import load
 lazy from covsim.api.solving import solver_for
 lazy from covsim.cli.listing import listing
 lazy from covsim.own_data.intervals import analysis_of
-lazy from covsim.validate import baseline
 lazy from covsim.validate.audit import auditing
+lazy from covsim.validate.baselines import checking
 lazy from covsim.validate.exporting import write_samples
 lazy from covsim.validate.scoring import score_into
 
@@ -202,7 +202,7 @@ def audit(function: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION")], w
 def check(words: StudyWords = None) -> None:
     """Compare a study's results with those stored in baseline=FILE; update=true writes it."""
     study, overrides = _split(words)
-    verdict = baseline.check(study, overrides=overrides)
+    verdict = checking.check(study, overrides=overrides)
     print(verdict)
     _or_exit(verdict.passed)
 

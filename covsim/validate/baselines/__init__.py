@@ -1,0 +1,1 @@
+"""Baselines: have a study's numbers moved since they were stored?"""
