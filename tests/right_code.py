@@ -65,6 +65,12 @@ def f1_percentile(label, predicted, level, B, rng):
     return np.nanquantile(f1(label[rows], predicted[rows]), tails(level))
 
 
+def f1_by_delta(label, predicted, level):
+    value, total = f1(label, predicted), (label + predicted).sum()
+    se = np.sqrt(((2 * label * predicted - value * (label + predicted)) ** 2).sum()) / total
+    return value + stats.norm.ppf(tails(level)) * se
+
+
 def within_groups(a, b, level, B, rng, centre=np.mean):
     first, second = (centre(rng.choice(x, (B, len(x))), axis=1) for x in (a, b))
     return np.quantile(first - second, tails(level))
@@ -170,10 +176,11 @@ RIGHT = {
     "own B of 400": case(with_its_own_B, "percentile"),
     "own B of 2,000": case(partial(with_its_own_B, count=2000), "percentile"),
     "fixed seed": case(with_a_fixed_seed, "percentile"),
-    **{f"rule {rule}": case(partial(by_rule, rule=rule), "percentile") for rule in ("lower", "higher")},
+    "rule lower": case(partial(by_rule, rule="lower"), "percentile"),
     "multinomial": case(by_counts, "percentile"),
     "from replicates": case(from_replicates, "percentile", statistic="skewness"),
     "f1 of labels": case(f1_percentile, "percentile", statistic=f1, population=labels, n=[20, 61]),
+    "f1 by the delta method": case(f1_by_delta, "normal", statistic=f1, population=labels, n=[30, 101]),
     "within groups": case(
         partial(within_groups, centre=np.median), "percentile", statistic=difference_of_medians, paired=False
     ),

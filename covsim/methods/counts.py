@@ -12,7 +12,9 @@ from covsim.methods.classical import on_log_scale
 from covsim.methods.tails import both_tails, tail
 
 
-class _ForProportion(Method):
+class ForProportion(Method):
+    """The base of a formula for a share of ones."""
+
     def check(self, setting: Setting) -> None:
         require(isinstance(setting.statistic.estimand, Probability), f"{self.kind} is for a proportion")
 
@@ -34,7 +36,7 @@ def _wald_limit(ones: Floats, n: Real, a: Floats) -> Floats:
     return p + special.ndtri(a) * np.sqrt(p * (1 - p) / n)
 
 
-class Wald(_ForProportion):
+class Wald(ForProportion):
     """p plus and minus z sqrt(p (1 - p) / n)."""
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
@@ -51,14 +53,14 @@ def score_limit(ones: Real, n: Real, z: Real) -> Floats:
     return product / larger_root
 
 
-class Wilson(_ForProportion):
+class Wilson(ForProportion):
     """The score interval."""
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
         return score_limit(ones, n, -special.ndtri(a))
 
 
-class AgrestiCoull(_ForProportion):
+class AgrestiCoull(ForProportion):
     """Wald's, after adding z^2 / 2 ones and as many zeros."""
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
@@ -66,7 +68,7 @@ class AgrestiCoull(_ForProportion):
         return _wald_limit(ones + added / 2, n + added, a)
 
 
-class Jeffreys(_ForProportion):
+class Jeffreys(ForProportion):
     """The equal-tailed posterior interval under a beta(1/2, 1/2) prior; it reaches 0 or 1 if the sample does."""
 
     @property
@@ -78,7 +80,7 @@ class Jeffreys(_ForProportion):
         return np.where(ones == 0, 0, special.betaincinv(ones + 0.5, n - ones + 0.5, a))
 
 
-class ClopperPearson(_ForProportion):
+class ClopperPearson(ForProportion):
     """The exact interval, which inverts two binomial tests."""
 
     def lower(self, ones: Floats, n: int, a: Floats) -> Floats:
@@ -98,12 +100,14 @@ def _deaths(evidence: Evidence) -> _Deaths:
     return _Deaths(*(x.sum(axis=-1, keepdims=True) for x in (died, risk, risk * (1 - risk))))
 
 
-class _ForOeRatio(Method):
+class ForOeRatio(Method):
+    """The base of a formula for observed over expected deaths."""
+
     def check(self, setting: Setting) -> None:
         require(isinstance(setting.statistic.estimand, ObservedOverExpected), f"{self.kind} is for oe_ratio")
 
 
-class OeNormal(_ForOeRatio):
+class OeNormal(ForOeRatio):
     """O/E plus and minus z sqrt(V) / E."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
@@ -112,7 +116,7 @@ class OeNormal(_ForOeRatio):
         return Limits(low, high)
 
 
-class OeLog(_ForOeRatio):
+class OeLog(ForOeRatio):
     """O/E times exp(plus and minus z sqrt(V) / O)."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:
@@ -120,7 +124,7 @@ class OeLog(_ForOeRatio):
         return on_log_scale(evidence, np.sqrt(deaths.variance) / deaths.expected, levels)
 
 
-class PoissonExact(_ForOeRatio):
+class PoissonExact(ForOeRatio):
     """Garwood's exact limits for a Poisson count O, over E."""
 
     def limits(self, evidence: Evidence, levels: Floats) -> Limits:

@@ -75,7 +75,7 @@ class Function(Method):
     @model_validator(mode="after")
     def _callable_so(self) -> Self:
         usercode.check_parameters(self.call, self.parameters)
-        self._filling = filling_of(self.call, self._settled)
+        self._filling = filling_of(self.call, self.settled)
         return self
 
     @property
@@ -88,7 +88,7 @@ class Function(Method):
         return {name: value for name, value in given.items() if name not in for_covsim}
 
     @property
-    def _settled(self) -> set[str]:
+    def settled(self) -> set[str]:
         """What functools.partial has settled stays settled."""
         return {*self.parameters, *getattr(self.call, "keywords", {})}
 
@@ -98,7 +98,7 @@ class Function(Method):
 
     def prepared(self, setting: Setting) -> Self:
         prepared = self.model_copy()
-        prepared._filling = filling_of(self.call, self._settled, setting.example.columns)
+        prepared._filling = filling_of(self.call, self.settled, setting.example.columns)
         prepared._categories = setting.example.levels
         return prepared
 

@@ -32,6 +32,8 @@ def parts_of(name: str) -> tuple[str, float | None] | None:
 
 def named(fault: Finding) -> Finding:
     """By its check and its size, unless it has a name already."""
+    if fault.check == "failures" and (fault.size or 0) > 50:
+        return fault  # there would be little left to guard
     name = fault.check.replace(" ", "_") + ("" if fault.size is None else f"_{float(f'{fault.size:.2g}'):g}")
     return replace(fault, name=fault.name or name)
 
@@ -52,4 +54,5 @@ def with_accepted(findings: Sequence[Finding], names: Sequence[str]) -> Iterator
             finding = replace(finding, fails=False, text=f"accepted as {name}: {finding.text}", script="")
         yield finding
     for name, (check, _) in unused.items():
-        yield Finding(check, False, f"there is no longer such a fault as {name}, which is accepted")
+        how = "has changed its size" if any(one.fails and one.check == check for one in findings) else "is gone"
+        yield Finding(check, False, f"the accepted fault {name} {how}")

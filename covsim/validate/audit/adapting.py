@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from covsim import methods, statistics, usercode
 from covsim.contracts import Column, Side, UserFunction
-from covsim.methods.arguments import OFFERED
+from covsim.methods.arguments import LEVEL_NAMES, OFFERED
 
 NumberIs = Literal["se", "p", "lower", "upper"]
 FOR_LABELS = ("group", "groups", "g", "label", "labels", "arm", "treated", "treatment", "by")
@@ -20,10 +20,20 @@ FOR_LABELS = ("group", "groups", "g", "label", "labels", "arm", "treated", "trea
 
 def data_arguments(function: methods.Function) -> list[str]:
     """Those that it needs and covsim has nothing else for."""
-    settled = {*function.parameters, *getattr(function.call, "keywords", {})}
-    return [
-        name for name in usercode.required(usercode.parameters_of(function.call)) if name not in {*OFFERED, *settled}
-    ]
+    known = {*OFFERED, *LEVEL_NAMES, *function.settled}
+    return [name for name in usercode.required(usercode.parameters_of(function.call)) if name not in known]
+
+
+def level_argument(function: methods.Function) -> str | None:
+    """The one that takes its level, or for `alpha` 1 - level; unless its default suggests some other meaning."""
+    if "level" in function.names:
+        return "level"
+    for name, one in usercode.parameters_of(function.call).items():
+        if name in LEVEL_NAMES and name not in function.settled and function.level is None:
+            usual = (0.05,) if name == "alpha" else (0.9, 0.95, 0.99)
+            if one.default is one.empty or one.default in usual:
+                return name
+    return None
 
 
 def may_take_two_samples(function: methods.Function) -> bool:
@@ -49,6 +59,16 @@ def difference(a: Column, b: Column, axis: int = -1) -> Column:
     return np.mean(a, axis=axis) - np.mean(b, axis=axis)
 
 
+def _two_groups(values: Column, groups: Column) -> tuple[Column, Column]:
+    is_first = groups == min(groups.tolist())
+    return values[~is_first], values[is_first]
+
+
+def _with_that_difference(values: Column) -> tuple[Column, Column]:
+    before = np.nan_to_num(values[::-1])  # of the same size, so that no digits are lost
+    return before + values, before
+
+
 @dataclass(frozen=True)
 class Adapter:
     """How a function is called. With `samples`, the names of its two arguments, it is handed the two groups."""
@@ -58,11 +78,15 @@ class Adapter:
     columns: tuple[str, str] = ("x", "group")
     statistic: UserFunction = difference  # as a function of two samples
     is_reversed: bool = False  # its first sample is the group that comes first in sorted order
+    is_paired: bool = False  # in place of groups, it is handed two columns whose difference is the sample
+    level_as: str | None = None  # its name for the level
+    side: Side | None = None  # that it is declared to test on
 
     def method(self, function: methods.Function) -> methods.Function:
         """With the same parameters."""
         own = {"statistic": function.statistic, "level": function.level, "inner_se": function.inner_se}
-        return methods.Function(Adapted(function.call, self), **own, **(function.model_extra or {}))
+        declared = {"side": self.side} if self.side and "side" not in function.names else {}
+        return methods.Function(Adapted(function.call, self), **own, **declared | (function.model_extra or {}))
 
 
 class Adapted:
@@ -73,9 +97,11 @@ class Adapted:
         self.adapter = adapter
         self.func = getattr(call, "func", call)
         self.keywords = getattr(call, "keywords", {})
-        parameters = list(usercode.parameters_of(call).values())
+        own = usercode.parameters_of(call).values()
+        parameters = [one.replace(name="level") if one.name == adapter.level_as else one for one in own]
         if adapter.samples:
-            by_name = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in adapter.columns]
+            names = ["sample"] if adapter.is_paired else adapter.columns
+            by_name = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
             rest = [one for one in parameters if one.name not in adapter.samples and one.kind is not one.VAR_POSITIONAL]
             parameters = by_name + rest
         self.__signature__ = inspect.Signature(parameters)
@@ -83,10 +109,11 @@ class Adapted:
     def __call__(self, *arguments: Column, **keywords: object) -> object:
         """Its result, with a bare number given its meaning."""
         adapter = self.adapter
+        if adapter.level_as:
+            level = keywords.pop("level")
+            keywords[adapter.level_as] = round(1 - cast("float", level), 15) if adapter.level_as == "alpha" else level
         if adapter.samples:
-            values, groups = arguments
-            is_first = groups == min(groups.tolist())
-            pair = (values[~is_first], values[is_first])
+            pair = _with_that_difference(*arguments) if adapter.is_paired else _two_groups(*arguments)
             arguments = pair[::-1] if adapter.is_reversed else pair
             if "statistic" in keywords:
                 keywords["statistic"] = adapter.statistic

@@ -106,7 +106,7 @@ class Comparison:
         if isinstance(self.reference.method, Studentizing):  # a ratio over an error of 0 may be kept, or left out
             values[:, :, chance_of_constant_resample(batch.samples) * self.runs.B > 0.1] = np.nan
         if not self.allowance.knows_B:  # with more resamples, it reaches further than the reference can
-            values[:, np.mean([run["outermost"] for run in self.outcomes], axis=0) * self.runs.B < 4] = np.nan
+            values[:, np.mean([run["outermost"] for run in self.outcomes], axis=0) * self.runs.B < 2] = np.nan
         return values
 
     @cached_property

@@ -14,6 +14,7 @@ from covsim.contracts.outcomes import LIMITS
 from covsim.methods.bca import CountsTies
 from covsim.methods.tails import tail
 from covsim.methods.tests import Test
+from covsim.validate.audit.linearised import Linearised
 from covsim.validate.audit.references import Change, Reference
 from covsim.validate.audit.setup import Setup
 
@@ -92,6 +93,11 @@ def _of_the_method(setup: Setup) -> Iterator[Reference]:
     if isinstance(like, methods.Normal):
         centre = "the estimate" if like.bias_correct else "the bias-corrected estimate, as R does"
         yield replace(own.with_method(bias_correct=not like.bias_correct), words=f"it centres on {centre}")
+        if not setup.written.is_random:
+            yield Reference(Linearised(by="delta"), "its standard error is the delta method's, and not the bootstrap's")
+            yield Reference(
+                Linearised(by="jackknife"), "its standard error is the jackknife's, and not the bootstrap's"
+            )
     if isinstance(like, methods.Jeffreys):
         yield Reference(PlainJeffreys(), "it does not reach 0 or 1 when the sample does")
     if isinstance(like, methods.Wald | methods.AgrestiCoull | methods.Z | methods.T) and setup.statistic.needs_counts:

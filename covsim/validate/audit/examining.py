@@ -77,6 +77,7 @@ class Examination:
             guess = self.runs.B * (theirs / yours) ** 2 / 1.5 if yours and self.allowance.is_random else np.inf
             self.runs = Runs(self.setup.scheme, int(np.clip(guess, *GUESSED_B)), self.runs.count, self.runs.sharing)
             self.allowance = self.allowance._replace(scatter=1.3, knows_B=False)
+            probes.own = self._with_covsims(probes.base)
 
     def _with_accepted(self, right: Reference) -> Reference:
         """With the known causes that `accept` names."""
@@ -155,4 +156,6 @@ class Examination:
         findings += [Finding("truth", False, note) for note in simulation_notes(setup.study.cells)]
         checked = [f"{first} ({setup.scope})", *probes.checked, *(f"not {check}" for check in self.skip)]
         table = table_of(setup, self.battery, comparisons)
-        return Audit(setup.name, f"{against} for {setup.statistic_name}", findings, checked, table, fitted=self.fitted)
+        accepted = [name for name in self.accept if any(f"accepted as {name}:" in one.text for one in findings)]
+        against += f" for {setup.statistic_name}"
+        return Audit(setup.name, against, findings, checked, table, fitted=self.fitted, accepted=accepted)

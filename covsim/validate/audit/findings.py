@@ -76,6 +76,7 @@ class Audit:
     settings: Mapping[str, object] = field(default_factory=dict)  # the seed and B
     versions: Mapping[str, str] = field(default_factory=dict)
     fitted: Reference | None = None
+    accepted: Sequence[str] = ()  # the known faults that it has
     out: Path | None = None
 
     @property
@@ -100,7 +101,8 @@ class Audit:
     def headline(self) -> str:
         """The verdict, in one line."""
         if self.passed:
-            return f"PASS: {self.subject} agrees with {self.against}."
+            but = f", but for what is accepted: {listed(list(self.accepted))}" if self.accepted else ""
+            return f"PASS: {self.subject} agrees with {self.against}{but}."
         return f"FAIL: {self.subject} differs from {self.against}."
 
     @property

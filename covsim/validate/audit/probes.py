@@ -152,7 +152,7 @@ class Probes:
 
     def lost_digits(self, batches: Sequence[Batch]) -> Iterator[Finding]:
         """With the same random numbers, a shift must move it as it moves the reference, which shows far less."""
-        for batch in (one for one in batches if one.check == "shift" and one.change and self.setup.takes("rng")):
+        for batch in (one for one in batches if one.check == "shift" and one.change and self.noise):
             theirs = self.compare(batch)
             move = theirs.variants[0, 0] - self.own.variants[0, 0]
             apart = np.abs(gaps(theirs.yours - self.own.yours, move, self.own.unit))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from covsim.contracts import Mask
+from covsim.errors import InputError
 from covsim.methods.nested import Studentizing
 from covsim.usercode import RAISED, kind_of_failure
 from covsim.validate.audit import degenerate
@@ -86,6 +87,9 @@ def refusals(setup: Setup, comparisons: Sequence[Comparison]) -> Iterator[Findin
                 groups[check, ""].append(Refusal(one, place))
     compared = sum(np.count_nonzero(~np.isnan(one.gap[0, ..., 0])) for one in comparisons)
     if compared < total / 10 and not any(check == "failures" for check, _ in groups):
+        is_too_far = not groups and not comparisons[0].allowance.knows_B
+        if is_too_far:
+            raise InputError(f"{setup.name} draws too few resamples to be judged at this level. Have it take `B`.")
         yield Finding("failures", True, "fewer than a tenth of the samples gave outcomes that could be compared")
     faults_first = sorted(groups.items(), key=lambda item: (item[0][0] != "failures", -len(item[1])))
     for (check, _), cases in faults_first[:MOST_KINDS]:

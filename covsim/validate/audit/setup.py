@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from covsim import methods, statistics
-from covsim.contracts import Component, Method, Population
+from covsim.contracts import Component, Method, Population, Statistic
 from covsim.contracts.estimands import DifferenceOfMeans
 from covsim.contracts.outcomes import LIMITS
 from covsim.errors import InputError
+from covsim.methods.counts import ForOeRatio, ForProportion
 from covsim.runner.evaluation import evaluate
 from covsim.study.building import study_of
 from covsim.study.cell import PlannedCell
@@ -44,7 +45,7 @@ def _method(given: object) -> Choice[Method]:
 def _defaults(subject: Method, has_reference: bool) -> dict[str, object]:
     """Several levels, unless the function can serve only one. Without a reference, coverage needs more experiments."""
     levels = LEVELS if has_reference else [0.95, 0.8]
-    if isinstance(subject, methods.Function) and "level" not in subject.names:
+    if isinstance(subject, methods.Function) and not adapting.level_argument(subject):
         levels = [subject.level or 0.95]
     sizes = {"n": [10, 41], "experiments": 200} if has_reference else {"n": [41, 120], "experiments": 2000}
     return {"statistic": "mean", "B": 999, "level": levels, **sizes}
@@ -68,8 +69,8 @@ class Setup:
         self.truths = Truths(config.settings.truth, rough=bool(like))
         self.grid = grids_of(config)[None]
         self._check_axes()
-        if not self.was_given("statistic") and self._compares_two_groups():
-            self.grid = replace(self.grid, statistic=[Choice("mean_difference", statistics.MeanDifference())])
+        if not self.was_given("statistic"):
+            self.grid = replace(self.grid, statistic=[self._likely_statistic(paired)])
         statistic = _only("statistic", self.grid.statistic)
         self.statistic_name = statistic.name
         self.statistic = statistic.component
@@ -94,11 +95,20 @@ class Setup:
 
     def takes(self, argument: str) -> bool:
         """Whether the function has one of that name."""
-        return isinstance(self.written, methods.Function) and argument in self.written.names
+        return isinstance(self.subject, methods.Function) and argument in self.subject.names
 
-    def _compares_two_groups(self) -> bool:
+    def _likely_statistic(self, paired: bool | None) -> Choice[Statistic]:
         takes_two = isinstance(self.written, methods.Function) and len(adapting.data_arguments(self.written)) == 2
-        return takes_two and all(one.component.design.group for one in self.grid.population)
+        statistic: Statistic = statistics.Mean()
+        if isinstance(self.like, ForProportion):
+            statistic = statistics.Proportion()
+        elif isinstance(self.like, ForOeRatio):
+            statistic = statistics.OeRatio()
+        elif isinstance(self.like, methods.FisherZ):
+            statistic = statistics.Correlation()
+        elif takes_two and not paired and all(one.component.design.group for one in self.grid.population):
+            statistic = statistics.MeanDifference()
+        return Choice(statistic.kind, statistic)
 
     def _check_axes(self) -> None:
         axes = self.grid.axes
@@ -112,9 +122,14 @@ class Setup:
         side = self.grid.axes.side[0]
         adapter = adapting.Adapter(adapting.meaning_of_a_number(self.like.is_test, side))
         takes_two = isinstance(self.written, methods.Function) and adapting.may_take_two_samples(self.written)
+        if isinstance(self.written, methods.Function):
+            tested_side = side if self.like.is_test and side != "two" else None
+            adapter = replace(adapter, level_as=adapting.level_argument(self.written), side=tested_side)
         if paired is False and isinstance(self.statistic, statistics.Function):
             self.statistic, call = adapting.on_two_groups(self.statistic)
             adapter = replace(adapter, statistic=call)
+        elif paired and isinstance(self.statistic, statistics.Mean):
+            adapter = replace(adapter, is_paired=takes_two)
         elif not isinstance(self.statistic.estimand, DifferenceOfMeans):
             if paired is False:
                 raise InputError("paired=false is for mean_difference, or for a statistic f(a, b) of your own.")
@@ -212,10 +227,10 @@ class Setup:
         if not self.has_reference:
             return ["p"] if gives == ["p"] else limits
         if self.like.is_test != (gives == ["p"]) and not (self.like.is_test and "p" in gives):
-            fix = "a test, such as t_test or permutation" if "p" in gives else "an interval, such as t or percentile"
-            raise InputError(
-                f"{self.name} gives {listed(gives)}, and {self.like_name} does not. For like=, name {fix}."
-            )
+            fix = "For like=, name a test, such as t_test or permutation."
+            if "p" not in gives:
+                fix = "Have it return its p-value alone; or for like=, name an interval, such as t or percentile."
+            raise InputError(f"{self.name} gives {listed(gives)}, and {self.like_name} does not. {fix}")
         if self.like.is_test:
             return ["p"]
         has_limits = not set(gives).isdisjoint(LIMITS)

@@ -164,10 +164,11 @@ def _of_the_level(right: Reference, batch: Batch) -> Iterator[Reference]:
     wider, narrower = (f"{100 * _with_tails(times, level):g}%" for times in (0.5, 2))
     doubled, halved = (replace(right, level=partial(_with_tails, times)) for times in (2, 0.5))
     if batch.side == "two":
-        words = f"it behaves like a {narrower} interval {asked}: each tail gets the whole of 1 - level, not half"
-        yield replace(doubled, name="tails_doubled", words=words)
-        words = f"it behaves like a {wider} interval {asked}: 1 - level is halved twice"
-        yield replace(halved, name="tails_halved", words=words)
+        has_several = len(levels) > 1  # one level cannot show why it behaves like another
+        why = ": each tail gets the whole of 1 - level, not half" * has_several
+        yield replace(doubled, name="tails_doubled", words=f"it behaves like a {narrower} interval {asked}{why}")
+        why = ": 1 - level is halved twice" * has_several
+        yield replace(halved, name="tails_halved", words=f"it behaves like a {wider} interval {asked}{why}")
         if batch.open_end:
             end, value = batch.open_end
             name, words = one_sided(end)

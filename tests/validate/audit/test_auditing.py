@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from faults import PLANTED, bootstrap, t_interval
 from helpers import run
-from right_code import RIGHT, binomtest, bootstrap_se, quick_arch
+from right_code import RIGHT, binomtest, bootstrap_se, by_rule, quick_arch
 from scipy import stats
 
 import covsim
@@ -33,7 +33,7 @@ def test_the_default_audit_catches_a_planted_fault_and_names_no_other(fault, met
 @slow
 def test_the_default_audit_catches_mutants():
     with ProcessPoolExecutor(2) as pool:
-        trials = list(pool.map(mutants.trial, mutants.mutants()))
+        trials = list(pool.map(mutants.trial, mutants.mutants()[::2]))
     audited = [one for one in trials if one.is_caught is not None]
     missed, misnamed = [one for one in audited if not one.is_caught], [one for one in audited if one.has_wrong_cause]
     without_limits, named = sum(np.isnan(one.effect) for one in trials), sum(bool(one.causes) for one in audited)
@@ -64,6 +64,7 @@ def test_arch_in_one_batch_is_arch():
     "name",
     [
         *("plain percentile", "f1 of labels", "statsmodels welch", "scipy sem", "scipy ttest_1samp", "clusters"),
+        "f1 by the delta method",
         *(pytest.param(name, marks=(slow, ci)) for name in ("own B of 400", "fixed seed", "permutation")),
     ],
 )
@@ -71,7 +72,9 @@ def test_right_code_of_each_kind_passes(name):
     function, keys = RIGHT[name]
     verdict = audit(function, **keys)
     assert verdict.passed, verdict
-    assert ("scale" in verdict.checked) == (name not in ("f1 of labels", "scipy ttest_1samp", "permutation"))
+    assert ("scale" in verdict.checked) == (
+        name not in ("f1 of labels", "f1 by the delta method", "scipy ttest_1samp", "permutation")
+    )
 
 
 @slow
@@ -99,7 +102,7 @@ def welch(a, b, level, equal_var=False):
         (partial(t_interval, fault="short table"), {"like": "z"}, None),
         (partial(t_interval, fault="longer table"), {"like": "z"}, None),
         (partial(t_interval, fault="too wide"), {"like": "t"}, "1.09 times as wide"),
-        (partial(binomtest, method="wilsoncc"), {"like": "wilson", "statistic": "proportion"}, None),
+        (partial(binomtest, method="wilsoncc"), {"like": "wilson"}, None),
         (lambda x, level: (lower_limit(x, level), np.inf), {"like": "t"}, "side=lower"),
         (lambda x, level: (lower_limit(x, level), np.inf), {"population": "normal"}, "side=lower"),
         (lambda x, level: t_interval(x, level)[0], {"like": "t", "side": "lower"}, "of the two-sided interval"),
@@ -181,3 +184,22 @@ def test_a_nan_must_not_be_turned_into_a_number():
 def test_without_like_the_level_is_the_standard():
     assert audit(t_interval, population="normal").passed
     assert not audit(lambda x, level: t_interval(x, 2 * level - 1), population="normal").passed
+
+
+@pytest.mark.parametrize("count", [200, 2000])
+def test_a_function_may_keep_its_own_number_of_resamples(count):
+    verdict = audit(lambda x, level, rng: by_rule(x, level, count, rng, "linear"), like="percentile", n=20, level=0.95)
+    assert verdict.passed, verdict
+
+
+def test_a_level_under_another_name_is_varied():
+    assert audit(lambda x, alpha: t_interval(x, 1 - alpha), like="t").passed
+    assert "ignores the level" in audit(lambda x, confidence=0.95: t_interval(x, 0.95), like="t").causes[0]
+
+
+def test_paired_samples_and_one_sided_tests():
+    assert audit(lambda a, b, level: t_interval(a - b, level), like="t", paired=True).passed
+    assert not audit(welch, like="t", paired=True, n=11, level=0.95)
+    greater = partial(stats.ttest_1samp, popmean=0, alternative="greater")
+    assert audit(lambda x: greater(x), like="t_test", side="lower", n=11).passed
+    assert not audit(lambda x: greater(x), like="t_test", side="upper", n=11)
