@@ -1,5 +1,6 @@
 """Running a function on changed copies of the same samples, and on samples made to be awkward."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,6 +12,8 @@ from covsim.bootstrap.evidence import LazyEvidence
 from covsim.contracts import Floats, Samples
 from covsim.contracts.outcomes import LIMITS
 from covsim.runner.piece import Piece
+from covsim.usercode import TIMED_OUT
+from covsim.usercode.watch import watching
 from covsim.validate.audit.batches import Batch
 from covsim.validate.audit.comparison import Comparison, critical, gaps, mean_and_error
 from covsim.validate.audit.findings import Finding, sized
@@ -19,6 +22,7 @@ from covsim.validate.audit.witness import Witness
 
 SAMPLES = 100
 UNUSUAL_LEVEL = 0.87  # that no printed table has
+PATIENCE = 3  # seconds, beyond those that all the `SAMPLES` took
 SLACK = 0.02  # standard errors, where the function is set against itself
 Change = Callable[[Samples], Samples]
 
@@ -68,7 +72,9 @@ class Probes:
         self.setup = setup
         self.whole = batch
         self.compare = compare
+        started = time.monotonic()
         self.base = batch.on(batch.samples[:SAMPLES])
+        self.patience = PATIENCE + round(time.monotonic() - started)  # seconds for one call
         self.own = compare(self.base)
         self.checked: list[str] = []
 
@@ -223,8 +229,10 @@ class Probes:
         """A study would fail an experiment with no estimate or with reversed limits, whatever the function said."""
         cell = self.base.cells[0]
         evidence = LazyEvidence(cell.statistic.bind(samples), cell.scheme, cell.labels.B)
-        said = cell.method.answer(evidence, cell.question(samples)).arrays
-        arrays = {renamed.get(name, name): x[0][:, cell.places] for name, x in said.items()}
+        said = cell.method.answer(evidence, cell.question(samples))
+        arrays = {renamed.get(name, name): x[0][:, cell.places] for name, x in said.arrays.items()}
+        failures = said.incidents[0].failures if said.incidents else {}
+        arrays["failure"] = np.array([[failures.get(at)] * len(cell.places) for at in range(len(samples))], object)
         piece = Piece(cell.key, 0, {"rounding": evidence.rounding[:, cell.places]} | arrays)
         return replace(self.base, samples=samples, pieces=[piece], change=change)
 
@@ -232,6 +240,15 @@ class Probes:
     def turned(self) -> Batch:
         """With each of its limits taken for the other."""
         return self._asked_directly(self.base.samples, "", {"low": "high", "high": "low"})
+
+    def _hang(self, sample: Samples) -> Finding | None:
+        """A loop that waits for a value to equal itself never ends on a NaN."""
+        with watching(self.setup.settings.timeout or self.patience):
+            batch = self._asked_directly(sample, "with a NaN")
+            if TIMED_OUT not in (reason := str(batch.messages("failure").flat[0])):
+                return None
+            finding = Finding("missing value", True, f"it hangs on a sample with a NaN: it {reason}")
+            return Witness(self.setup, batch, 0).shown_in(finding)
 
     def missing_value(self) -> Iterator[Finding]:
         """It may refuse a NaN or leave its row out, but not turn it into a number."""
@@ -248,6 +265,9 @@ class Probes:
             samples,
             columns=samples.columns | {name: np.where(is_first, np.nan, samples.columns[name]) for name in names},
         )
+        if hang := self._hang(samples[:1]):
+            yield hang
+            return
         batch = self._asked_directly(samples, "with a NaN")
         theirs = self.compare(without)
         yours = theirs.scaled({name: batch.numbers(name) for name in theirs.quantities})

@@ -203,3 +203,16 @@ def test_paired_samples_and_one_sided_tests():
     greater = partial(stats.ttest_1samp, popmean=0, alternative="greater")
     assert audit(lambda x: greater(x), like="t_test", side="lower", n=11).passed
     assert not audit(lambda x: greater(x), like="t_test", side="upper", n=11)
+
+
+@slow
+@ci
+def test_a_function_that_hangs_on_a_nan_does_not_hang_the_audit():
+    def looping(x, level):
+        while np.isnan(x).any():
+            pass
+        return t_interval(x, level)
+
+    (fault,) = audit(looping, like="t").faults
+    assert "hangs" in fault.text
+    assert "in looping" in fault.example.traceback
