@@ -72,7 +72,7 @@ def number(value: float, digits: int = 4) -> str:
 
 def with_error(value: float, error: float, scale: float = 1.0) -> str:
     """As in "93.2 (0.3)": the error to one digit, or two if the first is 1, and the value to match."""
-    value, error = value * scale, error * scale
+    value, error = float(value * scale), float(error * scale)
     if not math.isfinite(value):
         return number(value)
     if not math.isfinite(error) or error <= 1e-9 * abs(value):

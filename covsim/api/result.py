@@ -19,9 +19,9 @@ from covsim.contracts import UserFunction
 from covsim.errors import InputError, unknown
 from covsim.report import formats, output, tables
 from covsim.report import study as study_report
+from covsim.report.answer import Answer
 from covsim.report.blocks import Block, Bullets, Page, Paragraph, Picture
 from covsim.report.measure_table import Layout, layout_of
-from covsim.report.sentences import findings_of
 from covsim.report.view import View
 from covsim.results.disk import MANIFEST, claim
 from covsim.results.folder import Folder
@@ -36,6 +36,7 @@ from covsim.study.cell import Cell
 from covsim.study.labels import Labels, shown
 from covsim.study.study import Study
 from covsim.usercode import name_of
+lazy from covsim.report.figures.answers import answer_pictures
 lazy from covsim.report.figures.gallery import pictures
 lazy from covsim.study.building import build
 lazy from covsim.study.config import configure
@@ -43,11 +44,21 @@ lazy from covsim.study.truth import StoredTruths
 
 
 class Result(Stored):
-    """A study's results. See `summary`, `experiments`, `compare`, `measure`, `table`, `replay` and `report`."""
+    """A study's results: see `answer`, `summary`, `experiments`, `compare`, `table`, `replay` and `report`."""
 
     def __init__(self, manifest: Manifest, store: Store, study: Study | None = None, is_earlier: bool = False) -> None:
         super().__init__(manifest, store, is_earlier)
         self._study = study
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row for each cell and term, with its measures and its `verdict`."""
+        return self.measured.assign(verdict=self._view.row_verdicts)
+
+    @cached_property
+    def answer(self) -> pd.DataFrame:
+        """One row for each setting: what to `use`, and `why`. Unless that `holds`, it is only the nearest."""
+        return self._answer.table
 
     def replay(self, experiment: int = 0, cell: int | None = None, **labels: str | float) -> Replay:
         """Rebuild one experiment. For a loaded result this imports and runs the study's code, as running it did.
@@ -109,6 +120,10 @@ class Result(Stored):
     def _view(self) -> View:
         return View(self)
 
+    @cached_property
+    def _answer(self) -> Answer:
+        return Answer(self._view)
+
     def _view_for_figures(self, only: Mapping[str, object]) -> View:
         if self._study and not self.manifest.histograms:
             with self._study.running():
@@ -155,7 +170,9 @@ class Result(Stored):
         return pictures[name].draw()
 
     def _pictures(self, only: Mapping[str, object]) -> dict[str, Picture]:
-        return {picture.name: picture for picture in pictures(self._view_for_figures(only))}
+        view = self._view_for_figures(only)
+        every = [*answer_pictures(Answer(view) if only else self._answer), *pictures(view)]
+        return {picture.name: picture for picture in every}
 
     def report(self, out: str | os.PathLike[str] | None = None, markdown: str | os.PathLike[str] | None = None) -> Path:
         """Write the report to `out`, by default the result's own folder; or as Markdown, to `markdown`."""
@@ -169,7 +186,7 @@ class Result(Stored):
             if self.manifest.solved:
                 output.write(folder / "solutions.csv", formats.as_csv(pd.DataFrame(self.manifest.solved["rows"])))
             write = output.write_markdown if markdown else output.write_page
-            page = study_report.page(self._view_for_figures({}), is_own)
+            page = study_report.page(self._view_for_figures({}), self._answer, is_own)
             LocalEngine.dismiss_idle()  # their threads would keep the figures from being drawn side by side
             write(page, folder, self._study.settings.workers if self._study else None)
         return folder / ("README.md" if markdown else "report.html")
@@ -189,13 +206,13 @@ class Result(Stored):
             output.write(stamp, state())
 
     def __repr__(self) -> str:
-        return study_report.terminal(self._view, can_replay=self._study is not None)
+        return study_report.terminal(self._view, self._answer, can_replay=self._study is not None)
 
     def _repr_html_(self) -> str:
         view = self._view
         blocks: list[Block] = [
             *study_report.unfinished(view),
-            Bullets(findings_of(view)),
+            Bullets(self._answer.sentences),
             *map(Paragraph, self.notes),
             *(table.head(60, "summary") for table in tables.leading(view)),
         ]

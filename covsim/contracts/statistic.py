@@ -47,6 +47,7 @@ class Statistic(Component):
     undefined_when: ClassVar[str] = ""  # the usual causes, for the failure's message
     usual_scheme: ClassVar[str] = "case"  # for `interval`, when none is chosen
     usual_level: ClassVar[float] = 0.95  # likewise
+    best_methods: ClassVar[tuple[str, ...]] = ()  # that it recommends before its usual order, by the published studies
 
     @abstractmethod
     def compute(self, samples: Samples) -> Floats:

@@ -4,17 +4,15 @@ from covsim.contracts import Samples
 from covsim.errors import InputError
 from covsim.own_data.request import IntervalCall
 from covsim.own_data.tails import require_variation
-from covsim.study.building import NothingApplies, study_of
+from covsim.study.building import NothingApplies
 from covsim.study.cell import PlannedCell
-from covsim.study.sources import Given
 from covsim.study.study import Study
-from covsim.study.truth import NoTruths
 
 
 def study_for(call: IntervalCall) -> Study:
     """With the table's rows as its one sample."""
     try:
-        study = study_of(call.grid, call.settings, call.asked, NoTruths(), Given)
+        study = call.study(is_of_the_data=True)
     except NothingApplies as nothing:
         if nothing.choice:
             raise InputError(f"{nothing.choice} does not apply: {nothing.reasons}. Leave it out.") from None

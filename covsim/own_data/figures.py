@@ -14,8 +14,10 @@ from covsim.models.predictive_check import HasPredictiveCheck, PredictiveCheck
 from covsim.own_data.results import Intervals
 from covsim.own_data.screening import Screening
 from covsim.report.blocks import Picture
-from covsim.report.figures.canvas import COLOURS, GREY, Canvas, Look, log_axis, nominal, share_y, style, text
+from covsim.report.figures.axes import log_axis
+from covsim.report.figures.canvas import COLOURS, GREY, Canvas, Look, add_footnote, nominal, share_y, style, text
 from covsim.report.figures.terms import draw_caterpillar
+from covsim.report.figures.trends import left_out
 from covsim.report.view import spread_out
 from covsim.results.families import pooled_terms
 from covsim.study.labels import PROCEDURE, phrase
@@ -53,8 +55,7 @@ def _replicates_picture(intervals: Intervals, rows: pd.DataFrame, methods: list[
     shown = [panel._replace(rows=panel.rows[panel.rows.term == panel.term]) for panel in chosen]
     level = phrase({"level": rows.level.iloc[0]})
     caption = f"The replicates, the estimate (upright line) and each method's {level} limits."
-    if len(panels) > 12:
-        caption += f" Shown: 12 of {len(panels):,} terms."
+    caption += left_out({"terms": (len(shown), len(panels))})
     yield Picture("replicates", caption, partial(histograms, shown, methods))
 
 
@@ -122,14 +123,14 @@ def histograms(panels: list[_Panel], methods: list[str]) -> Figure:
 
 def settling(paths: pd.DataFrame, methods: list[str]) -> Figure:
     """A panel for each method: its limits against B, with a line for each rerun."""
-    groups = list(paths.groupby("method", sort=False))[:12]
+    groups = list(paths.groupby("method", sort=False))
     canvas = Canvas([method for method, _ in groups], "B", "limits", across=4 if len(groups) > 6 else 3)
     for panel, (method, some) in zip(canvas.panels, groups, strict=True):
         for _, rerun in some.groupby("rerun"):
             panel.plot(rerun.B, rerun[["low", "high"]], color=style(methods.index(method))["color"], linewidth=0.9)
-        log_axis(panel, "x")
         if panel is not canvas.panels[0]:
             panel.sharey(canvas.panels[0])
+    log_axis(canvas.panels, "x")
     canvas.panels[0].autoscale(axis="y")
     return canvas.figure
 
@@ -160,8 +161,10 @@ def caterpillars(rows: pd.DataFrame, families: dict[str, list[str]], methods: li
         if len(terms) == largest:
             members = rows[rows.term.isin(terms)].drop_duplicates(["term", "method"])
             groups += [(f"{name}: {method}", method, some) for method, some in members.groupby("method", sort=False)]
-    groups = groups[:12]
+    note, groups = left_out({"families and methods": (min(len(groups), 12), len(groups))}), groups[:12]
     canvas = Canvas([title for title, _, _ in groups], "terms, in order of estimate", "estimate and limits")
+    if note:
+        add_footnote(canvas.figure, note)
     for panel, (_, method, some) in zip(canvas.panels, groups, strict=True):
         draw_caterpillar(
             panel,
@@ -185,9 +188,10 @@ def screenings(found: Sequence[Screening]) -> Figure:
             panel.plot(one.distance[which], one.minor[which], markersize=4, **look)
         nominal(panel, one.cuts[0], upright=True)
         nominal(panel, one.cuts[1])
-        for axis, values, cut in (("x", one.distance, one.cuts[0]), ("y", one.minor, one.cuts[1])):
-            if np.max(values[np.isfinite(values)], initial=0) > 5 * cut:
-                log_axis(panel, axis)
+    if any(np.max(one.distance[np.isfinite(one.distance)], initial=0) > 5 * one.cuts[0] for one in found):
+        log_axis(canvas.panels, "x")
+    if any(np.max(one.minor[np.isfinite(one.minor)], initial=0) > 5 * one.cuts[1] for one in found):
+        log_axis(canvas.panels, "y")
     return canvas.figure
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -15,28 +16,29 @@ from covsim.bootstrap.loop import Sharing
 from covsim.compiling import workload
 from covsim.errors import RunError
 from covsim.own_data import tails
+from covsim.own_data.adjusting import adjusted_limits
 from covsim.own_data.analysis import Analysis
 from covsim.own_data.checking import notes_on, study_for
 from covsim.own_data.limit_errors import limit_errors, settling
 from covsim.own_data.page import page
+from covsim.own_data.recommending import by_calibration, by_question
 from covsim.own_data.request import IntervalCall, call_of
 from covsim.own_data.results import rows_of
 from covsim.own_data.screening import Screening, screen_all
 from covsim.own_data.withholding import without_unsound_limits
+from covsim.populations import File
 from covsim.report import formats, output
-from covsim.report.verdicts import verdicts
+from covsim.report.verdicts import HOLDS, verdicts
 from covsim.results.disk import claim, set_aside
 from covsim.runner.engines import one_blas_thread
 from covsim.runner.evaluation import Evaluated, evaluate
 from covsim.runner.runner import driver_for, scrub
 from covsim.runner.spread import AmongWorkers
-from covsim.study.building import study_of
 from covsim.study.calls import calls_of
+from covsim.study.cell import PlannedCell
 from covsim.study.importing import importable
 from covsim.study.overrides import Words
-from covsim.study.sources import Given
 from covsim.study.study import Study
-from covsim.study.truth import NoTruths
 
 CAUTION = (
     "Calibration treats your sample as the population. A small sample understates its own tails, so real "
@@ -106,14 +108,14 @@ def _analysis(call: IntervalCall, study: Study, done: Sequence[Evaluated]) -> tu
     screenings: list[Screening] = []
     if call.options.reruns:
         grid = call.grid.with_axes(experiments=call.options.reruns)
-        reruns = _with_side(execute(study_of(grid, call.settings, truths=NoTruths(), kind=Given)).experiments)
+        reruns = _with_side(execute(call.study(grid, is_of_the_data=True)).experiments)
         table = _joined(table, _spread_of(reruns))
     if call.options.screen:
         screenings, (low, high) = screen_all(widest, done)
         table = table.assign(low_screened=low, high_screened=high)
         notes += [screening.note for screening in screenings]
     if call.options.calibrate:  # the methods that suited the data need not all suit a study of them
-        calibration = execute(study_of(call.grid, call.settings))
+        calibration = execute(call.study())
         table = _joined(table, _coverages(calibration))
         notes.append(CAUTION)
 
@@ -122,7 +124,22 @@ def _analysis(call: IntervalCall, study: Study, done: Sequence[Evaluated]) -> tu
     points = list(dict.fromkeys(table.method[table.low == table.high]))
     if points and table.term.nunique() == 1:
         notes.append(f"The limits of {', '.join(points)} are equal for lack of variation, not for certainty.")
-    return Analysis(table, study, widest, notes, screenings, calibration), reruns
+    cells = [one.cell for one in done for _ in one.cell.terms]
+    table = _with_recommendation(table, cells, calibration)
+    has_names = isinstance(call.table, File) or call.table.rows.measured != ["x"]
+    return Analysis(table, study, widest, notes, screenings, calibration, cells, has_names), reruns
+
+
+def _with_recommendation(table: pd.DataFrame, cells: list[PlannedCell], calibration: Result | None) -> pd.DataFrame:
+    """And with adjusted limits, where the calibration shows no method to hold."""
+    ranked = list(by_question(table, cells))
+    if calibration:
+        ranked = [by_calibration(table, rivals) for rivals in ranked]
+        firsts = table.iloc[[rivals[0].place for rivals in ranked]]
+        is_wanted = (firsts.verdict != HOLDS) & firsts.low.notna()
+        if wanted := list(compress(ranked, is_wanted)):
+            table = table.join(adjusted_limits(table, wanted, calibration))
+    return table.assign(recommended=table.index.isin([rivals[0].place for rivals in ranked]))
 
 
 def _joined(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
@@ -139,7 +156,7 @@ def _spread_of(reruns: pd.DataFrame) -> pd.DataFrame:
 
 
 def _coverages(calibration: Result) -> pd.DataFrame:
-    summary = _with_side(calibration.summary)
+    summary = _with_side(calibration.measured)
     return summary[[*KEY, "coverage", "coverage_mcse", "too_low", "too_high"]].assign(verdict=verdicts(summary))
 
 

@@ -12,6 +12,7 @@ from covsim.contracts import Floats
 from covsim.methods.classical import ChoosesErrors
 from covsim.own_data.screening import Screening
 from covsim.runner.evaluation import Evaluated
+from covsim.study.cell import PlannedCell
 from covsim.study.study import Study
 
 
@@ -25,6 +26,8 @@ class Intervals:
     notes: Sequence[str]
     screenings: Sequence[Screening]
     calibration: Result | None
+    cells: Sequence[PlannedCell]  # of each row of the table
+    has_names: bool  # for its columns, as a bare array has not
 
     @property
     def n(self) -> int:

@@ -1,4 +1,4 @@
-"""What the results say of intervals: what holds its level, what misses, and what is narrowest."""
+"""What the results say of each interval: where it holds its level, and where it misses."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -7,7 +7,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from covsim.report.blocks import Table
-from covsim.report.ranking import about_leaders, entrants_of, leaders
 from covsim.report.verdicts import CONSERVATIVE, HOLDS, ON_AVERAGE, UNCLEAR
 from covsim.report.view import View
 from covsim.study.labels import SETTING, phrase, shown
@@ -48,15 +47,6 @@ class Findings:
         for entry in map(_Entry._make, self.cells[list(_Entry._fields)].itertuples(index=False)):
             groups[entry.setting].append(entry)
         return dict(groups)
-
-    @cached_property
-    def narrowest(self) -> dict[str, list[str]]:
-        """In each setting, the narrowest method that holds and all that cannot be told from it."""
-        holding = entrants_of(self.view, self.cells[self.cells.verdict.isin([HOLDS, CONSERVATIVE])], "width")
-        # A conservative method counts only against one that holds: alone, it may be as wide as can be.
-        settings = entrants_of(self.view, self.cells[self.cells.verdict == HOLDS], "width")
-        found = {setting: leaders(self.view, holding[setting], "width") for setting in settings}
-        return {setting: found.get(setting, []) for setting in self.by_setting}
 
     def _always(self, some: pd.DataFrame, every: pd.DataFrame) -> str:
         """The values of the shorter axes at which it happens every time."""
@@ -102,33 +92,24 @@ class Findings:
         return f"{name} {' It '.join(parts)}"
 
     def sentences(self, most: int = 30) -> list[str]:
-        """One for each method, and one on which is narrowest."""
+        """One for each method."""
         groups = list(self.cells.groupby("procedure", sort=False))
         lines = [self._about(name, cells) for name, cells in groups[:most]]
         if len(groups) > most:
             lines.append(f"The tables have the other {len(groups) - most:,} methods.")
-        if len(groups) > 1 and self.cells.width.notna().any():
-            lines.append(self._about_width())
         return lines
-
-    def _about_width(self) -> str:
-        if not any(self.narrowest.values()):
-            return "No usable method is shown to hold its level, so none is called narrowest."
-        return f"Narrowest of those that hold: {about_leaders(self.narrowest.values(), len(self.by_setting))}."
 
     def table(self) -> Table:
         """A row for each setting."""
-        names = ("setting", "hold", "narrowest", "conservative", "miss", "unclear")
+        names = ("setting", "hold", "conservative", "miss", "unclear")
         columns: dict[str, list[str]] = {name: [] for name in names}
         for setting, cells in self.by_setting.items():
             misses = [f"{c.procedure} ({c.verdict.removeprefix('misses: ')})" for c in cells if c.verdict in _SIDES]
             misses += [f"{c.procedure} (for some terms)" for c in cells if c.verdict == ON_AVERAGE]
             columns["setting"].append(setting or phrase(self.view.fixed(SETTING)))
-            columns["narrowest"].append(" or ".join(self.narrowest[setting]))
             columns["miss"].append(", ".join(misses))
             for name, verdict in (("hold", HOLDS), ("conservative", CONSERVATIVE), ("unclear", UNCLEAR)):
                 columns[name].append(", ".join(c.procedure for c in cells if c.verdict == verdict))
         if not any(columns["conservative"]):
             del columns["conservative"]
-        caption = 'Setting by setting. Methods joined by "or" differ in width by no more than Monte Carlo error.'
-        return Table("verdicts", caption, columns)
+        return Table("verdicts", "The verdicts, setting by setting.", columns)

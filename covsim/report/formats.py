@@ -1,9 +1,8 @@
-"""Tables as CSV, Markdown, LaTeX and terminal text. In each, a label stays text."""
+"""Tables as CSV, Markdown and terminal text. In each, a label stays text."""
 
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable
 
 import pandas as pd
 import yaml
@@ -13,17 +12,6 @@ from covsim.report.blocks import Table
 from covsim.study.privacy import with_texts_changed
 from covsim.wording import printable
 
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after a line break, a bracket or star would be read as its option
-    "*": "{*}",
-}
 _NUMBER = re.compile(r"[-+]?(\d[\d,]*\.?\d*|inf)( \([\d.]+\))?(e[-+]?\d+)?")
 
 
@@ -57,18 +45,6 @@ def as_markdown(table: Table) -> str:
     head, *body = ([markdown_text(cell) for cell in row] for row in (table.columns, *table.rows))
     lines = [f"| {' | '.join(row)} |" for row in (head, rule, *body)]
     return "\n".join([markdown_text(table.caption), "", *lines, ""])
-
-
-def as_latex(table: Table) -> str:
-    """A booktabs tabular, to be put in a float of the author's own."""
-
-    def line(cells: Iterable[str]) -> str:
-        escaped = [one_line(cell).translate(str.maketrans(_LATEX)) for cell in cells]
-        return " & ".join(re.sub(r"^-(?=\d)", "$-$", cell).replace("--", "-{}-") for cell in escaped) + r" \\"
-
-    alignment = "".join("r" if name in table.numeric else "l" for name in table.columns)
-    top = [f"% {one_line(table.caption)}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(table.columns)]
-    return "\n".join([*top, r"\midrule", *map(line, table.rows), r"\bottomrule", r"\end{tabular}", ""])
 
 
 def as_yaml(config: object) -> str:

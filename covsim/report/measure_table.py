@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from covsim.errors import InputError, unknown
-from covsim.report import formats, output, tables
+from covsim.report import formats, latex, output, tables
 from covsim.report.blocks import Page, Table
 from covsim.report.view import picked
 from covsim.results.measures import Measure
@@ -33,8 +33,8 @@ class Layout:
         return formats.as_markdown(self._table)
 
     def to_latex(self) -> str:
-        """A booktabs tabular."""
-        return formats.as_latex(self._table)
+        """A booktabs tabular; or several, if one would not fit a page with margins of 1 in."""
+        return latex.as_latex(self._table)
 
     def __repr__(self) -> str:
         return formats.as_text(self._table)
@@ -58,7 +58,7 @@ class Layout:
             heading = phrase(dict(zip(self.columns, values, strict=False))).replace("measure=", "")
             heading = heading or ", ".join(map(shown, self.columns, values, strict=False)) or "value"
             numbers[f"{heading} " if heading in keys else heading] = texts.iloc[:, place].tolist()
-        return Table("table", self.caption, keys | numbers, frozenset([*numbers, "n", "B"]))
+        return Table("table", self.caption, keys | numbers, frozenset([*numbers, "n", "B"]), len(keys))
 
 
 def _places(entries: pd.DataFrame, names: list[str]) -> tuple[pd.Series | int, pd.Index]:

@@ -1,20 +1,20 @@
 """Writing a page, with its tables and figures, as files."""
 
-import base64
 import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-import pandas as pd
 lazy import jinja2
 
-from covsim.report import formats
-from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Picture, Table
+from covsim.report import downloads, formats
+from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Passage, Picture, Table
 from covsim.report.rendering import image_files
 from covsim.results.disk import write_atomically
 
 HTML_ROWS = 5000
+ALL_HTML_ROWS, FEWER_HTML_ROWS = 16_000, 2000  # beyond the first in all its tables, a page has the second in each
 MARKDOWN_ROWS = 150
 
 
@@ -29,37 +29,67 @@ def _template(name: str) -> jinja2.Template:
     return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True).get_template(name)
 
 
-def as_html(page: Page, images: Mapping[str, bytes], template: str = "page.html") -> str:
-    """One file, with the `images` inside it."""
+class _Shown(NamedTuple):
+    """A block as the templates take it."""
 
-    def prepared(block: Block) -> tuple[str, Block]:
-        return type(block).__name__, block.head(HTML_ROWS, "its CSV file") if isinstance(block, Table) else block
+    kind: str
+    block: Block
+    title: str  # as in "Table 2"; empty if it has no number
+    links: list[downloads.Link]
+    image: str
 
-    sections = {name: [prepared(block) for block in blocks] for name, blocks in page.sections.items()}
-    encoded = {p.name: base64.b64encode(images[f"{p.name}.png"]).decode() for p in page.every(Picture)}
-    return _template(template).render(title=page.title, sections=sections, images=encoded)
+
+def _titles(page: Page) -> dict[int, str]:
+    """By the blocks' ids."""
+    return {
+        id(block): f"{word} {count}"
+        for kind, word in ((Picture, "Figure"), (Table, "Table"))
+        for count, block in enumerate(page.every(kind), 1)
+    }
 
 
-def _markdown_block(block: Block) -> str:
-    if isinstance(block, Paragraph):
-        return f"**{formats.markdown_text(block.text)}**" if block.warning else formats.markdown_text(block.text)
+def as_html(page: Page, files: Mapping[str, Mapping[str, bytes]], template: str = "page.html") -> str:
+    """One file. The `files` of its blocks, by folder and name, are inside it; a block without any has no number."""
+    titles = _titles(page)
+    rows = sum(table.length for table in page.every(Table))
+
+    def shown(block: Block) -> _Shown:
+        folder = files.get("figures" if isinstance(block, Picture) else "tables", {})
+        name = getattr(block, "name", None)
+        own = {file: content for file, content in folder.items() if file.rpartition(".")[0] == name}
+        image = downloads.address_of(own[f"{name}.png"], "image/png") if isinstance(block, Picture) else ""
+        title = titles.get(id(block), "") if own else ""
+        if isinstance(block, Table):
+            block = block.head(HTML_ROWS if rows <= ALL_HTML_ROWS else FEWER_HTML_ROWS, "its CSV file")
+        return _Shown(type(block).__name__, block, title, downloads.links_to(own), image)
+
+    sections = {name: [shown(block) for block in blocks] for name, blocks in page.sections.items()}
+    return _template(template).render(page=page, sections=sections)
+
+
+def _markdown_block(block: Block, title: str) -> str:
+    if isinstance(block, Paragraph) and block.warning:
+        return f"**{formats.markdown_text(block.text)}**"
+    if isinstance(block, Paragraph | Passage):
+        return formats.markdown_text(block.text)
     if isinstance(block, Bullets):
         return "\n".join(f"- {formats.markdown_text(item)}" for item in block.items)
     if isinstance(block, Code):
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
         return f"{fence}\n{block.text.rstrip()}\n{fence}"
     if isinstance(block, Table):
-        return formats.as_markdown(block.head(MARKDOWN_ROWS, "the CSV file")).rstrip()
-    return f"![{block.name}](figures/{block.name}.png)\n\n{formats.markdown_text(block.caption)}"
+        return f"{title}. {formats.as_markdown(block.head(MARKDOWN_ROWS, 'the CSV file')).rstrip()}"
+    return f"![{block.name}](figures/{block.name}.png)\n\n{title}. {formats.markdown_text(block.caption)}"
 
 
 def as_markdown(page: Page, preface: str = "") -> str:
     """The `preface` is Markdown already, and goes under the title."""
-    parts = [f"# {formats.markdown_text(page.title)}"]
+    parts, titles = [f"# {formats.markdown_text(page.title)}"], _titles(page)
     if preface:
         parts.append(preface.strip())
     for name, blocks in page.sections.items():
-        parts += [f"## {formats.markdown_text(name)}", *map(_markdown_block, blocks)]
+        parts.append(f"## {formats.markdown_text(name)}")
+        parts += [_markdown_block(block, titles.get(id(block), "")) for block in blocks]
     return "\n\n".join(parts) + "\n"
 
 
@@ -74,15 +104,14 @@ def replace_all(folder: Path, files: Mapping[str, str | bytes]) -> None:
 
 def write_page(page: Page, out: Path, workers: int | None = None) -> None:
     """`report.html`, which stands alone, and its tables and figures in the formats that a paper needs."""
-    images = image_files(page.every(Picture), ["png", "pdf"], workers)
-    replace_all(out / "figures", images)
-    texts = {}
-    for table in page.every(Table):
-        texts[f"{table.name}.csv"] = formats.as_csv(pd.DataFrame(table.columns))
-        texts[f"{table.name}.md"] = formats.as_markdown(table)
-        texts[f"{table.name}.tex"] = formats.as_latex(table)
-    replace_all(out / "tables", texts)
-    write(out / "report.html", as_html(page, images))
+    texts = [*map(downloads.files_of, page.every(Table)), *map(downloads.files_of, page.every(Passage))]
+    files = {
+        "figures": image_files(page.every(Picture), ["pdf", "png"], workers),
+        "tables": {name: content for some in texts for name, content in some.items()},
+    }
+    for folder, own in files.items():
+        replace_all(out / folder, own)
+    write(out / "report.html", as_html(page, files))
 
 
 def write_markdown(page: Page, out: Path, workers: int | None = None) -> None:

@@ -1,67 +1,105 @@
 """Which methods are best by some measure, as far as the experiments can tell."""
 
-from collections import Counter
-from collections.abc import Iterable
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Literal, NamedTuple
 
-import pandas as pd
 from scipy import special
 
-from covsim.report.view import View
 from covsim.results.compare import Pair, pairs_with
 from covsim.results.measures import MEASURES
-from covsim.wording import counted, listed, shortened
+from covsim.results.stored import Stored
 
 MOST_PAIRED = 20_000  # experiments that are gone through for one pair
+MOST_SETTINGS_PAIRED = 20  # over more, a plain bound on the errors is sharp enough
+Criterion = Literal["width", "mse", "coverage", "power", "size"]
 
 
-class Entrant(NamedTuple):
-    """A row of the view, with its value of the measure."""
+class Entry(NamedTuple):
+    """A row of the view. `place` is its index there, and `row` its first in the summary."""
 
+    place: int
     procedure: str
-    value: float
-    mcse: float
+    setting: str
     row: int
     members: int
+    n: float  # 0 if it is not known
+    level: float
+    verdict: str
+    test_verdict: str
+    null_is: str
+    failed: float  # as a share
+    coverage: float
+    coverage_mcse: float
+    width: float
+    width_mcse: float
+    rejection: float
+    rejection_mcse: float
+    mse: float
+    mse_mcse: float
+    bias: float
+    bias_mcse: float
 
 
-def entrants_of(view: View, cells: pd.DataFrame, measure: str) -> dict[str, list[Entrant]]:
-    """Those rows by their setting, without the methods that nobody could use."""
-    columns = (view.procedure[cells.index], cells[measure], cells[f"{measure}_mcse"], cells.row, cells.members)
-    found: dict[str, list[Entrant]] = {}
-    for setting, *values in zip(view.setting[cells.index], *columns, strict=True):
-        entrant = Entrant(*values)
-        if abs(entrant.value) < float("inf") and not view.cell_at(entrant.row).is_yardstick:
-            found.setdefault(setting, []).append(entrant)
-    return found
+def grouped[K: Hashable](entries: Iterable[Entry], key: Callable[[Entry], K]) -> dict[K, list[Entry]]:
+    """In the order in which they come."""
+    groups: dict[K, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(key(entry), []).append(entry)
+    return groups
 
 
-def leaders(view: View, entrants: list[Entrant], measure: str, most_wins: bool = False) -> list[str]:
-    """The one with the least of the measure, or the most; and all that cannot be told from it."""
-    best, *others = sorted(entrants, key=lambda one: one.value, reverse=most_wins)
-    z = special.ndtri(1 - 0.05 / max(len(entrants) * (len(entrants) - 1), 1))  # over all pairs
-
-    def is_worse(entrant: Entrant) -> bool:
-        if abs(entrant.value - best.value) > z * (entrant.mcse + best.mcse) + 1e-9 * abs(entrant.value):
-            return True  # however the two are correlated
-        (one, k), (other, _) = view.stored.rows[entrant.row], view.stored.rows[best.row]
-        if entrant.members > 1 or not pairs_with(one, other):
-            return False
-        pair = Pair(view.stored.store, one, other, MOST_PAIRED)
-        gap = pair.differences([MEASURES[measure]]).get(measure)
-        at = pair.ours.index(k)
-        return gap is not None and bool((-1 if most_wins else 1) * gap.value[at] > z * gap.mcse[at])
-
-    return [best.procedure, *(one.procedure for one in others if not is_worse(one))]
+def by_procedure(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Only the procedures that are in all the settings of the commonest one, each with those settings in one order."""
+    groups = grouped(entries, lambda entry: entry.procedure)
+    settings = [entry.setting for entry in max(groups.values(), key=len, default=[])]
+    by_setting = {name: {entry.setting: entry for entry in own} for name, own in groups.items()}
+    return {name: [own[one] for one in settings] for name, own in by_setting.items() if own.keys() >= set(settings)}
 
 
-def about_leaders(by_setting: Iterable[list[str]], settings: int) -> str:
-    """As in "a in 2 settings; b and c, which the experiments cannot tell apart, in 1 setting"."""
-    winners = Counter(tuple(sorted(names)) for names in by_setting if names)
-    parts = []
-    for names, count in winners.most_common(3):
-        tie = ", which the experiments cannot tell apart," if len(names) > 1 else ""
-        where = f" in {counted(count, 'setting')}" if settings > 1 else ""
-        parts.append(f"{listed(shortened(names, 6))}{tie}{where}")
-    more = "; the tables have the rest" if len(winners) > 3 else ""
-    return "; ".join(parts).rstrip(",") + more
+def _measure_of(criterion: Criterion) -> str:
+    return "rejection" if criterion in ("power", "size") else criterion
+
+
+def _loss(entry: Entry, criterion: Criterion) -> tuple[float, float]:
+    """Less is better; with its slope in the measure. Widths and errors count as ratios, so settings weigh alike."""
+    value = getattr(entry, _measure_of(criterion))
+    if criterion in ("width", "mse"):
+        return (math.log(value), 1 / value) if value > 0 else (-1e3, 0.0)
+    if criterion == "power":
+        return -value, -1.0
+    gap = value - (entry.level if criterion == "coverage" else 1 - entry.level)
+    return abs(gap), math.copysign(1, gap)
+
+
+def mean_loss(entries: Sequence[Entry], criterion: Criterion) -> float:
+    """Over one procedure's settings."""
+    return sum(_loss(entry, criterion)[0] for entry in entries) / len(entries)
+
+
+def _error_of_gap(stored: Stored, one: Entry, other: Entry, criterion: Criterion, is_paired: bool) -> float:
+    """Of the difference of their losses. Unless it `is_paired`, this is a bound, however the two are correlated."""
+    name, slopes = _measure_of(criterion), [_loss(entry, criterion)[1] for entry in (one, other)]
+    bound = sum(abs(slope) * getattr(entry, f"{name}_mcse") for slope, entry in zip(slopes, (one, other), strict=True))
+    (cell, k), (baseline, _) = stored.rows[one.row], stored.rows[other.row]
+    if not (is_paired and bound and slopes[0] * slopes[1] > 0 and one.members == 1 and pairs_with(cell, baseline)):
+        return bound
+    pair = Pair(stored.store, cell, baseline, MOST_PAIRED)
+    gap = pair.differences([MEASURES[name]]).get(name)
+    return bound if gap is None else min(bound, max(map(abs, slopes)) * float(gap.mcse[pair.ours.index(k)]))
+
+
+def leaders(stored: Stored, rivals: dict[str, list[Entry]], criterion: Criterion) -> list[str]:
+    """The best of `by_procedure` over its settings; and then all that cannot be told from it."""
+    losses = {name: mean_loss(own, criterion) for name, own in rivals.items()}
+    best, *others = sorted(losses, key=losses.__getitem__)
+    z = special.ndtri(1 - 0.05 / max(len(rivals) * (len(rivals) - 1), 1))  # over all pairs
+    count = len(rivals[best])
+
+    def is_worse(name: str, is_paired: bool) -> bool:
+        pairs = zip(rivals[name], rivals[best], strict=True)
+        error = math.hypot(*(_error_of_gap(stored, *pair, criterion, is_paired) for pair in pairs)) / count
+        return losses[name] - losses[best] > z * error + 1e-9
+
+    tied = (name for name in others if not is_worse(name, is_paired=False))
+    return [best, *(name for name in tied if count > MOST_SETTINGS_PAIRED or not is_worse(name, is_paired=True))]

@@ -17,7 +17,7 @@ from covsim.runner.engines import can_fork, serve_driver, usable_cores
 DPI = 130
 # No dates, so that the same results give the same bytes.
 _OPTIONS: dict[str, Any] = {"png": {"pil_kwargs": {"compress_level": 3}}, "pdf": {"metadata": {"CreationDate": None}}}
-_SETTINGS: dict[Any, Any] = {"savefig.bbox": None, "pdf.fonttype": 42}  # journals refuse Type 3 fonts
+_SETTINGS: dict[Any, Any] = {"savefig.bbox": None}
 _inherited: list[Picture] = []  # in a forked process
 
 

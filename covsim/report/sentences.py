@@ -3,16 +3,15 @@
 import pandas as pd
 from scipy import special
 
+from covsim.report.advice import NOTABLE_FAILURE
 from covsim.report.findings import Findings
-from covsim.report.ranking import about_leaders, entrants_of, leaders
-from covsim.report.verdicts import CONSERVATIVE, HOLDS, POWER, UNCLEAR
+from covsim.report.verdicts import CONSERVATIVE, HOLDS, UNCLEAR
 from covsim.report.view import View
 from covsim.wording import with_error
 
 MOST_METHODS = 30
 NOTABLE_BIAS = 0.1  # of the empirical se; a bias of that size moves 95% coverage by 0.1 points
 NOTABLE_SE_ERROR = 0.05  # likewise, by about 1 point
-NOTABLE_FAILURE = 0.01  # a method that fails more often may owe its precision to what it leaves out
 
 
 def findings_of(view: View) -> list[str]:
@@ -67,24 +66,11 @@ def _about_estimators(view: View) -> list[str]:
             share = f"in up to {worst:.0f}% of the experiments"
             line += f" It fails{_where(view, some, own)}, {share}, which these figures leave out."
         lines.append(line)
-    rivals = [some for some in entrants_of(view, cells[~is_frail], "mse").values() if len(some) > 1]
-    if rivals:
-        best = about_leaders((leaders(view, some, "mse") for some in rivals), view.setting.nunique())
-        lines.append(f"Least mean squared error{', of those that rarely fail' if is_frail.any() else ''}: {best}.")
     return lines
 
 
 def _about_tests(view: View) -> list[str]:
-    lines = [f"As a test, {name} {_about_one_test(view, own)}." for name, own in _by_procedure(view)]
-    fair = entrants_of(view, view.cells[view.cells.test_verdict == POWER], "rejection")
-    if fair and view.procedure.nunique() > 1:
-        best = (leaders(view, some, "rejection", most_wins=True) for some in fair.values())
-        lines.append(f"Most power, of those not seen to miss their size: {about_leaders(best, len(fair))}.")
-    if (view.cells.null_is == "").all() and (view.cells.null_value.isna() | view.cells.truth.isna()).all():
-        lines.append(
-            "Whether a rejection is size or power is not known here. For verdicts, give `null_value` and `truth`."
-        )
-    return lines
+    return [f"As a test, {name} {_about_one_test(view, own)}." for name, own in _by_procedure(view)]
 
 
 def _about_one_test(view: View, cells: pd.DataFrame) -> str:

@@ -7,17 +7,31 @@ from collections.abc import Callable
 from typing import get_args
 
 from covsim.report import formats, tables
-from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Table
+from covsim.report.answer import Answer
+from covsim.report.blocks import Block, Bullets, Code, Page, Paragraph, Passage, Picture, Table
 from covsim.report.findings import Findings
+from covsim.report.methods_text import methods_paragraph
 from covsim.report.sentences import findings_of
 from covsim.report.verdicts import RULE, SIZE_RULE
 from covsim.report.view import View
 from covsim.results.measures import Place
 from covsim.study.entries import ConfigData
-from covsim.study.labels import QUESTION, SETTING, phrase, shown
+from covsim.study.labels import QUESTION, phrase
 from covsim.study.privacy import with_texts_changed
-from covsim.wording import listed, printable, relative, shortened
+from covsim.wording import printable, relative
+lazy from covsim.report.figures.answers import answer_pictures
 lazy from covsim.report.figures.gallery import pictures
+
+BRACKETS = "Monte Carlo errors are in brackets."
+FOR_A_PAPER = (
+    "Each figure and table has its downloads in its caption, and they work wherever this page is sent. The LaTeX needs "
+    "booktabs alone. This paragraph is for a methods section."
+)
+OTHER_COLUMNS = {
+    "truth": "The value that the method aims at.",
+    "failed": "The share of experiments in which the method gave nothing.",
+    "n, B": "The size of each sample, and the number of resamples that are drawn from it.",
+}
 
 
 def unfinished(view: View) -> list[Paragraph]:
@@ -52,16 +66,33 @@ def _replay_command(view: View, folder: str) -> Callable[[int, int], str] | None
     return lambda cell, experiment: f"covsim replay {shlex.quote(folder)} cell={cell} experiment={experiment}"
 
 
-def page(view: View, is_beside_results: bool = False) -> Page:
+def _answer(view: View, answer: Answer) -> list[Block]:
+    """The first screen: what to use, and the figure that shows it."""
+    if solved := tables.solutions(view):
+        return [*unfinished(view), solved, *map(Paragraph, view.stored.notes)]
+    fixed = phrase(view.fixed(("population", "n", *QUESTION)))
+    level = phrase(view.fixed(["level"]))
+    about = [
+        f"For {fixed}." if fixed else "",
+        f"The level is {level}." if level else "",
+        "At the largest B." if view.compares_B else "",
+    ]
+    said: list[Block] = (
+        [Bullets(answer.sentences), Paragraph(" ".join(filter(None, [*about, BRACKETS])))] if answer.lines else []
+    )
+    by_setting = tables.answers(view, answer.table) if len(answer.table) > len(answer.lines) else None
+    return _present(*unfinished(view), *said, *answer_pictures(answer), *map(Paragraph, view.stored.notes), by_setting)
+
+
+def page(view: View, answer: Answer, is_beside_results: bool = False) -> Page:
     """`is_beside_results` if it will lie in the results' own folder, from which experiments can be replayed."""
     stored, findings = view.stored, Findings(view)
-    fixed = phrase(view.fixed((*SETTING, "B")))
-    said = [Paragraph(f"For {fixed}:") if fixed else None, Bullets(lines)] if (lines := findings_of(view)) else []
-    answer = _present(*unfinished(view), *([solved] if (solved := tables.solutions(view)) else said))
+    is_solved = tables.solutions(view) is not None
+    by_method = Bullets(lines) if not is_solved and (lines := findings_of(view)) else None
     rules = [Paragraph(RULE)] if len(view.cells) else []
     if view.done.test_verdict.any():
         rules.append(Paragraph(SIZE_RULE))
-    by_setting = findings.table() if len(findings.by_setting) > 1 and not solved else None
+    by_setting = findings.table() if len(findings.by_setting) > 1 and not is_solved else None
     replay = _replay_command(view, ".") if is_beside_results else None
     problems = _present(tables.incidents(view, replay), tables.skips(stored.manifest.skips))
     numbers = [
@@ -73,56 +104,35 @@ def page(view: View, is_beside_results: bool = False) -> Page:
     if not view.compares_estimates:
         numbers.append(tables.estimators(view))
     numbers.append(tables.estimators(view, "further estimates"))
-    sections = {
-        "Answer": _present(*answer, *map(Paragraph, stored.notes), by_setting, *rules),
+    first = _answer(view, answer)
+    sections: dict[str, list[Block]] = {
+        "Answer": first,
         "Beside the source": _present(tables.against_source(view)),
-        "Design": _design(view),
-        "Tables": _present(*numbers),
         "Figures": _present(*pictures(view)),
+        "Tables": _present(*numbers),
+        "Each method": _present(by_method, by_setting),
+        "For a paper": [Paragraph(FOR_A_PAPER), Passage("methods", methods_paragraph(view))],
+        "Definitions": [*_definitions(view), *rules],
         "Failures and skips": problems or [Paragraph("No experiment failed, and nothing was skipped.")],
         "How to rerun": _rerun(view),
     }
     title = stored.config.get("title") or stored.name
-    return Page(title, {name: blocks for name, blocks in sections.items() if blocks})
+    is_led_by_figure = any(isinstance(block, Picture) for block in first)
+    return Page(title, {name: blocks for name, blocks in sections.items() if blocks}, is_led_by_figure)
 
 
-def _values(view: View, name: str) -> str:
-    values = [shown(name, value) for value in view.all_cells[name].dropna().unique().tolist()]
-    return listed(shortened(values, 12))
-
-
-def _usual_aims(view: View) -> str:
-    parts = {
-        "how near each method's estimate comes to the truth": view.compares_estimates,
-        "how often each method's interval holds the truth, and how wide it is": len(view.cells),
-        "how often each method rejects": view.done.rejection.notna().any(),
-    }
-    return f"To measure {'; and '.join(words for words, applies in parts.items() if applies) or 'the methods'}."
-
-
-def _design(view: View) -> list[Block]:
-    config = view.stored.config
+def _definitions(view: View) -> list[Block]:
+    """Of the labels and of the measures."""
     described = view.stored.manifest.descriptions
-    aims = config.get("aims") or _usual_aims(view)
-    blocks: list[Block] = [Paragraph(f"Aims. {aims}")]
-    headings = {"population": "Populations", "statistic": "Estimands", "scheme": "Schemes", "method": "Methods"}
-    for group, heading in headings.items():
-        if (values := _values(view, group)) not in ("", "value"):
-            blocks.append(Paragraph(f"{heading}: {values}."))
-            if items := [f"{name}: {text.replace('`', '')}" for name, text in described.get(group, {}).items() if text]:
-                blocks.append(Bullets(items[:30]))
-    sizes = [
-        f"{name}: {values}"
-        for name in ("n", "B", "level", *QUESTION)
-        if (values := _values(view, name)) not in ("", "two")
+    labels = [
+        f"{name} ({group}): {text.replace('`', '')}"
+        for group in ("population", "statistic", "scheme", "method")
+        for name, text in list(described.get(group, {}).items())[:30]
+        if text and name != "value"
     ]
-    shown_ones = [one for place in get_args(Place) for one in tables.measures_in(view, view.all_cells, place)]
-    return [
-        *blocks,
-        Paragraph(f"Axes. {'; '.join(sizes)}."),
-        Paragraph("Measures. Experiments are independent, and all methods see the same samples."),
-        Bullets([f"{one.name.replace('_', ' ')}: {one.description}" for one in shown_ones]),
-    ]
+    measures = [one for place in get_args(Place) for one in tables.measures_in(view, view.all_cells, place)]
+    terms = {one.name.replace("_", " "): one.description for one in measures} | OTHER_COLUMNS
+    return [*([Bullets(labels)] if labels else []), Bullets([f"{name}: {text}" for name, text in terms.items()])]
 
 
 def _without_folder(text: str, key: str) -> str:
@@ -146,8 +156,8 @@ def _rerun(view: View) -> list[Block]:
     return [Paragraph(f"{how}. It was run with {versions}."), Code(text)]
 
 
-def terminal(view: View, can_replay: bool, most: int = 200) -> str:
-    """The table, then whatever the reader must not miss. `can_replay` if this process holds the study's code."""
+def terminal(view: View, answer: Answer, can_replay: bool, most: int = 200) -> str:
+    """The table, then what must not be missed, and the answer. `can_replay` if this process holds the study's code."""
     stored = view.stored
     parts = [formats.wrapped(warning.text) for warning in unfinished(view)]
     solved = tables.solutions(view)
@@ -169,4 +179,6 @@ def terminal(view: View, can_replay: bool, most: int = 200) -> str:
             lines.append(formats.wrapped(f"{count} x {kind} in {method}: {message}", "  "))
             lines += [f"  {printable(command)}" for command in how]
         parts.append("\n".join(lines))
+    if not solved and answer.lines:
+        parts.append("\n".join(formats.wrapped(line, "  ") for line in answer.sentences))
     return "\n\n".join(parts)

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from covsim.report.blocks import Table
+from covsim.report.numbers import percentages, plain, with_errors
 from covsim.report.verdicts import is_exact
 from covsim.report.view import View
 from covsim.results.measures import BOOTSTRAP, MEASURES, Measure, Place
 from covsim.results.reducers import Share
 from covsim.study.labels import PROCEDURE, QUESTION, SETTING, phrase, shown
 from covsim.study.study import Skip
-from covsim.wording import first_few, listed, number, shortened, with_error
+from covsim.wording import first_few, listed, shortened
 
 AXES = (*SETTING, *PROCEDURE[1:])
 Texts = dict[str, list[str]]  # a table's columns, by heading
@@ -30,11 +31,10 @@ def measured(cells: pd.DataFrame, measures: Iterable[Measure], brief: bool = Fal
     for one in measures:
         values = cells[one.name].tolist()
         errors = cells[f"{one.name}_mcse"].tolist()
-        scale = 100 if one.as_percent else 1
-        if brief and one.is_brief:
-            columns[one.heading] = ["" if np.isnan(value) else f"{scale * value:.1f}" for value in values]
+        if one.as_percent:
+            columns[one.heading] = percentages(values, None if brief and one.is_brief else errors)
         else:
-            columns[one.heading] = [with_error(*pair, scale) for pair in zip(values, errors, strict=True)]
+            columns[one.heading] = with_errors(values, errors)
     return columns
 
 
@@ -79,12 +79,14 @@ def _table(view: View, name: str, what: str, cells: pd.DataFrame, numbers: Texts
     """With a row for each of the `cells`, after the labels that tell them apart."""
     columns = labels(cells, [*view.varying(AXES), "method"])
     columns = {label: texts for label, texts in columns.items() if any(texts) or label == "method"}
-    return Table(name, _caption(view, what), columns | numbers | (words or {}), frozenset([*numbers, "n", "B"]))
+    return Table(
+        name, _caption(view, what), columns | numbers | (words or {}), frozenset([*numbers, "n", "B"]), len(columns)
+    )
 
 
 def _failed(cells: pd.DataFrame) -> Texts:
     shares = (100 * cells.failed / cells.experiments).tolist()
-    return {"failed %": [number(share, 3) for share in shares]} if cells.failed.any() else {}
+    return {"failed %": plain(shares, 2)} if cells.failed.any() else {}
 
 
 def main(view: View, brief: bool = False) -> Table:
@@ -130,16 +132,15 @@ def solutions(view: View) -> Table | None:
     varying = [name for name in AXES if name in rows and rows[name].nunique() > 1]
     fixed = phrase({name: rows[name].dropna().iloc[0] for name in AXES if name in rows and rows[name].nunique() == 1})
     numbers = {
-        heading: [number(value) for value in rows[name].astype(float).tolist()]
+        heading: plain(rows[name].astype(float).tolist())
         for heading, name in (("solution", "solution"), ("from", "solution_low"), ("to", "solution_high"))
     }
     numbers = numbers if any(numbers["solution"]) else {}
-    numbers["experiments"] = [f"{count:,}" for count in rows.experiments]
+    numbers["experiments"] = list(map(str, rows.experiments))
     words = labels(rows, ["reason"] if rows.reason.notna().any() else [])
     caption = f"{wording}{' for ' if fixed else ''}{fixed}, with its 95% Monte Carlo limits."
-    return Table(
-        "solutions", caption, labels(rows, [*varying, "method"]) | numbers | words, frozenset([*numbers, "n", "B"])
-    )
+    keys = labels(rows, [*varying, "method"])
+    return Table("solutions", caption, keys | numbers | words, frozenset([*numbers, "n", "B"]), len(keys))
 
 
 def by_method(view: View, measure: str) -> Table | None:
@@ -155,7 +156,9 @@ def by_method(view: View, measure: str) -> Table | None:
         f"{name} " if name in keys else name: [texts.get((setting, name), "") for setting in view.setting[rows.index]]
         for name in view.procedure.unique()
     }
-    return Table(measure, _caption(view, f"{measure.title()} in %"), keys | numbers, frozenset([*numbers, "n"]))
+    return Table(
+        measure, _caption(view, f"{measure.title()} in %"), keys | numbers, frozenset([*numbers, "n"]), len(keys)
+    )
 
 
 _OF_THE_METHOD = ("model_se", "model_se_error")  # even where the estimate is the statistic's
@@ -192,8 +195,7 @@ def estimators(view: View, place: Place = "estimates", brief: bool = False) -> T
     cells = cells[resampled | ~has_bootstrap].drop_duplicates([*setting, "scheme", "B"])
     if cells.bias.isna().all() and place == "estimates":
         measures = measures_in(view, cells, "further estimates")[:1] + measures
-    truths = zip(cells.truth.tolist(), cells.truth_mcse.tolist(), strict=True)
-    numbers = {"truth": [with_error(value, error) if error > 0 else number(value, 6) for value, error in truths]}
+    numbers = {"truth": with_errors(cells.truth.tolist(), cells.truth_mcse.tolist())}
     numbers |= measured(cells, (one for one in measures if not (brief and one.name in BOOTSTRAP)))
     numbers = {name: texts for name, texts in numbers.items() if any(texts)}
     if view.compares_estimates and place == "estimates":
@@ -202,13 +204,15 @@ def estimators(view: View, place: Place = "estimates", brief: bool = False) -> T
     caption = _counted(view, what, fixed if view.compares_estimates else "")
     if "truth_simulated" in cells:
         caption += " A truth with an error in brackets was simulated."
-    return Table(place.replace(" ", "_"), caption, labels(cells, names) | numbers, frozenset([*numbers, "n", "B"]))
+    return Table(
+        place.replace(" ", "_"), caption, labels(cells, names) | numbers, frozenset([*numbers, "n", "B"]), len(names)
+    )
 
 
 def against_source(view: View) -> Table | None:
     """Published figures beside ours."""
     reference = view.stored.config.get("reference") or {}
-    summary = view.stored.summary
+    summary = view.stored.measured
     rows = []
     for figure in reference.get("figures", []):
         name = figure.get("measure", "coverage")
@@ -223,27 +227,32 @@ def against_source(view: View) -> Table | None:
             rows.append((phrase(where), *_beside(name, figure["value"], count, *ours)))
     if not rows:
         return None
-    names = ("cell", "measure", "source", "covsim", "z", "within 3 errors")
-    columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-    return Table("source", f"Beside {reference['source']}", columns, frozenset(names[2:5]))
+    cells, names, theirs, their_errors, ours, our_errors, z, agrees = map(list, zip(*rows, strict=True))
+    both = with_errors(theirs + ours, their_errors + our_errors)
+    numbers = {"source": both[: len(rows)], "covsim": both[len(rows) :], "z": plain(z, 2, [1] * len(z))}
+    columns = {"cell": cells, "measure": names} | numbers | {"within 3 errors": agrees}
+    caption = f"Beside {reference['source'].rstrip('.')}. z is the difference over both Monte Carlo errors."
+    return Table("source", caption, columns, frozenset(numbers), labels=2)
 
 
-def _beside(name: str, theirs: float, count: int | None, ours: float, our_error: float) -> list[str]:
-    """z is the difference over both Monte Carlo errors. Theirs is known only for a share of `count` experiments."""
+def _beside(name: str, theirs: float, count: int | None, ours: float, our_error: float) -> tuple[str | float, ...]:
+    """Their error is known only for a share of `count` experiments."""
     is_share = name in MEASURES and MEASURES[name].reducer is Share
     their_error = np.sqrt(theirs * (1 - theirs) / count) if count and is_share else 0.0
     z = (ours - theirs) / np.hypot(our_error, their_error) if our_error or their_error else np.nan
     # An exact figure is only as good as its last printed digit.
     last_digit = 10.0 ** -len(f"{theirs:.12g}".partition(".")[2])
     agrees = abs(z) <= 3 or abs(ours - theirs) <= last_digit / 2
-    scale = 100 if is_share else 1
-    return [
-        f"{name} %" if is_share else name,
-        with_error(theirs, their_error, scale),
-        with_error(ours, our_error, scale),
-        "" if np.isnan(z) else f"{z:.1f}",
-        "agrees" if agrees else "differs",
-    ]
+    figures = ((100 if is_share else 1) * x for x in (theirs, their_error, ours, our_error))
+    return f"{name} %" if is_share else name, *figures, z, "agrees" if agrees else "differs"
+
+
+def answers(view: View, answer: pd.DataFrame) -> Table:
+    """`Result.answer`, with only the labels that differ."""
+    keys = labels(answer, view.varying(SETTING))
+    use = [one if holds or not one else f"nearest: {one}" for one, holds in zip(answer.use, answer.holds, strict=True)]
+    columns = keys | {"use": use, "why": answer.why.tolist()}
+    return Table("answer", "What to use, setting by setting.", columns, frozenset(["n"]), len(keys))
 
 
 def incidents(view: View, replay: Callable[[int, int], str] | None) -> Table | None:
@@ -254,14 +263,14 @@ def incidents(view: View, replay: Callable[[int, int], str] | None) -> Table | N
     columns: dict[str, list[str]] = defaultdict(list)
     for (kind, message), some in found.groupby(["kind", "message"], sort=True):
         first, methods = some.iloc[0], list(dict.fromkeys(some.method))
-        row = {"kind": kind, "message": message, "method": first_few(methods, 6), "count": f"{some['count'].sum():,}"}
-        row["cells"] = f"{len(some):,}"
+        row = {"kind": kind, "message": message, "method": first_few(methods, 6), "count": str(some["count"].sum())}
+        row["cells"] = str(len(some))
         if replay:
             row["replay the first"] = replay(first["cell"], first["first"])
         for name, text in row.items():
             columns[name].append(text)
     caption = "Failures and warnings. A failed experiment counts as a miss, and as no rejection."
-    return Table("failures", caption, dict(columns), frozenset(["count", "cells"]))
+    return Table("failures", caption, dict(columns), frozenset(["count", "cells"]), labels=2)
 
 
 def skips(found: Iterable[Skip]) -> Table | None:

@@ -17,6 +17,8 @@ from covsim.study.cell import Cell
 from covsim.study.labels import PROCEDURE, QUESTION, ROW, SETTING, Labels, phrase
 from covsim.wording import number, with_error
 
+COLOURS = 9  # that a reader can tell apart
+
 
 class View:
     """`only` picks rows by the values of their columns.
@@ -35,7 +37,7 @@ class View:
         swept = swept_columns(stored.manifest.cells)
         self.swept = [column for name, column in swept.items() if name.startswith("population.")]
         cells = self._as_tests(_under_one_estimand(cells, stored.config.get("estimand")))
-        self.methods = list(dict.fromkeys(cells.method))  # of the whole study, so that colours stay put
+        self._looks = _looks(cells)  # of the whole study, so that colours stay put
         self.all_cells = picked(cells, only or {})
         self.done = self.all_cells[self.all_cells.experiments > 0]
         self.cells = self.done[self.done.coverage.notna()]
@@ -47,6 +49,25 @@ class View:
         for cached in ("setting", "procedure", "compares_B"):
             vars(other).pop(cached, None)
         return other
+
+    def at_largest_B(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """Of some of `cells`: for each method and setting, the one with the most resamples."""
+        if not self.compares_B:
+            return cells
+        largest = cells.groupby([self.setting[cells.index], "method", "scheme"], dropna=False).B.transform("max")
+        return cells[cells.B.isna() | (largest == cells.B).fillna(False)]
+
+    @cached_property
+    def row_verdicts(self) -> pd.Series:
+        """For each row of the summary: as an interval, or else as a test. A term of a family is judged by itself."""
+        table, single = self.stored.measured, self.all_cells[self.all_cells.members == 1]
+        found = (
+            verdicts(table).where(table.coverage.notna(), "")
+            if len(single) < len(table)
+            else pd.Series("", table.index)
+        )
+        found.iloc[single.row] = single.verdict.where(single.verdict != "", single.test_verdict).to_numpy()
+        return found
 
     def outcomes_at(self, row: int) -> list[str]:
         """The names of those that a row's cell has."""
@@ -95,6 +116,11 @@ class View:
         span = " to ".join(dict.fromkeys(number(end, 3) for end in (worst.least, worst.most)))
         return f"{with_error(worst.coverage, worst.coverage_mcse, 100)}% where the {worst.trait} is {span}"
 
+    def look_at(self, place: int) -> tuple[int, int]:
+        """For a row of `all_cells`, by its index: the number of its colour and marker, and that of its dashes."""
+        scheme = self.all_cells.at[place, "scheme"]
+        return self._looks[self.all_cells.at[place, "method"], "" if pd.isna(scheme) else scheme]
+
     def cell_at(self, row: int) -> Cell:
         """For a row of the summary, as the column `row` gives it."""
         return self.stored.rows[row][0]
@@ -138,6 +164,19 @@ class View:
         """Whether some method has several B in one setting."""
         by_method = self.cells.groupby([self.setting, "method", "scheme"], dropna=False)
         return bool((by_method.B.nunique() > 1).any())
+
+
+def _looks(cells: pd.DataFrame) -> dict[tuple[str, str], tuple[int, int]]:
+    """What a study compares gets the colour: each method and scheme if they are few, or else the more numerous."""
+    pairs = list(dict.fromkeys(zip(cells.method, cells.scheme.astype(object).fillna(""), strict=True)))
+    if len(pairs) <= COLOURS:
+        return {pair: (place, 0) for place, pair in enumerate(pairs)}
+    methods, schemes = (list(dict.fromkeys(pair[side] for pair in pairs if pair[1])) for side in (0, 1))
+    if len(schemes) > len(methods):
+        coloured = list(dict.fromkeys((scheme, "" if scheme else method) for method, scheme in pairs))
+        return {(m, s): (coloured.index((s, "" if s else m)), methods.index(m) if s else 0) for m, s in pairs}
+    every = list(dict.fromkeys(cells.method))
+    return {(method, scheme): (every.index(method), schemes.index(scheme) if scheme else 0) for method, scheme in pairs}
 
 
 def _with_question(cells: pd.DataFrame) -> pd.DataFrame:

@@ -92,7 +92,7 @@ def binned(stored: Stored, cell: Cell, family: str, trait: str) -> pd.DataFrame:
 
 def overview(stored: Stored) -> pd.DataFrame:
     """The summary with large families pooled. `row` is a row's first in the summary, and `members` counts its terms."""
-    summary = stored.summary
+    summary = stored.measured
     summary = summary.assign(row=np.arange(len(summary)), members=1, effective=summary.experiments.astype(float))
     if all(len(cell.terms) <= MANY_TERMS for cell in stored.manifest.cells):
         return summary

@@ -106,12 +106,13 @@ class Manifest:
     measured: Mapping[str, OwnMeasure] = field(default_factory=dict)
     solved: Solved | None = None
     miscompiled: Sequence[str] = ()  # statistics, by title, that a resumed run must not compile again
+    defaults: Mapping[str, Mapping[str, ConfigData]] = field(default_factory=dict)  # `Study.defaults`
 
     @classmethod
     def of(cls, study: Study) -> Self:
         """Before it is run."""
         notes = [str(remark) for remark in study.remarks]
-        return cls(study.config, study.cells, study.skips, notes, study.descriptions)
+        return cls(study.config, study.cells, study.skips, notes, study.descriptions, defaults=study.defaults)
 
     @property
     def stored_keys(self) -> set[str]:

@@ -51,8 +51,8 @@ class Stored:
         return summarise(self.manifest, self.store)
 
     @property
-    def summary(self) -> pd.DataFrame:
-        """One row for each cell and term."""
+    def measured(self) -> pd.DataFrame:
+        """The summary without its verdicts."""
         return self._summary.table
 
     @property
@@ -107,7 +107,7 @@ class Stored:
     @property
     def measures(self) -> dict[str, Measure]:
         """Those that the summary has columns for, the user's own included."""
-        measures = {name: one for name, one in self._summary.measures.items() if name in self.summary}
+        measures = {name: one for name, one in self._summary.measures.items() if name in self.measured}
         for name, own in self.manifest.measured.items():
             measures[name] = replace(mean_of(name, name), description=own["description"], is_compared=False)
         return measures

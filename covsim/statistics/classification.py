@@ -67,6 +67,7 @@ class OfLabels(OnColumns):
 class Auc(OfLabels, OfRanks):
     """The area under the ROC curve: the chance that a case has a higher `score` than a control, with ties as half."""
 
+    best_methods: ClassVar[tuple[str, ...]] = ("bca",)
     has_se: ClassVar[bool] = True
     undefined_when: ClassVar[str] = "all labels are the same"
 
@@ -139,6 +140,7 @@ class F1(OfLabels, Ratio):
     The scores may be predictions of 0 and 1.
     """
 
+    best_methods: ClassVar[tuple[str, ...]] = ("expanded", "bca")
     undefined_when: ClassVar[str] = "there is no case, and none is predicted"
     is_symmetric: ClassVar[bool] = True
     threshold: float | None = None

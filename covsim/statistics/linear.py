@@ -166,6 +166,7 @@ class WithTrials(WithFormula):
 
 
 class _Glm(WithTrials, _Linear):
+    best_methods: ClassVar[tuple[str, ...]] = ("percentile",)
     undefined_when: ClassVar[str] = f"the covariates are collinear or separate the responses, or {UNSEEN}"
     has_residuals: ClassVar[bool] = False
     needs_counts: ClassVar[bool] = True

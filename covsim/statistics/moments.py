@@ -1,6 +1,6 @@
 """The mean, and statistics of one column's higher moments."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -105,6 +105,8 @@ class Sd(_OfSpread):
 
 class MeanOverSd(_OfSpread):
     """The mean divided by the standard deviation."""
+
+    best_methods: ClassVar[tuple[str, ...]] = ("normal",)
 
     def value(self, means: Means, frame: Frame) -> Floats:
         mean = means[0] + frame.centres[0]

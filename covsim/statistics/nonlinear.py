@@ -33,6 +33,7 @@ from covsim.statistics.regression import Linearised, Problems, Refit, Regression
 class Nonlinear(FittedToRows, Regression):
     """Least squares of `y` on a `curve` of `x`: a built-in one, or `f(x, a, b, ...)` with its `start`."""
 
+    best_methods: ClassVar[tuple[str, ...]] = ("t",)
     undefined_when: ClassVar[str] = "the data do not settle the curve's parameters, or it needs a better `start`"
     curve: CurveName | UserFunction = "emax"
     x: str = "x"

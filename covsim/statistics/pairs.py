@@ -117,6 +117,7 @@ class RatioOfMeans(Ratio):
 class OeRatio(Ratio):
     """Observed over expected deaths: the sum of `died` over the sum of `risk`."""
 
+    best_methods: ClassVar[tuple[str, ...]] = ("bca", "poisson_exact")
     roles: ClassVar[tuple[str, ...]] = ("died", "risk")
     by_position: ClassVar[bool] = False
     needs_counts: ClassVar[bool] = True
@@ -146,6 +147,7 @@ def _is_same_label(one: str, other: str) -> bool:
 class MeanDifference(Smooth):
     """The mean of the other group less that of `reference`, by default the first in sorted order."""
 
+    best_methods: ClassVar[tuple[str, ...]] = ("t",)
     uses_groups: ClassVar[bool] = True
     reference: str | None = None
     _group: str = ""

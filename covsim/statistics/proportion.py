@@ -39,6 +39,7 @@ def is_binary(x: Floats) -> Mask:
 class Proportion(Mean):
     """The share of ones in a column of zeros and ones."""
 
+    best_methods: ClassVar[tuple[str, ...]] = ("wilson",)
     needs_counts: ClassVar[bool] = True
 
     @property

@@ -108,6 +108,7 @@ def _between(low: Floats, high: Floats, weight: float) -> Floats:
 class OneQuantile(OfSorted):
     """The `p`-quantile, by one of NumPy's rules."""
 
+    best_methods: ClassVar[tuple[str, ...]] = ("order_statistic", "expanded")
     rule: QuantileRule = "linear"
 
     @property
@@ -152,6 +153,7 @@ class Median(OneQuantile):
 class TrimmedMean(OfSorted):
     """The mean without the floor(`cut` x n) smallest and as many largest values."""
 
+    best_methods: ClassVar[tuple[str, ...]] = ("expanded",)
     cut: float = Field(0.2, ge=0, lt=0.5)
 
     def dropped(self, n: int) -> int:

@@ -70,6 +70,7 @@ def study_of(
         skips=[skip._replace(reason=privacy.scrubbed(skip.reason, secrets)) for skip in expansion.skips],
         remarks=[one._replace(text=privacy.scrubbed(one.text, secrets)) for one in dict.fromkeys(expansion.remarks)],
         descriptions=expansion.descriptions,
+        defaults=expansion.defaults,
         folders=list(folders),
         secrets=secrets,
         measures=measures,

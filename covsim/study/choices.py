@@ -1,11 +1,13 @@
 """What a study is made from: components with their labels, and the axes to cross them with."""
 
 import inspect
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, Self, TypeVar
 
+from covsim import usercode
 from covsim.contracts import Component, Method, Population, Scheme, Statistic
 from covsim.streams import digest
 from covsim.study.entries import ConfigData, Entry
@@ -19,6 +21,9 @@ C = TypeVar("C", bound=Component, covariant=True)
 def value_text(value: object) -> str:
     """A swept value, as a label shows it."""
     return f"{value:.12g}" if isinstance(value, float) else str(plain(value))
+
+
+FILLED = ("axis", "n", "level", "B", "null_value")  # by covsim, whatever their defaults
 
 
 def labelled(name: str, swept: Mapping[str, object]) -> str:
@@ -54,6 +59,14 @@ class Choice(Generic[C]):  # noqa: UP046
         call = getattr(self.component, "call", None)
         text = (inspect.getdoc(call) or "Your function.") if call else (inspect.getdoc(self.component) or "")
         return " ".join(text.split("\n\n")[0].split())[:300]
+
+    @property
+    def defaults(self) -> dict[str, float]:
+        """The numbers that its function's own parameters default to. Text is left out, since it may be private."""
+        call = getattr(self.component, "call", None)
+        parameters = usercode.parameters_of(call).items() if callable(call) else ()
+        own = {name: one.default for name, one in parameters if name not in FILLED}
+        return {name: x for name, x in own.items() if isinstance(x, int | float) and math.isfinite(x)}
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Expansion:
         self.skips: list[Skip] = []
         self.remarks: list[Remark] = []
         self.descriptions: dict[str, dict[str, str]] = {group: {} for group in GROUPS}  # of the names in some cell
+        self.defaults: dict[str, dict[str, dict[str, float]]] = {group: {} for group in GROUPS}
         self.terms: set[str] = set()  # of all its statistics
         self.unprepared: dict[str, str] = {}  # by method, why its arguments could not be filled for some population
         self._sources: dict[tuple[str, int], Source] = {}
@@ -134,6 +135,7 @@ class Expansion:
         for group, choice in chosen.items():
             if choice.name not in self.descriptions[group]:
                 self.descriptions[group][choice.name] = choice.description
+                self.defaults[group][choice.name] = choice.defaults
 
     def _enumeration(self, target: Target, method: Method, level: float) -> Enumeration | None:
         source, statistic = target.drawn.source, target.setting.statistic

@@ -50,6 +50,7 @@ class Study:
     skips: Sequence[Skip]
     remarks: Sequence[Remark]
     descriptions: Mapping[str, Mapping[str, str]]  # for each group, what each label is
+    defaults: Mapping[str, Mapping[str, ConfigData]]  # likewise, the numbers that the user's functions default to
     folders: Sequence[str]  # that its user code was imported from
     secrets: Mapping[str, str]  # parameters that came from the environment, with what to show for each
     measures: Mapping[str, UserFunction]  # the user's own

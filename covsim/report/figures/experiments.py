@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from covsim.contracts import Floats
 from covsim.report.figures.canvas import COLOURS, GREY, SIZE, Canvas, Look, nominal, segments, style, text
 from covsim.report.figures.trends import Panels
 from covsim.report.view import View
@@ -23,9 +24,14 @@ def first_experiments(view: View, row: int, most: int) -> tuple[Scores, int]:
     return Scores(piece.cut(piece.start, min(piece.stop, piece.start + most)), cell), k
 
 
+def _range_of(limits: Floats, truth: float) -> tuple[float, float]:
+    """Without the outermost few, which may lie very far out."""
+    least, most = np.quantile([truth, *limits[np.isfinite(limits)]], [0.01, 0.99])
+    return min(least, truth), max(most, truth)
+
+
 def zip_plot(view: View, cells: pd.DataFrame) -> Figure:
     """Morris, White and Crowther's zip plot, ranked by how far out the truth lies in each interval."""
-    canvas = Canvas(view.procedure[cells.index].tolist(), "limits", "centile", across=4, height=2.3)
     scored = [first_experiments(view, row, ZIPPED) for row in cells.row]
     # Where each experiment has its own truth, its limits are shifted to put that at the truths' mean.
     truths = cells.truth.tolist()
@@ -33,20 +39,29 @@ def zip_plot(view: View, cells: pd.DataFrame) -> Figure:
         np.array([scores["low"][:, k], scores["high"][:, k]]) - (scores.truth[:, k] - truth)
         for (scores, k), truth in zip(scored, truths, strict=True)
     ]
-    every = np.concatenate([truths, *(both.ravel() for both in limits)])
-    least, most = np.quantile(every[np.isfinite(every)], [0.002, 0.998])
-    margin = 0.05 * (most - least) or 1
-    for panel, (scores, k), both, (_, cell) in zip(canvas.panels, scored, limits, cells.iterrows(), strict=True):
-        (low, high) = np.clip(both, least - 2 * margin, most + 2 * margin)
+    ranges = np.array([_range_of(both, truth) for both, truth in zip(limits, truths, strict=True)])
+    spans = np.ptp(ranges, axis=1)
+    is_extreme = spans > 3 * np.median(spans) if len(spans) > 2 else spans > 3 * spans.min()
+    ranges[~is_extreme] = ranges[~is_extreme].min(), ranges[~is_extreme].max()
+    titles = [
+        f"{name} (own scale)" if own else name
+        for name, own in zip(view.procedure[cells.index], is_extreme, strict=True)
+    ]
+    canvas = Canvas(titles, "limits", "centile", across=4, height=2.3)
+    every = zip(canvas.panels, scored, limits, ranges, cells.iterrows(), strict=True)
+    for panel, (scores, k), both, (least, most), (place, cell) in every:
+        margin = 0.05 * (most - least) or 1
         truth = cell.truth
+        low, high = np.clip(both, least - 1e6 * margin, most + 1e6 * margin)
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(np.abs(low + high - 2 * truth) / (high - low))
+        low, high = np.clip(both, least - 2 * margin, most + 2 * margin)
         order = np.lexsort((distance, ~scores.covered[:, k], scores.failed[:, k]))
         centile = 100 * (np.argsort(order) + 0.5) / len(order)
         hit = scores.covered[:, k]
         thickness = float(np.clip(150 / len(order), 0.25, 2))
         segments(panel, low[hit], high[hit], centile[hit], color="#c4c4c4", linewidth=thickness)
-        colour = style(view.methods.index(cell.method))["color"]
+        colour = style(*view.look_at(place))["color"]
         segments(panel, low[~hit], high[~hit], centile[~hit], color=colour, linewidth=max(thickness, 0.5))
         panel.axvline(truth, color="black", linewidth=0.8)
         nominal(panel, 100 * cell.level)
@@ -95,7 +110,7 @@ def estimates_against(view: View, cells: pd.DataFrame) -> Figure:
     ends = (least - margin, most + margin)
     for panel, (along, up) in zip(canvas.panels, pairs, strict=True):
         count = min(len(estimates[along]), len(estimates[up]))
-        colour = style(view.methods.index(cells.method.iloc[up]))["color"]
+        colour = style(*view.look_at(cells.index[up]))["color"]
         panel.plot(estimates[along][:count], estimates[up][:count], ".", color=colour, markersize=2, alpha=0.5)
         panel.plot(ends, ends, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)))
         panel.set(xlim=ends, ylim=ends)

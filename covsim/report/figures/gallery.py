@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from covsim.report.blocks import Picture
 from covsim.report.figures import experiments, lollipop, overviews, solutions, terms, trends
 from covsim.report.figures.canvas import style
-from covsim.report.figures.trends import Panels, trend
+from covsim.report.figures.trends import Panels, left_out, trend
 from covsim.report.verdicts import is_exact
 from covsim.report.view import View, spread_out
 from covsim.results.compare import Pair, pairs_with
@@ -45,8 +45,7 @@ def pictures(view: View) -> Iterator[Picture]:
     is_of_tests = view.done.has_p.any()
     if (view.compares_estimates or is_of_tests) and len(rows := lollipop.rows_for(view)):
         caption = "Each method's measures. The marks beside a point are its 95% Monte Carlo limits."
-        if len(rows) < len(view.done):
-            caption += f" Shown: {len(rows):,} of {len(view.done):,} rows."
+        caption += left_out({"rows": (len(rows), len(view.done))})
         yield Picture("lollipop", caption, partial(lollipop.lollipop, view, rows))
     if view.compares_estimates:
         yield from _of_estimators(view)
@@ -93,6 +92,7 @@ def _of_estimators(view: View) -> Iterator[Picture]:
             f"One method's estimates against another's, in up to {experiments.ZIPPED:,} experiments, for "
             f"{phrase(apart[_OF_THE_SAMPLES].iloc[0].to_dict())}. On the dashed line they are equal."
         )
+        caption += left_out({"settings": (1, len(rivals)), "methods": (min(len(apart), 4), len(apart))})
         yield Picture("estimates", caption, partial(experiments.estimates_against, some, apart.head(4)))
 
 
@@ -141,18 +141,15 @@ def _of_intervals(view: View) -> Iterator[Picture]:
             f"Exact coverage against {axis}, cut off at 20 points under. It jumps "
             f"wherever a limit passes the truth.{panels.remark}"
         )
+        caption += left_out({"scenarios": (min(len(teeth), 4), len(teeth))})
         yield Picture(f"sawtooth_{number + 1}" if number else "sawtooth", caption, partial(trends.sawtooth, panels))
     yield from _trends(view, max((some for some, _ in teeth), key=len, default=cells), with_coverage=not teeth)
-    if view.setting.nunique() >= 4 and view.procedure.nunique() >= 2:
-        yield Picture(
-            "heat_map",
-            "Coverage in every setting. The darker, the further under the level.",
-            partial(overviews.heat_map, view),
-        )
+    if view.setting.nunique() >= 4 and view.procedure.nunique() >= 2 and (heat := overviews.HeatMap(view)).axes:
+        yield Picture("heat_map", heat.caption, heat.draw)
     if view.setting.nunique() >= LARGE_GRID and not teeth:
         caption = (
             "Nested-loop plot: coverage in every setting, cut off at 30 points "
-            "under. The steps below say which setting it is."
+            "under. The steps below say which setting it is; each goes up through the values that the key gives."
         )
         yield Picture("nested_loop", caption, partial(overviews.nested_loop, view))
     yield from _families(view)
@@ -247,8 +244,11 @@ def _families(view: View) -> Iterator[Picture]:
     setting = cells[["population", "statistic", "n", "level"]]
     same = (setting == setting.iloc[0]).all(axis=1)
     some = cells[same & (cells.members == cells.members[same].max())].sort_values("term", kind="stable").head(12)
-    styles = [style(view.methods.index(method)) for method in some.method]
-    caption = "Caterpillar plots of the first experiment. Crosses are the truths."
+    styles = [style(*view.look_at(place)) for place in some.index]
+    caption = (
+        f"Caterpillar plots of the first experiment, for {phrase(setting.iloc[0].to_dict())}. Crosses are the truths."
+    )
+    caption += left_out({"families and methods": (len(some), len(cells))})
     yield Picture("caterpillar", caption, partial(terms.caterpillars, view, some, styles))
 
 
@@ -256,13 +256,17 @@ def _single_experiments(view: View, cells: pd.DataFrame) -> Iterator[Picture]:
     cells = cells[(cells.failed < cells.experiments) & (cells.side == "two")]
     if len(cells):
         worst = (cells.coverage - cells.level).groupby(view.setting[cells.index], sort=False).median().idxmin()
-        some = cells[view.setting[cells.index] == worst].drop_duplicates(["method", "scheme"], keep="last").head(8)
+        some = cells[view.setting[cells.index] == worst].drop_duplicates(["method", "scheme"], keep="last")
+        note = left_out(
+            {"settings": (1, view.setting[cells.index].nunique()), "methods": (min(len(some), 12), len(some))}
+        )
         caption = (
             f"Zip plot for {phrase({name: some[name].iloc[0] for name in SETTING[1:]})}: "
             f"up to {experiments.ZIPPED:,} intervals, "
-            "ranked by how far out in each the truth lies. Misses are in colour, and should start at the dashed line."
+            "ranked by how far out in each the truth lies. Misses are in colour, and should start at the dashed line. "
+            f"The outermost 1% of the limits may be cut off.{note}"
         )
-        yield Picture("zip", caption, partial(experiments.zip_plot, view, some))
+        yield Picture("zip", caption, partial(experiments.zip_plot, view, some.head(12)))
 
 
 def _histograms(view: View) -> Iterator[Picture]:
@@ -270,6 +274,10 @@ def _histograms(view: View) -> Iterator[Picture]:
     key_for = view.stored.store.key_for
     if populations := histograms.get("populations"):
         caption = "The populations, from the first samples; the outermost 0.5% at each end is left out."
+        shown = {one["title"].rpartition(": ")[0] or one["title"] for one in populations}
+        caption += left_out(
+            {"populations": (len(shown), len({cell.labels.population for cell in view.stored.manifest.cells}))}
+        )
         yield Picture("populations", caption, partial(experiments.shapes, populations))
     rows = {key_for(view.cell_at(row).key): row for row in view.done.row}
     by_key = {key_for(one["key"]): one for one in histograms.get("bootstraps", [])}
@@ -278,4 +286,6 @@ def _histograms(view: View) -> Iterator[Picture]:
             "The estimate's true sampling distribution, and the bootstrap's "
             "picture of it in each of the first experiments."
         )
+        resampled = view.done[view.done.scheme.notna()].drop_duplicates([*_OF_THE_SAMPLES, "scheme"])
+        caption += left_out({"settings": (len(drawn), len(resampled))})
         yield Picture("sampling", caption, partial(experiments.sampling_distributions, view, drawn))

@@ -44,15 +44,14 @@ def lollipop(view: View, cells: pd.DataFrame) -> Figure:
         elif measure.name == "rejection":
             starts = 100 * (1 - cells.level)
         value, low, high = bars(cells, measure.name, 100 if measure.as_percent else 1)
-        for at, (place, start, method) in enumerate(zip(places, starts, cells.method, strict=True)):
-            look = style(view.methods.index(method))
+        for at, (place, start, index) in enumerate(zip(places, starts, cells.index, strict=True)):
+            look = style(*view.look_at(index))
             panel.plot([start, value[at]], [place, place], color=look["color"], linewidth=0.9)
             panel.plot([low[at], high[at]], [place, place], "|", color=GREY, markersize=6)
             panel.plot(value[at], place, **look)
         for start in starts.unique():
             nominal(panel, start, upright=True)
         panel.tick_params(axis="y", length=0)
-        panel.locator_params(axis="x", nbins=3 if len(measures) > 3 else 5)
     first = canvas.panels[0]
     for place, setting in headings.items():
         where = blended_transform_factory(canvas.figure.transFigure, first.transData)

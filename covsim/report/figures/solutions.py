@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from covsim.report.figures.canvas import Canvas, log_axis, nominal, segments
+from covsim.report.figures.axes import log_axis
+from covsim.report.figures.canvas import Canvas, nominal, segments
 from covsim.report.figures.trends import Panels, bars
 from covsim.results.manifest import Solved
 from covsim.results.measures import Measure
@@ -26,9 +27,9 @@ def search(panels: Panels, measure: Measure, solved: Solved) -> Figure:
                 panel.axvspan(row.solution_low, row.solution_high, color=look["color"], alpha=0.15, linewidth=0)
                 panel.axvline(row.solution, color=look["color"], linewidth=0.8)
         nominal(panel, scale * solved["target"])
-        tried = cells[along].to_numpy(float)
-        if np.max(tried) >= 10 * np.min(tried) > 0:
-            log_axis(panel, "x")
+    tried = panels.cells[along].to_numpy(float)
+    if np.max(tried) >= 10 * np.min(tried) > 0:
+        log_axis(canvas.panels, "x")
     return canvas.figure
 
 

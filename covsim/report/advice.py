@@ -1,0 +1,247 @@
+"""What to use, and why: for an interval, a test or an estimate, over one setting or several."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from covsim.report.ranking import Criterion, Entry, by_procedure, grouped, leaders, mean_loss
+from covsim.report.verdicts import CONSERVATIVE, HOLDS, POWER, UNCLEAR
+from covsim.results.stored import Stored
+from covsim.wording import listed, number, shortened, with_error
+
+NOTABLE_FAILURE = 0.01  # a method that fails more often may owe its precision to what it leaves out
+NOTABLE_RATIO = 1.03  # of widths, for a second choice to be worth a mention
+Rivals = dict[str, list[Entry]]
+
+
+class Advice(NamedTuple):
+    """`use` are the best, which the experiments cannot part; or the nearest, unless it `holds`."""
+
+    use: list[str]
+    holds: bool
+    what: str  # as in "use t from n=10"; empty if nothing holds
+    why: str
+    rests_on: Sequence[Entry]
+    criterion: Criterion
+    more: str = ""  # what else is worth knowing, if there is room
+
+
+def _named(names: list[str], joint: str) -> str:
+    return listed(shortened(names, 4), joint)
+
+
+def _percent(entries: Sequence[Entry], measure: str) -> str:
+    """With its error for one setting; as a range for several."""
+    if len(entries) == 1:
+        (entry,) = entries
+        return with_error(getattr(entry, measure), getattr(entry, f"{measure}_mcse"), 100) + "%"
+    shares = [100 * getattr(entry, measure) for entry in entries]
+    return " to ".join(dict.fromkeys(f"{share:.1f}%" for share in (min(shares), max(shares))))
+
+
+def _subject(use: list[str]) -> str:
+    return "it" if len(use) == 1 else use[0]
+
+
+def _sizes(entries: Sequence[Entry]) -> list[float]:
+    return sorted({entry.n for entry in entries})
+
+
+def _from(entries: Sequence[Entry], n: float) -> list[Entry]:
+    return [entry for entry in entries if entry.n >= n]
+
+
+def _use(use: list[str], n: float, sizes: list[float]) -> str:
+    where = "" if len(sizes) == 1 else " at every n" if n == sizes[0] else f" from n={n:.0f}"
+    return f"use {_named(use, 'or')}{where}"
+
+
+def _least_n(entries: Sequence[Entry], verdict: Callable[[Entry], str], may_be_conservative: bool) -> dict[str, float]:
+    """For each procedure that has one: the least n at which it mostly holds, and from which it never misses."""
+    settings = {n: {entry.setting for entry in own} for n, own in grouped(entries, lambda entry: entry.n).items()}
+    found = {}
+    for name, own in grouped(entries, lambda entry: entry.procedure).items():
+        by_n, has_held = grouped(own, lambda entry: entry.n), may_be_conservative
+        for n in sorted(settings, reverse=True):
+            verdicts = [verdict(entry) for entry in by_n.get(n, ())]
+            if len(verdicts) < len(settings[n]) or not {HOLDS, CONSERVATIVE, UNCLEAR}.issuperset(verdicts):
+                break
+            has_held = has_held or HOLDS in verdicts
+            if has_held and verdicts.count(UNCLEAR) <= len(verdicts) / 2:
+                found[name] = n
+    return found
+
+
+def _doubt(verdicts: list[str]) -> str:
+    count = verdicts.count(UNCLEAR)
+    return f" (too close to call in {count:,} of {len(verdicts):,} settings)" if count else ""
+
+
+def _ratio(rivals: Rivals, one: str, other: str, criterion: Criterion) -> float:
+    return math.exp(min(mean_loss(rivals[one], criterion) - mean_loss(rivals[other], criterion), 700))
+
+
+def _more_by(ratio: float, word: str) -> str:
+    return (
+        f"{number(ratio, 2)} times as {word}" if ratio >= 2 else f"{number(100 * (ratio - 1), 2)}% {word.rstrip('e')}er"
+    )
+
+
+def _nearest(stored: Stored, entries: Sequence[Entry], criterion: Criterion, verdict: Callable[[Entry], str]) -> Advice:
+    """At the largest n, for where nothing holds."""
+    sizes = _sizes(entries)
+    rivals = by_procedure(_from(entries, sizes[-1]))
+    use, level = leaders(stored, rivals, criterion), entries[0].level
+    own, verdicts = rivals[use[0]], [verdict(entry) for some in rivals.values() for entry in some]
+    aim = f"{100 * level:g}%" if criterion == "coverage" else f"a size of {100 * (1 - level):.6g}%"
+    is_short = criterion == "coverage" and {HOLDS, CONSERVATIVE, UNCLEAR}.isdisjoint(verdicts)
+    verb = "reach" if is_short else "hold"
+    where = f" in all {len(own):,} settings" if len(own) > 1 and not is_short else ""
+    where += f", even at n={sizes[-1]:.0f}" if len(sizes) > 1 else ""
+    figure = _percent(own, "coverage" if criterion == "coverage" else "rejection")
+    is_open = any(all(verdict(entry) in (HOLDS, UNCLEAR) for entry in some) for some in rivals.values())
+    if len(rivals) == 1:
+        does_not = "is not shown to" if is_open else "does not"
+        why = (
+            f"{use[0]} {does_not} {verb} {aim}{where}: it {'covers' if criterion == 'coverage' else 'rejects'} {figure}"
+        )
+    else:
+        none = f"no method is shown to {verb}" if is_open else f"no method {'reaches' if is_short else 'holds'}"
+        nearest = f"{use[0]} is nearest," if len(use) == 1 else f"{_named(use, 'and')} are nearest, {use[0]}"
+        why = f"{none} {aim}{where}; {nearest} at {figure}"
+    more = "More experiments would tell." if is_open else ""
+    return Advice(use, False, "", why, [entry for some in rivals.values() for entry in some], criterion, more)
+
+
+def _cost_in_width(rivals: Rivals, name: str) -> str:
+    narrowest = min(rivals, key=lambda one: mean_loss(rivals[one], "width"))
+    ratio = _ratio(rivals, name, narrowest, "width")
+    if len(rivals) == 1:
+        return ""
+    if ratio < 1.005:
+        return f", and no method is {'narrower' if narrowest == name else 'notably narrower'}"
+    cost = f"{_more_by(ratio, 'wide')} {'as' if ratio >= 2 else 'than'} {narrowest}"
+    return f", and is {cost}, which covers {_percent(rivals[narrowest], 'coverage')}"
+
+
+def _later_choice(entries: Sequence[Entry], least_n: dict[str, float], chosen: str) -> str:
+    """A narrower method that holds only from a larger n."""
+    for n in sorted({n for n in least_n.values() if n > least_n[chosen]}):
+        rivals = by_procedure(entry for entry in _from(entries, n) if least_n.get(entry.procedure, math.inf) <= n)
+        best = min(rivals, key=lambda name: mean_loss(rivals[name], "width"))
+        if (ratio := _ratio(rivals, chosen, best, "width")) > NOTABLE_RATIO:
+            return f"From n={n:.0f}, {best} holds too, and is {number(100 * (1 - 1 / ratio), 2)}% narrower."
+    return ""
+
+
+def _safe_choice(nearest: Advice) -> str:
+    """The narrowest that never covers too little, where the nearest does."""
+    rivals = by_procedure(nearest.rests_on)
+    safe = [name for name, own in rivals.items() if all(entry.verdict in (HOLDS, CONSERVATIVE) for entry in own)]
+    if not safe or nearest.use[0] in safe:
+        return nearest.more
+    name = min(safe, key=lambda name: mean_loss(rivals[name], "width"))
+    ratio = _ratio(rivals, name, nearest.use[0], "width")
+    cost = f", and is {_more_by(ratio, 'wide')}" if ratio > 1 else ""
+    return f"To be safe, {name} covers {_percent(rivals[name], 'coverage')}{cost}."
+
+
+def for_an_interval(stored: Stored, entries: Sequence[Entry]) -> Advice:
+    """Of those that hold from the least n, the narrowest. A conservative one counts only beside one that holds."""
+    finite = [entry for entry in entries if not math.isinf(entry.width)]
+    if not finite:
+        return Advice([], False, "", "no method always gives finite limits", entries, "coverage")
+    least_n, sizes = _least_n(finite, lambda entry: entry.verdict, may_be_conservative=False), _sizes(finite)
+    if not least_n:
+        nearest = _nearest(stored, finite, "coverage", lambda entry: entry.verdict)
+        return nearest._replace(more=_safe_choice(nearest) if len(by_procedure(finite)) > 1 else nearest.more)
+    n = min(least_n.values())
+    every = by_procedure(entry for entry in _from(finite, n))
+    safe = _least_n(finite, lambda entry: entry.verdict, may_be_conservative=True)
+    holding = {name: own for name, own in every.items() if safe.get(name, math.inf) <= n}
+    has_widths = all(entry.width >= 0 for own in holding.values() for entry in own)
+    use = leaders(stored, holding, "width" if has_widths else "coverage")
+    why = f"{_subject(use)} covers {_percent(holding[use[0]], 'coverage')}"
+    why += _doubt([entry.verdict for entry in holding[use[0]]])
+    more = []
+    if has_widths:
+        why += _cost_in_width(
+            {name: own for name, own in every.items() if all(one.width > 0 for one in own)} | {use[0]: holding[use[0]]},
+            use[0],
+        )
+        more.append(_later_choice(finite, least_n | {use[0]: n}, use[0]))
+    if n > sizes[0]:
+        before = sizes[sizes.index(n) - 1]
+        rivals = by_procedure(entry for entry in finite if entry.n == before)
+        name = min(rivals, key=lambda name: mean_loss(rivals[name], "coverage"))
+        more.insert(0, f"At n={before:.0f}, {name} is nearest, at {_percent(rivals[name], 'coverage')}.")
+    return Advice(use, True, _use(use, n, sizes), why, _from(entries, n), "coverage", " ".join(filter(None, more)))
+
+
+def _most_power(stored: Stored, rivals: Rivals) -> tuple[list[str], str]:
+    use = leaders(stored, rivals, "power")
+    power = _percent(rivals[use[0]], "rejection")
+    return use, f"has {'the most power of those that do, ' if len(rivals) > 1 else 'a power of '}{power}"
+
+
+def for_a_test(stored: Stored, entries: Sequence[Entry]) -> Advice:
+    """Of those that hold their size from the least n, the one with the most power."""
+    at_null = [entry for entry in entries if entry.null_is == "true"]
+    others = [entry for entry in entries if entry.null_is == "false"]
+    if not at_null:
+        return _without_size(stored, entries, others)
+    least_n = _least_n(at_null, lambda entry: entry.test_verdict, may_be_conservative=bool(others))
+    if not least_n:
+        return _nearest(stored, at_null, "size", lambda entry: entry.test_verdict)
+    n = min(least_n.values())
+    holding = by_procedure(entry for entry in _from(at_null, n) if least_n.get(entry.procedure) == n)
+    with_power = by_procedure(entry for entry in _from(others, n) if entry.procedure in holding)
+    use, power = _most_power(stored, with_power) if with_power else (leaders(stored, holding, "size"), "")
+    why = f"{_subject(use)} holds its size, rejecting {_percent(holding[use[0]], 'rejection')}"
+    why += _doubt([entry.test_verdict for entry in holding[use[0]]]) + (f", and {power}" if power else "")
+    return Advice(use, True, _use(use, n, _sizes(at_null)), why, _from(at_null, n), "size")
+
+
+def _without_size(stored: Stored, entries: Sequence[Entry], others: Sequence[Entry]) -> Advice:
+    """Its size may have been judged in other settings, which the verdict on its power then tells."""
+    if not others:
+        is_inside = all(entry.null_is == "inside" for entry in entries)
+        why = "it is not known whether a rejection is size or power; give `null_value` and `truth`"
+        return Advice(
+            [], False, "", "the null hypothesis is true with room to spare" if is_inside else why, entries, "size"
+        )
+    fair = by_procedure(entry for entry in others if entry.test_verdict == POWER)
+    rivals = fair or by_procedure(others)
+    use = leaders(stored, rivals, "power")
+    power = _percent(rivals[use[0]], "rejection")
+    if not fair:
+        return Advice(use, False, "", f"every test misses its size; {use[0]} rejects most, {power}", others, "power")
+    why = f"{_subject(use)} has a power of {power}"
+    why += ", the most of those not seen to miss their size" if len(by_procedure(others)) > 1 else ""
+    return Advice(use, True, f"use {_named(use, 'or')}", why, others, "power")
+
+
+def for_an_estimate(stored: Stored, entries: Sequence[Entry]) -> Advice:
+    """Of those that rarely fail, the one with the least mean squared error."""
+    every = by_procedure(entry for entry in entries if math.isfinite(entry.mse))
+    if not every:
+        return Advice([], False, "", "no method has a finite mean squared error", [], "mse")
+    sturdy = {name: own for name, own in every.items() if all(entry.failed <= NOTABLE_FAILURE for entry in own)}
+    rivals = sturdy or every
+    use = leaders(stored, rivals, "mse")
+    own = rivals[use[0]]
+    among = " of those that rarely fail" if sturdy and len(sturdy) < len(every) else ""
+    worst = max(own, key=lambda entry: abs(entry.bias) / (math.sqrt(entry.mse) or 1))
+    bias = f"{'a bias' if len(own) == 1 else 'at worst a bias'} of {with_error(worst.bias, worst.bias_mcse)}"
+    why = f"{_subject(use)} has {bias}"
+    if len(every) > 1:
+        over = f" on average over {len(own):,} settings" if len(own) > 1 else ""
+        why = f"{_subject(use)} has the least mean squared error{among}{over}, with {bias}"
+    if rest := [name for name in rivals if name not in use]:
+        second = min(rest, key=lambda name: mean_loss(rivals[name], "mse"))
+        why += f"; that of {second} is {_more_by(_ratio(rivals, second, use[0], 'mse'), 'large')}"
+    why += (
+        "" if sturdy else f"; but it fails in up to {100 * max(entry.failed for entry in own):.0f}% of the experiments"
+    )
+    rests_on = [entry for some in every.values() for entry in some]
+    return Advice(use, bool(sturdy), f"use {_named(use, 'or')}", why, rests_on, "mse")

@@ -1,0 +1,142 @@
+"""Tables as LaTeX that fits a page with margins of 1 in, and needs booktabs alone.
+
+A table that is too wide is set smaller, then has its text wrapped, and then is cut into parts that repeat its labels.
+One that is too long is cut too, so that the page can break between its parts.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from covsim.report.blocks import Table
+from covsim.report.formats import one_line
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a line break, a bracket or star would be read as its option
+    "*": "{*}",
+}
+# Sizes are in points. A4 has the narrower text, and a letter page the shorter.
+WIDTH = 450
+USUAL_EM, USUAL_GAP, USUAL_LINES = 12, 12, 36  # in the largest of the standard classes
+SMALL_EM, SMALL_GAP, SMALL_LINES = 8.5, 7, 56  # the 8 pt face is wider than its size
+SMALL = r"\fontsize{8}{10}\selectfont\setlength{\tabcolsep}{3.5pt}"
+_EMS = {" ijl.,:;'!|[]": 0.34, "ftrsI()-": 0.45, 'abcdeghknopquvxyz0123456789_/*$?"': 0.56, "mMW%#&@": 1.03}
+_EM_OF = {character: ems for characters, ems in _EMS.items() for character in characters}
+Lines = list[str]  # of one cell
+
+
+def escaped(text: str) -> str:
+    """So that it stays text."""
+    plain = one_line(text).translate(str.maketrans(_LATEX))
+    return re.sub(r"^-(?=\d)", "$-$", plain).replace("--", "-{}-")
+
+
+@cache
+def _ems(text: str) -> float:
+    """At least its width in Computer Modern."""
+    minus = 0.35 if text[:1] == "-" else 0
+    return minus + sum(_EM_OF.get(character, 0.8 if character.isascii() else 1) for character in text)
+
+
+def _wrapped(text: str, ems: float) -> Lines:
+    """At spaces and before brackets, or within a word that is too long by itself."""
+    if _ems(text) <= ems:
+        return [text]
+    lines = [""]
+    for word in re.findall(r"\(?[^ (]* ?", text):
+        for part in [word] if _ems(word.rstrip()) <= ems else word:
+            if lines[-1] and _ems((lines[-1] + part).rstrip()) > ems:
+                lines.append("")
+            lines[-1] += part
+    return [line.strip() for line in lines]
+
+
+class _Column:
+    """Its texts, and the width to which they are wrapped."""
+
+    def __init__(self, heading: str, cells: Sequence[str], is_numeric: bool) -> None:
+        self.texts = [one_line(text) for text in (heading, *cells)]
+        self.is_numeric = is_numeric
+        self.widest = max(map(_ems, self.texts))
+        self.of_cells = max(map(_ems, self.texts[1:]), default=0)
+        self.ems = self.widest
+
+    def narrow_to(self, ems: float) -> None:
+        """A number is never wrapped, and a heading only between its words if they are short."""
+        words = min(max(map(_ems, self.texts[0].split()), default=0), 10)
+        self.ems = max(words, self.of_cells if self.is_numeric else min(self.of_cells, ems))
+
+    def cell(self, at: int) -> Lines:
+        return _wrapped(self.texts[at], self.ems)
+
+
+def _width(columns: Sequence[_Column], em: float = SMALL_EM, gap: float = SMALL_GAP) -> float:
+    return sum(column.ems * em + gap for column in columns)
+
+
+def _side_by_side(columns: list[_Column], labels: int) -> list[list[_Column]]:
+    """The parts of a table in the small face, each of which fits."""
+    for ems in (45, 35, 28, 22, 17, 13):
+        if _width(columns) > WIDTH:
+            for column in columns:
+                column.narrow_to(ems)
+    if _width(columns) <= WIDTH:
+        return [columns]
+    keys, others = columns[:labels], columns[labels:]
+    room = WIDTH - max((_width([column]) for column in others), default=0)
+    for ems in (10, 8, 6, 4, 3):
+        if _width(keys) > min(room, 0.6 * WIDTH):
+            for column in keys:
+                column.ems = min(column.ems, ems)
+    parts = [keys]
+    for column in others:
+        if _width([*parts[-1], column]) > WIDTH and len(parts[-1]) > labels:
+            parts.append(keys)
+        parts[-1] = [*parts[-1], column]
+    return parts
+
+
+def _row(columns: Sequence[_Column], at: int) -> tuple[str, int]:
+    """With its height in lines. The headings are at 0."""
+    cells, height = [], 1
+    for column in columns:
+        lines = [escaped(line) for line in column.cell(at)]
+        start = rf"\begin{{tabular}}[{'t' if at else 'b'}]{{@{{}}{'r' if column.is_numeric else 'l'}@{{}}}}"
+        cells.append(start + r"\\".join(lines) + r"\end{tabular}" if len(lines) > 1 else lines[0])
+        height = max(height, len(lines))
+    return " & ".join(cells) + r" \\", height
+
+
+def _tabulars(columns: Sequence[_Column], most_lines: int) -> Iterator[str]:
+    head, of_head = _row(columns, 0)
+    parts: list[list[str]] = [[]]
+    used = of_head
+    for row, height in (_row(columns, at) for at in range(1, len(columns[0].texts))):
+        if used + height > most_lines and parts[-1]:
+            parts.append([])
+            used = of_head
+        parts[-1].append(row)
+        used += height
+    alignment = "".join("r" if column.is_numeric else "l" for column in columns)
+    for rows in parts:
+        top = [rf"\noindent\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"]
+        yield "\n".join([*top, *rows, r"\bottomrule", r"\end{tabular}"])
+
+
+def as_latex(table: Table) -> str:
+    """Its caption comes as a comment, for a float of the author's own."""
+    columns = [_Column(name, cells, name in table.numeric) for name, cells in table.columns.items()]
+    if _width(columns, USUAL_EM, USUAL_GAP) <= WIDTH and len(columns[0].texts) <= USUAL_LINES:
+        return f"% {one_line(table.caption)}\n{next(_tabulars(columns, USUAL_LINES))}\n"
+    parts = [one for some in _side_by_side(columns, table.labels) for one in _tabulars(some, SMALL_LINES)]
+    comments = [f"% {one_line(table.caption)}"]
+    if len(parts) > 1:
+        comments.append(f"% It has {len(parts)} parts, between which a page may break; so input it outside any float.")
+    return "\n".join([*comments, rf"\begingroup{SMALL}", "\n\\par\\bigskip\n".join(parts), r"\par\endgroup", ""])
