@@ -4,7 +4,10 @@ aims: >-
   missingness depends on: nothing, the exposure x, the outcome y, or z itself.
 population:
   cohort: {call: "missing_data:cohort", depends_on: {sweep: [nothing, x, y, z]}}
-method: ["missing_data:full_data", "missing_data:complete_cases", "missing_data:imputation"]
+method:
+  full_data: {call: "missing_data:full_data", yardstick: true}
+  complete_cases: {call: "missing_data:complete_cases"}
+  imputation: {call: "missing_data:imputation"}
 estimand: slope of x
 truth: 0.5
 n: 200

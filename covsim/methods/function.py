@@ -41,7 +41,8 @@ from covsim.methods.percentile import scheme_of
 from covsim.methods.returned import Returned
 from covsim.statistics.unstated import Unstated
 
-DECLARED = ("side", "null_value", "together")  # parameters that covsim reads, whether or not the function takes them
+# Parameters that covsim reads, whether or not the function takes them.
+DECLARED = ("side", "null_value", "together", "yardstick")
 
 
 class Function(Method):
@@ -57,6 +58,7 @@ class Function(Method):
         The inner resamples behind `replicate_se`, where there is no analytic standard error.
     **parameters
         Further keywords for `call`. `side` and `null_value` also say which it serves, if it cannot tell them apart.
+        With `yardstick=True` it is one that nobody could use on real data, and is never recommended.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -130,6 +132,11 @@ class Function(Method):
     @property
     def is_user_code(self) -> bool:
         return True
+
+    @property
+    def is_yardstick(self) -> bool:  # type: ignore[override]
+        """If it was declared one."""
+        return self.declared("yardstick") is True
 
     @property
     def uses_statistic(self) -> bool:

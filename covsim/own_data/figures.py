@@ -122,16 +122,13 @@ def histograms(panels: list[_Panel], methods: list[str]) -> Figure:
 
 
 def settling(paths: pd.DataFrame, methods: list[str]) -> Figure:
-    """A panel for each method: its limits against B, with a line for each rerun."""
+    """A panel for each method, on a scale of its own: its limits against B, with a line for each rerun."""
     groups = list(paths.groupby("method", sort=False))
     canvas = Canvas([method for method, _ in groups], "B", "limits", across=4 if len(groups) > 6 else 3)
     for panel, (method, some) in zip(canvas.panels, groups, strict=True):
         for _, rerun in some.groupby("rerun"):
             panel.plot(rerun.B, rerun[["low", "high"]], color=style(methods.index(method))["color"], linewidth=0.9)
-        if panel is not canvas.panels[0]:
-            panel.sharey(canvas.panels[0])
     log_axis(canvas.panels, "x")
-    canvas.panels[0].autoscale(axis="y")
     return canvas.figure
 
 

@@ -62,12 +62,14 @@ def _least_n(entries: Sequence[Entry], verdict: Callable[[Entry], str], may_be_c
     found = {}
     for name, own in grouped(entries, lambda entry: entry.procedure).items():
         by_n, has_held = grouped(own, lambda entry: entry.n), may_be_conservative
+        so_far: list[str] = []
         for n in sorted(settings, reverse=True):
             verdicts = [verdict(entry) for entry in by_n.get(n, ())]
             if len(verdicts) < len(settings[n]) or not {HOLDS, CONSERVATIVE, UNCLEAR}.issuperset(verdicts):
                 break
             has_held = has_held or HOLDS in verdicts
-            if has_held and verdicts.count(UNCLEAR) <= len(verdicts) / 2:
+            so_far += verdicts
+            if has_held and all(some.count(UNCLEAR) <= len(some) / 2 for some in (verdicts, so_far)):
                 found[name] = n
     return found
 
@@ -96,10 +98,10 @@ def _nearest(stored: Stored, entries: Sequence[Entry], criterion: Criterion, ver
     aim = f"{100 * level:g}%" if criterion == "coverage" else f"a size of {100 * (1 - level):.6g}%"
     is_short = criterion == "coverage" and {HOLDS, CONSERVATIVE, UNCLEAR}.isdisjoint(verdicts)
     verb = "reach" if is_short else "hold"
-    where = f" in all {len(own):,} settings" if len(own) > 1 and not is_short else ""
-    where += f", even at n={sizes[-1]:.0f}" if len(sizes) > 1 else ""
-    figure = _percent(own, "coverage" if criterion == "coverage" else "rejection")
     is_open = any(all(verdict(entry) in (HOLDS, UNCLEAR) for entry in some) for some in rivals.values())
+    where = f" in {'both' if len(own) == 2 else f'all {len(own):,}'} settings" if len(own) > 1 and not is_short else ""
+    where += f"{' at' if is_open else ', even at'} n={sizes[-1]:.0f}" if len(sizes) > 1 else ""
+    figure = _percent(own, "coverage" if criterion == "coverage" else "rejection")
     if len(rivals) == 1:
         does_not = "is not shown to" if is_open else "does not"
         why = (

@@ -32,10 +32,13 @@ _EM_OF = {character: ems for characters, ems in _EMS.items() for character in ch
 Lines = list[str]  # of one cell
 
 
+_TRANSLATION = str.maketrans(_LATEX)
+
+
 def escaped(text: str) -> str:
     """So that it stays text."""
-    plain = one_line(text).translate(str.maketrans(_LATEX))
-    return re.sub(r"^-(?=\d)", "$-$", plain).replace("--", "-{}-")
+    plain = one_line(text).translate(_TRANSLATION)
+    return (f"$-${plain[1:]}" if plain[:1] == "-" and plain[1:2].isdigit() else plain).replace("--", "-{}-")
 
 
 @cache

@@ -17,8 +17,8 @@ def _decimals_for(size: float, digits: int = 1) -> int:
 
 
 def _shared(needs: Iterable[int]) -> int:
-    needs = list(needs) or [0]
-    return max(min(max(needs), statistics.median_low(needs) + EXTRA_DECIMALS), 0)
+    needs = [max(need, 0) for need in needs] or [0]
+    return min(max(needs), statistics.median_high(needs) + EXTRA_DECIMALS)
 
 
 def _fixed(value: float, decimals: int) -> str:
@@ -54,8 +54,9 @@ def with_errors(values: Sequence[float], errors: Sequence[float], scales: Sequen
     decimals = _shared([*needs, *(_decimals_for(size, 3) for size in sizes if 1e-12 < size < math.inf)])
 
     def text(value: float, error: float) -> str:
-        if _is_out_of_scale(value, decimals):
-            return with_error(value, error)
+        would_vanish = 0 < max(abs(value) / 10, error) < 10.0**-decimals / 2
+        if would_vanish or _is_out_of_scale(value, decimals):
+            return with_error(value, error) if error else f"{value:.3g}"
         return _fixed(value, decimals) + (f" ({_fixed(error, decimals)})" if error and math.isfinite(value) else "")
 
     return [text(*pair) for pair in pairs]

@@ -64,6 +64,7 @@ def test_markdown_renders_a_label_as_it_was(label):
 def test_each_figure_is_saved_twice_and_a_method_keeps_its_colour(report):
     figures = report.figures()
     assert {
+        "answer",
         "coverage",
         "tails",
         "width",
@@ -142,23 +143,116 @@ def test_the_page_of_an_interval(tmp_path, rng):
     assert {path.stem for path in (tmp_path / "out/figures").glob("*.png")} == {"replicates", "settling", "reruns"}
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_in_a_browser_tables_sort_and_filter_and_nothing_overflows(report):
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    """A wide report's page, without its folder, in a browser."""
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on the PATH")
+    folder = tmp_path_factory.mktemp("alone")
+    populations = {"normal": None, "lognormal": {"sigma": [0.25, 0.5]}, HOSTILE[0]: "exponential"}
+    keys = {"statistic": ["mean", "variance"], "method": ["t", "bc", "bca"], "n": [8, 32, 128], "B": 99}
+    result = run(population=populations, **keys, experiments=100, out=folder / "out")
+    shutil.copy(result.out / "report.html", folder / "sent.html")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, problems = browser.new_page(viewport={"width": 380, "height": 800}), []
+        page, problems = browser.new_page(), []
         page.on("pageerror", problems.append)
         page.on("dialog", problems.append)
         page.on("request", lambda request: problems.append(request.url) if request.url.startswith("http") else None)
-        page.goto((report.out / "report.html").as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380
-        page.click("#results th:text-is('coverage %')")
-        shown = [float(text.split()[0]) for text in page.locator("#results td:nth-child(4)").all_inner_texts()]
-        assert shown == sorted(shown) != shown[::-1]
-        page.fill("#results input", "lognormal 25")
-        assert page.locator("#results tbody tr:visible").count() == 3
+
+        def opened(width, height=800, media="screen"):
+            page.set_viewport_size({"width": width, "height": height})
+            page.emulate_media(media=media)
+            page.goto((folder / "sent.html").as_uri())
+            page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))")
+            return page
+
+        yield opened, result
         assert not problems
         browser.close()
+
+
+def test_the_first_screen_has_the_answer_and_its_figure(alone):
+    page = alone[0](1366, 768)
+    for part in (".lead ul", ".lead img"):
+        box = page.locator(part).bounding_box()
+        assert box["y"] + box["height"] < 768
+
+
+def test_each_figure_and_table_has_a_number_and_downloads_that_work_alone(alone):
+    opened, result = alone
+    page = opened(1366)
+    for holder, word in (("figure", "Figure"), (".table", "Table")):
+        titles = page.locator(f"{holder} b").all_inner_texts()
+        assert titles == [f"{word} {count + 1}." for count in range(page.locator(holder).count())]
+        assert page.locator(f"{holder}:not(:has(a[download]))").count() == 0
+    for file in ("figures/answer.pdf", "figures/answer.png", "tables/results.tex", "tables/methods.tex"):
+        with page.expect_download() as started:
+            page.click(f"a[download='{file.partition('/')[2]}']")
+        assert started.value.path().read_bytes() == (result.out / file).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("query", "count"),
+    [
+        ("n=32", 24),
+        ("32", 24),
+        ("n=32,128", 48),
+        ("normal", 18),
+        ("lognormal", 36),
+        ("normal, n=32, bc", 2),
+        ("sigma=0.5 mean t", 3),
+        ("logn", 36),
+        ("nothing", 0),
+    ],
+)
+def test_the_filter(query, count, alone):
+    page = alone[0](1366)
+    page.fill("#results input", query)
+    assert page.locator("#results tbody tr:visible").count() == count
+    assert page.inner_text("#results .count") == f"{count} of 72 rows"
+
+
+def test_settings_and_numbers_sort_by_number(alone):
+    page = alone[0](1366)
+    page.click("#results th:text-is('coverage %')")
+    place = page.locator("#results th").all_inner_texts().index("coverage %") + 1
+    shown = [float(text.split()[0]) for text in page.locator(f"#results td:nth-child({place})").all_inner_texts()]
+    assert shown == sorted(shown) != shown[::-1]
+    page.click("#verdicts th:text-is('setting')")
+    settings = [text for text in page.locator("#verdicts td:first-child").all_inner_texts() if "lognormal" in text]
+    assert settings[:3] == [f"lognormal(sigma=0.25), mean, n={n}" for n in (8, 32, 128)]
+
+
+@pytest.mark.parametrize("width", [390, 900])
+def test_on_a_narrow_screen_labels_stay_in_view_and_the_rest_is_signed(width, alone):
+    page = alone[0](width)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate("[...document.images].every(image => image.getBoundingClientRect().right <= innerWidth)")
+    assert page.locator("#results .hint").is_visible()
+    page.evaluate("document.querySelector('#results .scroll').scrollLeft = 9999")
+    cells = page.locator("#results tbody tr:first-child > :visible").all()
+    in_view = " ".join(cell.inner_text() for cell in cells if 0 <= cell.bounding_box()["x"] < width / 2)
+    assert all(label in in_view for label in ("normal", "mean", "8"))
+
+
+def test_in_print_nothing_is_cut_off(alone):
+    page = alone[0](680, media="print")  # A4 within its margins
+    beyond = "[...document.querySelectorAll('table, img, pre')].filter(one => one.getBoundingClientRect().right > 681)"
+    assert page.evaluate(f"{beyond}.length") == 0
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(one => one.scrollHeight <= one.clientHeight + 1)"
+    )
+    assert (
+        page.locator("#results tbody tr:first-child td:visible").count()
+        == page.locator("#results thead th:visible").count()
+    )
+
+
+def test_a_figure_has_no_type_3_font_however_it_is_saved(report, tmp_path):
+    report.figure("coverage").savefig(tmp_path / "own.pdf")
+    for path in (tmp_path / "own.pdf", *(report.out / "figures").glob("*.pdf")):
+        assert b"/Type3" not in path.read_bytes()
 
 
 def test_a_notebook_shows_the_answer_and_the_table(report):

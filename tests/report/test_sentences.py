@@ -37,22 +37,24 @@ def test_verdicts_on_size_and_on_power_that_is_not_earned(of_tests):
         *("holds", "misses: rejects too often", "conservative", "misses: fails"),
         *("power", "power, but its size misses", "power", "power, but its size misses"),
     ]
-    assert findings_of(of_tests._view)[-1].endswith("miss their size: right.")
+    assert of_tests.summary.verdict.tolist() == tables.tests(of_tests._view).columns["verdict"]
+    assert of_tests.answer.use.tolist() == ["right", "right"]
+    assert "use right; it holds its size" in repr(of_tests)
 
 
 def test_without_a_null_value_nothing_is_called_size():
     result = run(method=z_test)
     assert "verdict" not in repr(result)
-    assert "give `null_value` and `truth`" in findings_of(result._view)[-1]
+    assert "give `null_value` and `truth`" in result.answer.why.item()
 
 
 def test_what_is_said_of_estimators(of_estimators):
-    mean, shifted, first, best = findings_of(of_estimators._view)[:4]
+    mean, shifted, first = findings_of(of_estimators._view)[:3]
     assert mean == "mean shows no bias beyond Monte Carlo error and a tenth of its se."
     assert "is biased in all 2 settings" in shifted
     assert "Its se is off in all 2 settings" in shifted
     assert "no bias" in first
-    assert best == "Least mean squared error: mean in 2 settings."
+    assert "For an estimate: use mean; it has the least mean squared error" in repr(of_estimators)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_the_page_has_the_studys_own_figures_and_no_blank_column(name, figures, 
     result = request.getfixturevalue(name)
     assert figures <= result.figures().keys()
     assert ("coverage" in repr(result)) == (name == "of_estimators")
-    for table in study.page(result._view).every(Table):
+    for table in study.page(result._view, result._answer).every(Table):
         assert table.name == "verdicts" or all(map(any, table.columns.values())), table.name
 
 

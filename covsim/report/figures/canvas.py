@@ -33,7 +33,7 @@ def text(label: object, width: int = 200, lines: int = 1) -> str:
     whole = one_line(label)
     parts = textwrap.wrap(whole.replace("(", " (", 1) if len(whole) > width else whole, width)
     if len(parts) > lines:
-        parts = [*parts[: lines - 1], parts[lines - 1][: width - 1] + "\N{HORIZONTAL ELLIPSIS}"]
+        parts = [*parts[: lines - 1], " ".join(parts[lines - 1 :])[: width - 1] + "\N{HORIZONTAL ELLIPSIS}"]
     return "\n".join(parts).replace("$", r"\$")
 
 
@@ -89,7 +89,7 @@ class Canvas:
         """With `rows`, every panel has those names down its side. `x` may differ by panel. Sizes are in inches."""
         count = max(len(titles), 1)
         across = 2 if count == 4 and not in_one_row else min(count, across)
-        down, names = math.ceil(count / across), [text(row, int(5 * full_width)) for row in rows]
+        down, names = math.ceil(count / across), [text(row, 40) for row in rows]
         left = max(0.95 if count == 1 else 0.75, 0.3 + 0.068 * max(map(len, names), default=0))
         gap = 0.25 if rows else 0.6
         width = (full_width - left - 0.25 - gap * (across - 1)) / across

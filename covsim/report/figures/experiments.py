@@ -26,8 +26,9 @@ def first_experiments(view: View, row: int, most: int) -> tuple[Scores, int]:
 
 def _range_of(limits: Floats, truth: float) -> tuple[float, float]:
     """Without the outermost few, which may lie very far out."""
-    least, most = np.quantile([truth, *limits[np.isfinite(limits)]], [0.01, 0.99])
-    return min(least, truth), max(most, truth)
+    least, low, high, most = np.quantile([truth, *limits[np.isfinite(limits)]], [0.002, 0.01, 0.99, 0.998])
+    room = (high - low) / 4
+    return min(max(least, low - room), truth), max(min(most, high + room), truth)
 
 
 def zip_plot(view: View, cells: pd.DataFrame) -> Figure:

@@ -32,6 +32,8 @@ class HeatMap:
                 self.axes.append(axis)
         self.pooled = [axis for axis in varying if len(cells.drop_duplicates([*self.axes, axis])) > MOST_LABELS]
         self.axes.sort(key=varying.index)
+        if self.pooled and self.axes:  # so that each statistic's rows stand together
+            cells = cells.iloc[np.lexsort([pd.factorize(cells[axis])[0] for axis in reversed(self.axes)])]
         self.cells = cells.assign(setting=view.names(cells, self.axes))
         self.procedures = list(dict.fromkeys(cells.procedure))
 

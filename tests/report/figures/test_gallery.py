@@ -1,10 +1,20 @@
 """Which figures a study gets, and the values that they plot."""
 
+import shutil
+
 import numpy as np
 import pytest
 from helpers import run
+from papers import collisions, overflows
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
+
+import covsim
+from covsim.report import output, study
+from covsim.report.blocks import Picture, Table
+from covsim.report.latex import as_latex
+from covsim.study.catalogue import shipped_studies
+from covsim.study.config import configure
 
 
 def test_a_method_with_a_smaller_B_of_its_own_stays_in_the_figures():
@@ -98,3 +108,72 @@ def test_a_populations_histogram_against_its_law():
     shares, edges, _ = run(population="exponential", experiments=10).figure("populations").axes[0].patches[0].get_data()
     expected = np.diff(stats.expon.cdf(edges))
     assert (np.abs(shares - expected) < 5 * np.sqrt(expected / 20_000)).all()
+
+
+def test_what_a_study_compares_gets_the_colour():
+    schemes = ["case", "bayesian", "smoothed", "parametric"]
+    for methods in (["percentile"], ["percentile", "basic", "normal"]):
+        legend = run(scheme=schemes, method=methods, n=[5, 9], experiments=20).figure("coverage").legends[0]
+        pairs = zip(legend.get_texts(), legend.get_lines(), strict=True)
+        colours = {(text.get_text().split(", ")[1], line.get_color()) for text, line in pairs}
+        assert len(colours) == len(dict(colours)) == len({colour for _, colour in colours}) == 4
+
+
+def test_one_extreme_method_does_not_flatten_the_rest_and_is_said_to_be_cut_off():
+    result = run(method=["t", "z", "percentile", {"point": lambda x: (x.mean(), x.mean() + 0.01)}], n=[20, 80])
+    figure = result.figure("coverage")
+    assert figure.axes[0].get_ylim()[0] > 70
+    assert "beyond the axis, of point" in figure.texts[0].get_text()
+    assert figure.axes[0].get_xlabel() == "n (log scale)"
+    zipped = run(method=["t", "z", "percentile", {"vast": lambda x: (x.min() - 50, x.max() + 50)}]).figure("zip")
+    assert [np.ptp(panel.get_xlim()) > 20 for panel in zipped.axes] == [False, False, False, True]
+    assert zipped.axes[3].get_title() == "vast (own scale)"
+
+
+def test_a_large_heat_map_labels_every_row_and_a_figure_says_what_it_leaves_out():
+    result = run(
+        population={"normal": {"sd": list(range(1, 15))}}, method=["t", "z"], n=list(range(4, 20)), experiments=20
+    )
+    panel = result.figure("heat_map").axes[0]
+    assert [label.get_text() for label in panel.get_yticklabels()] == [f"n={n}" for n in range(4, 20)]
+    expected = 100 * result.summary.pivot_table("coverage", "n", "method") - 95
+    np.testing.assert_allclose(panel.images[0].get_array(), expected, atol=1e-9)
+    assert "(14) normal(sd=14)" in " ".join(
+        " ".join(text.get_text().split()) for text in result.figure("nested_loop").texts
+    )
+    assert "12 of 14 settings" in result.figure("coverage").texts[0].get_text()
+
+
+def test_the_check_sees_labels_that_collide():
+    figure = run(experiments=20, n=[5, 9]).figure("coverage")
+    assert not collisions(figure)
+    figure.axes[0].set_xticks([7, 7.01], ["one", "other"])
+    assert collisions(figure) == [("one", "other")]
+
+
+def test_the_figures_of_one_sample_can_be_read(rng, monkeypatch, tmp_path):
+    drawn = {}
+    monkeypatch.setattr(
+        output, "write_page", lambda page, *_: drawn.update({one.name: one.draw() for one in page.every(Picture)})
+    )
+    covsim.interval(1e4 * rng.lognormal(size=30), reruns=5, out=tmp_path / "out", workers=1)
+    assert {name: collisions(figure) for name, figure in drawn.items()} == {
+        "replicates": [],
+        "settling": [],
+        "reruns": [],
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.ci
+@pytest.mark.parametrize("name", shipped_studies())
+def test_a_shipped_studys_figures_can_be_read_and_its_tables_fit(name, tmp_path):
+    scenarios = configure(name).scenarios
+    small = {"experiments": 4, "B": 19}
+    each = [f"+scenarios.{label}.{key}={value}" for label in scenarios if label for key, value in small.items()]
+    result = covsim.run(name, **small, overrides=each, workers=1)
+    assert not {name: found for name, figure in result.figures().items() if (found := collisions(figure))}
+    if shutil.which("pdflatex"):
+        for table in study.page(result._view, result._answer).every(Table):
+            (tmp_path / f"{table.name}.tex").write_text(as_latex(table))
+        assert not overflows(sorted(tmp_path.glob("*.tex")), tmp_path)

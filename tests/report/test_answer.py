@@ -1,0 +1,93 @@
+"""What a report says to use. The intervals have coverage that is known from theory."""
+
+import numpy as np
+import pytest
+from helpers import run
+from scipy import special, stats
+
+import covsim
+from covsim.report import formats
+
+
+def known(x, level, times=1.0):
+    """For the mean of standard normal data. It covers 2 Phi(times z) - 1."""
+    return x.mean() + times * special.ndtri((1 + level) / 2) / np.sqrt(len(x)) * np.array([-1, 1])
+
+
+def with_times(**factors):
+    return {name: covsim.methods.Function(known, times=times) for name, times in factors.items()}
+
+
+def lines(result):
+    return result._answer.sentences
+
+
+def test_the_narrowest_that_holds_is_named_with_its_cost():
+    result = run(method=with_times(wide=1.1, right=1, short=0.8), experiments=5000)
+    (line,) = lines(result)
+    assert line.startswith("Mean: use right; it covers 9")
+    assert "25% wider than short" in line
+    assert result.answer[["use", "holds"]].values.tolist() == [["right", True]]
+    assert result.summary.verdict.tolist() == ["holds", "holds", "misses: both sides"]
+    assert repr(result).endswith(formats.wrapped(line, "  "))
+
+
+def test_it_says_from_which_n_and_what_serves_from_a_larger_one():
+    def late(x, level):
+        return known(x, level, 1 if len(x) > 50 else 0.7)
+
+    def earlier(x, level):
+        return known(x, level, 1.1 if len(x) > 5 else 0.8)
+
+    result = run(method=[late, earlier], n=[4, 16, 64], experiments=4000)
+    (line,) = lines(result)
+    assert "use earlier from n=16" in line
+    assert "At n=4, earlier is nearest" in line
+    assert "From n=64, late holds too, and is 9.1% narrower" in line
+    assert result.answer[["n", "use", "holds"]].values.tolist() == [
+        [4, "earlier", False],
+        [16, "earlier", True],
+        [64, "late", True],
+    ]
+
+
+def test_where_nothing_holds_the_nearest_is_named_and_a_yardstick_never_is():
+    methods = {"ideal": {"use": "oracle"}, "cheat": {"call": known, "yardstick": True}, **with_times(a=0.7, b=0.85)}
+    (line,) = lines(run(method=methods, experiments=3000))
+    assert line.startswith("Mean: no method reaches 95%; b is nearest, at ")
+    assert float(line.split("at ")[1].split()[0]) == pytest.approx(200 * stats.norm.cdf(0.85 * 1.96) - 100, abs=2.2)
+
+
+def test_what_chance_cannot_part_is_named_together():
+    def jittered(x, level, rng):
+        return known(x, level, 1 + 0.05 * rng.normal())
+
+    result = run(method={"a": jittered, **with_times(b=1, c=1.07)}, experiments=5000)
+    assert set(result.answer.use.item().split(" or ")) == {"a", "b"}
+
+
+@pytest.mark.parametrize("limit", [1e6, np.inf])
+def test_an_interval_that_says_nothing_is_not_recommended(limit):
+    result = run(method={"vast": lambda x: (-limit, limit)}, experiments=1000)
+    assert result.summary.verdict.item() == "conservative"
+    assert not result.answer.holds.item()
+    assert "use" not in lines(result)[0]
+
+
+def test_with_too_few_experiments_nothing_is_claimed():
+    assert "is not shown to hold" in lines(run(method="t", experiments=20))[0]
+
+
+def test_a_method_must_hold_in_every_population():
+    result = run(population=["normal", "laplace", "uniform", "lognormal", "exponential"], method="t", experiments=2000)
+    (line,) = lines(result)
+    assert "does not hold 95% in all 5 settings" in line
+    assert result.answer.holds.tolist()[::3] == [True, False]
+
+
+def test_a_large_study_has_a_short_answer():
+    statistics = {"quantile": {"q": np.linspace(0.1, 0.9, 12).round(2).tolist()}}
+    result = run(statistic=statistics, method=["percentile", "basic"], n=[9, 19], level=[0.9, 0.95], experiments=20)
+    assert len(lines(result)) == 10
+    assert lines(result)[-1].startswith("For 15 more questions")
+    assert len(result.answer) == 48
