@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from covsim.bootstrap.evidence import LazyEvidence
-from covsim.contracts import Floats, Mask, Samples, Statistic
+from covsim.contracts import Fit, Floats, Mask, Numbers, Samples, Statistic
 from covsim.schemes import Case
 
 FEW_VALUES = 12  # of a column, up to which each of them may well be missing from a resample
+FEW_ROWS = 30
 
 
 class Trouble(NamedTuple):
@@ -28,7 +29,13 @@ def _groups(samples: Samples) -> list[Mask]:
     return [labels == label for label in np.unique(labels)]
 
 
-def _subsets(sample: Samples) -> list[tuple[Mask, int]]:
+def on_rows(statistic: Statistic, sample: Samples, rows: Numbers) -> Fit:
+    """For each set of rows of one sample."""
+    columns = {name: x[0][rows] for name, x in sample.columns.items()}
+    return statistic.bind(replace(sample[np.zeros(len(rows), dtype=int)], columns=columns))
+
+
+def _subsets(statistic: Statistic, sample: Samples) -> list[tuple[Mask, int]]:
     """Rows to which a resample may be confined, each with the number of such sets that it stands for."""
     n, places = sample.n, np.arange(sample.n)
     columns = [x[0] for name, x in sample.columns.items() if name != sample.design.group]
@@ -40,7 +47,14 @@ def _subsets(sample: Samples) -> list[tuple[Mask, int]]:
             found += [(kept, 1) for value in range(own.max() + 1) for kept in (own == value, own != value)]
         else:
             found += [(np.isin(places, [*firsts[1:], at]), (n + 1) // 2) for at in (own.argmin(), own.argmax())]
+            # A statistic may cut the column at a threshold. A resample keeps to half of the rows only if they are few.
+            cuts = range(n // 2 if n > FEW_ROWS else 2, n) if len(columns) > 1 else ()
+            found += [(kept, 1) for cut in cuts for kept in (own < cut, own > own.max() - cut)]
     found.append((np.isin(places, [*firsts, n - 1]), comb(n, 2)))
+    if sample.design.group is None:  # rows that give nothing by themselves, as true negatives give no F1
+        found.append(
+            (~np.isfinite(on_rows(statistic, sample, places[:, None].repeat(n, axis=1)).estimate).all(axis=1), 1)
+        )
     return list({kept.tobytes(): (kept, count) for kept, count in found}.values())
 
 
@@ -48,7 +62,7 @@ def trouble_of(statistic: Statistic, sample: Samples, needs_se: bool) -> Trouble
     """By the statistic on each of `_subsets`, whose chances are added up."""
     groups = _groups(sample)
     rows, chances = [], []
-    for kept, count in _subsets(sample):
+    for kept, count in _subsets(statistic, sample):
         if all((kept & belongs).any() for belongs in groups):
             drawn = np.arange(sample.n)
             for belongs in groups:
@@ -56,12 +70,13 @@ def trouble_of(statistic: Statistic, sample: Samples, needs_se: bool) -> Trouble
             rows.append(drawn)
             chances.append(count * np.prod([kept[belongs].mean() ** belongs.sum() for belongs in groups]))
     rows.insert(0, np.arange(sample.n))
-    columns = {name: x[0][np.array(rows)] for name, x in sample.columns.items()}
-    fit = statistic.bind(replace(sample[np.zeros(len(rows), dtype=int)], columns=columns))
+    fit = on_rows(statistic, sample, np.array(rows))
     values, rounding = fit.estimate[1:], np.nan_to_num(fit.rounding[0], posinf=0)
     is_undefined = ~np.isfinite(values)
     if needs_se:
-        is_constant = np.all([np.ptp(columns[name], axis=1) == 0 for name in sample.measured], axis=0)[1:, None]
+        is_constant = np.all([np.ptp(fit.samples.columns[name], axis=1) == 0 for name in sample.measured], axis=0)[
+            1:, None
+        ]
         is_undefined |= ~(fit.se[1:] > 1e3 * rounding) if statistic.has_se else is_constant
     lies_beyond = [(sign * (values - fit.estimate[0]) > rounding).any(axis=0) for sign in (-1, 1)]
     has_ties = any(len(np.unique(sample.columns[name])) < sample.n for name in sample.measured)

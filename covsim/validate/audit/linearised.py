@@ -1,19 +1,13 @@
 """The standard errors that formulas give, for any statistic: the jackknife's, and the delta method's."""
 
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from covsim.contracts import Evidence, Floats, Method, Numbers, Outcomes, Question, Samples, Statistic
+from covsim.validate.audit.degenerate import on_rows
 
 COPIES = 16  # of the sample, so that one row more or less is a small step
-
-
-def _on_rows(statistic: Statistic, sample: Samples, rows: Numbers) -> Floats:
-    """[len(rows), K] for each set of rows of one sample."""
-    columns = {name: x[0][rows] for name, x in sample.columns.items()}
-    return statistic.compute(replace(sample[np.zeros(len(rows), dtype=int)], columns=columns))
 
 
 def _each_left_out(size: int, n: int) -> Numbers:
@@ -24,14 +18,16 @@ def _each_left_out(size: int, n: int) -> Numbers:
 
 def _jackknife_se(statistic: Statistic, sample: Samples) -> Floats:
     """[K]"""
-    return np.sqrt((sample.n - 1) * _on_rows(statistic, sample, _each_left_out(sample.n, sample.n)).var(axis=0))
+    return np.sqrt((sample.n - 1) * on_rows(statistic, sample, _each_left_out(sample.n, sample.n)).estimate.var(axis=0))
 
 
 def _delta_se(statistic: Statistic, sample: Samples) -> Floats:
     """[K] from each row's influence, by a central difference."""
     n, size = sample.n, COPIES * sample.n
-    with_one_more = _on_rows(statistic, sample, np.column_stack([np.tile(np.arange(n), (n, COPIES)), np.arange(n)]))
-    with_one_less = _on_rows(statistic, sample, _each_left_out(size, n))
+    with_one_more = on_rows(
+        statistic, sample, np.column_stack([np.tile(np.arange(n), (n, COPIES)), np.arange(n)])
+    ).estimate
+    with_one_less = on_rows(statistic, sample, _each_left_out(size, n)).estimate
     influence = (with_one_more - with_one_less) / (1 / (size + 1) + 1 / (size - 1))
     return np.sqrt((influence**2).sum(axis=0)) / n
 

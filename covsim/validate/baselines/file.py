@@ -93,7 +93,7 @@ def _rows(path: Path, text: list[str], places: range, line_of: Callable[[Key, Ro
     lines: Lines = {}
     rows = csv.DictReader((text[at] + "\n" for at in places), delimiter="\t", restval="")
     try:
-        for row in (row for row in rows if any(row.values())):
+        for row in (row for row in rows if any(str(text).strip() for text in row.values())):
             key = (*(row[name] for name in ROW), *(row.get(name, "") for name in QUESTION))
             if key in lines:
                 raise ValueError

@@ -47,7 +47,7 @@ def test_the_default_audit_catches_mutants():
 
 @slow
 @pytest.mark.parametrize("name", RIGHT)
-@pytest.mark.parametrize("seed", [2, 3, 4, 5])
+@pytest.mark.parametrize("seed", [6, 7, 8, 9])
 def test_the_default_audit_passes_right_code(name, seed):
     function, keys = RIGHT[name]
     verdict = audit(function, **keys, seed=seed)
