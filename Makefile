@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-ci test-slow lint bench reports
+.PHONY: demo test test-ci test-slow lint docs bench reports
 
 demo: $(VENV)/.product
 	$(BIN)/covsim run expenditure
@@ -21,6 +21,12 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy covsim studies
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	rm -rf build/manual
+	mkdir -p build/manual
+	cp -R README.md CHANGELOG.md docs reports build/manual
+	$(BIN)/mkdocs build --quiet
 
 # One core against one core. The two OpenBLAS settings, where a machine has them, slow NumPy down.
 bench: $(VENV)/.dev

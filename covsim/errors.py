@@ -23,11 +23,17 @@ class Unsuitable(Exception):
     """A combination of components that makes no sense. It is skipped, with this reason."""
 
 
+def _letters(name: str) -> str:
+    return name.lower().replace("-", "_").replace(" ", "_")
+
+
 def unknown(what: str, value: object, choices: Iterable[str], fix: str = "") -> InputError:
     """The error for a name that is not among `choices`."""
     valid = sorted(choices)
-    near = get_close_matches(str(value).lower(), valid, n=3, cutoff=0.6)
     parts = [f"Unknown {what} {value!r}."]
+    if same := [name for name in valid if _letters(name) == _letters(str(value)) and name != value]:
+        return InputError(f"{parts[0]} Did you mean {same[0]!r}?")
+    near = get_close_matches(str(value).lower(), valid, n=3, cutoff=0.6)
     if near:
         parts.append(f"Did you mean {' or '.join(map(repr, near))}?")
     if valid:

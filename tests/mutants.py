@@ -84,7 +84,7 @@ def _limits(function, samples):
     for at, x in enumerate(samples.columns[samples.measured[0]]):
         if samples.design.group:
             groups = samples.columns[samples.design.group][at]
-            arguments = (x[groups != groups.min()], x[groups == groups.min()], 0.95)
+            arguments = (x[groups != groups[0]], x[groups == groups[0]], 0.95)
         else:
             arguments = (x, 0.95, B, np.random.default_rng(at))[: function.__code__.co_argcount]
         try:

@@ -1,4 +1,4 @@
-"""Every example in the manual runs, in the order of its page."""
+"""Every example in the manual runs, in the order of its page, and prints what the page says."""
 
 import os
 import re
@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?(?: needs=(\w+))?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = [
     page
-    for page in sorted((ROOT / "docs").glob("*.md"))
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     if re.search("^```(python|bash)", page.read_text(), re.MULTILINE)
 ]
 
@@ -21,18 +21,28 @@ PAGES = [
 @pytest.mark.slow
 @pytest.mark.ci
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_examples_run(page, here, own_measures):
+def test_examples_run(page, here, own_measures, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "110")
+    printed = None
     names, environment = {}, os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, title, needs, code in BLOCK.findall(page.read_text()):
         if title:
             Path(title).write_text(code)
+        elif language == "text" and printed is not None:
+            assert [line for line in code.splitlines() if line not in ("...", *printed.splitlines())] == [], printed
         elif language == "python":
+            capsys.readouterr()
             exec(code, names)
+            printed = capsys.readouterr().out
+            continue
         elif language == "bash" and (not needs or shutil.which(needs)):
             done = subprocess.run(
                 ["bash", "-e", "-c", code], env=environment, capture_output=True, text=True, check=False
             )
             assert done.returncode == 0, done.stdout + done.stderr
+            printed = done.stdout
+            continue
+        printed = None
 
 
 @pytest.mark.parametrize(

@@ -29,13 +29,26 @@ class Evidence(ABC):
     """A batch of experiments, as a method sees it. Each part is computed on first use, and shared by all methods.
 
     The parts from `scheme` on are for a method that `uses_replicates`.
+
+    Attributes
+    ----------
+    fit
+        The statistic on these samples.
+    samples
+        Their columns, each [E, n], with a random stream for each experiment.
+    estimate
+        [E, K] the statistic's value.
+    rounding
+        [E, K] differences in the statistic that are this small are ties.
+    true_se
+        The estimate's true standard error, where the population knows it.
     """
 
-    fit: Fit  # the statistic on these samples
+    fit: Fit
     samples: Samples
-    estimate: Floats  # [E, K]
-    rounding: Floats  # [E, K] differences in the statistic that are this small are ties
-    true_se: float | None  # where the population knows it
+    estimate: Floats
+    rounding: Floats
+    true_se: float | None
 
     @property
     @abstractmethod

@@ -1,7 +1,8 @@
-"""Limits that are moved until each misses as often as it should, in the calibration.
+"""Limits that are moved until neither misses more often than it should, in the calibration.
 
 Each limit's distance from the estimate is stretched by a factor of its own. Moving the nominal tail areas instead
-would stop at the most extreme replicate, which for skewed data is often not far enough.
+would stop at the most extreme replicate, which for skewed data is often not far enough. No limit moves inward: that
+the calibration saw few misses on one side may only show that the sample lacks that tail.
 """
 
 from collections.abc import Sequence
@@ -36,8 +37,8 @@ def _adjusted(row: pd.Series, scores: Scores) -> list[float]:
             continue
         estimate = scores.estimate[:, k]
         factor = stretch_for(outward * -scores.error[:, k], outward * (scores[limit][:, k] - estimate), tail)
-        is_usable = 0 < factor < np.inf and 0 < outward * (row[limit] - row.estimate) < np.inf
-        limits.append(row.estimate + factor * (row[limit] - row.estimate) if is_usable else np.nan)
+        is_usable = factor < np.inf and 0 < outward * (row[limit] - row.estimate) < np.inf
+        limits.append(row.estimate + max(factor, 1) * (row[limit] - row.estimate) if is_usable else np.nan)
     return limits
 
 

@@ -28,7 +28,7 @@ from covsim.own_data.screening import Screening, screen_all
 from covsim.own_data.withholding import without_unsound_limits
 from covsim.populations import File
 from covsim.report import formats, output
-from covsim.report.verdicts import HOLDS, verdicts
+from covsim.report.verdicts import CONSERVATIVE, HOLDS, verdicts
 from covsim.results.disk import claim, set_aside
 from covsim.runner.engines import one_blas_thread
 from covsim.runner.evaluation import Evaluated, evaluate
@@ -136,7 +136,7 @@ def _with_recommendation(table: pd.DataFrame, cells: list[PlannedCell], calibrat
     if calibration:
         ranked = [by_calibration(table, rivals) for rivals in ranked]
         firsts = table.iloc[[rivals[0].place for rivals in ranked]]
-        is_wanted = (firsts.verdict != HOLDS) & firsts.low.notna()
+        is_wanted = ~firsts.verdict.isin([HOLDS, CONSERVATIVE]) & firsts.low.notna()
         if wanted := list(compress(ranked, is_wanted)):
             table = table.join(adjusted_limits(table, wanted, calibration))
     return table.assign(recommended=table.index.isin([rivals[0].place for rivals in ranked]))

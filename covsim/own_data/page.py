@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from covsim.own_data.results import Intervals
+from covsim.own_data.results import Intervals, widths_of
 from covsim.own_data.sentences import advice, columns_of
 from covsim.report import formats, tables
 from covsim.report.blocks import Block, Bullets, Page, Paragraph, Passage, Picture, Table
@@ -30,13 +30,8 @@ COLUMNS = {
     "mean": "Of that limit, over the reruns.",
     "sd": "Of that limit, over the reruns.",
     "screened": "That limit without the flagged replicates.",
-    "adjusted": "That limit, moved away from the estimate until, in the calibration, it misses as often as it should.",
+    "adjusted": "That limit, moved outward until it misses no more often in the calibration than it should.",
 }
-
-
-def _widths(rows: pd.DataFrame) -> pd.Series:
-    """For one side, from the estimate."""
-    return rows.high.where(rows.side != "lower", rows.estimate) - rows.low.where(rows.side != "upper", rows.estimate)
 
 
 def _varying(rows: pd.DataFrame) -> list[str]:
@@ -46,7 +41,7 @@ def _varying(rows: pd.DataFrame) -> list[str]:
 
 def table_of(intervals: Intervals, rows: pd.DataFrame) -> Table:
     """Term by term, with only the labels that differ. Figures have three digits of the interval's width."""
-    widths = _widths(rows)
+    widths = widths_of(rows)
     scales = widths.where((widths > 0) & np.isfinite(widths), rows.estimate).tolist()
 
     def precise(name: str) -> list[str]:

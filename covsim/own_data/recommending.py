@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from covsim.report.verdicts import HOLDS
+from covsim.report.verdicts import CONSERVATIVE, HOLDS
 from covsim.study.cell import PlannedCell
 
 ASKED = ["statistic", "term", "level", "side"]  # each of which has one recommended interval
@@ -30,9 +30,14 @@ def _flaws(row: pd.Series, cell: PlannedCell, is_clustered: bool) -> tuple[bool,
     return bool(np.isnan(ends).any()), cell.is_yardstick, is_blind, not np.isfinite(ends).all(), row.low == row.high
 
 
+def order_for(cell: PlannedCell, is_clustered: bool) -> tuple[str, ...]:
+    """The kinds of method for a cell's statistic, best first."""
+    return (*cell.statistic.best_methods, *(FOR_CLUSTERS if is_clustered else FOR_ROWS))
+
+
 def _in_order(table: pd.DataFrame, rivals: list[Rival]) -> list[Rival]:
     is_clustered = any(one.cell.scheme and one.cell.scheme.for_dependent_rows for one in rivals)
-    order = (*rivals[0].cell.statistic.best_methods, *(FOR_CLUSTERS if is_clustered else FOR_ROWS))
+    order = order_for(rivals[0].cell, is_clustered)
     flaws = {one: _flaws(table.iloc[one.place], one.cell, is_clustered) for one in rivals}
     usable = [one for one in rivals if flaws[one] == min(flaws.values())]
     ranks = {one: order.index(kind) if (kind := one.cell.method.kind) in order else len(order) for one in usable}
@@ -46,9 +51,9 @@ def by_question(table: pd.DataFrame, cells: list[PlannedCell]) -> Iterator[list[
 
 
 def by_calibration(table: pd.DataFrame, rivals: list[Rival]) -> list[Rival]:
-    """Those that hold go first; then those that Monte Carlo error cannot part from the nearest; then the rest."""
+    """Those that hold go first, then conservative ones, then those that chance cannot part from the nearest."""
     rows = table.iloc[[one.place for one in rivals]]
     gaps = (rows.coverage - rows.level).abs().fillna(1).to_numpy()
     is_near = gaps <= gaps.min() + 2 * rows.coverage_mcse.fillna(0).to_numpy()
-    ranks = np.where(rows.verdict == HOLDS, -2, np.where(is_near, -1, gaps))
+    ranks = np.select([rows.verdict == HOLDS, rows.verdict == CONSERVATIVE, is_near], [-3, -2, -1], gaps)
     return [rivals[at] for at in np.argsort(ranks, kind="stable")]

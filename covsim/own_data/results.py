@@ -60,3 +60,8 @@ def rows_of(done: Evaluated, errors: Floats) -> pd.DataFrame:
         "failure": piece["failure"][0] if "failure" in piece else None,
     }
     return pd.DataFrame(columns)
+
+
+def widths_of(rows: pd.DataFrame) -> pd.Series:
+    """For one side, from the estimate."""
+    return rows.high.where(rows.side != "lower", rows.estimate) - rows.low.where(rows.side != "upper", rows.estimate)

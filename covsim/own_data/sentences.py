@@ -6,14 +6,18 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from covsim.own_data.recommending import ASKED
-from covsim.own_data.results import Intervals
+from covsim.contracts import TermBounds
+from covsim.own_data.recommending import ASKED, order_for
+from covsim.own_data.results import Intervals, widths_of
+from covsim.populations.tables import OwnTable
 from covsim.report.numbers import plain
-from covsim.report.verdicts import HOLDS, UNCLEAR
+from covsim.report.verdicts import CONSERVATIVE, HOLDS, UNCLEAR
 from covsim.study.cell import PlannedCell
 from covsim.wording import listed, with_error
 
 MOST = 8  # terms that get words of their own
+FEW_CLUSTERS = 30
+ALLOW_FOR_FEW = ("expanded", "studentized", "predictive")
 STATISTICS = {  # by kind, where its name would not do in a paper
     "sd": "standard deviation",
     "quantile": "{q:g} quantile",
@@ -64,19 +68,37 @@ def _subject(intervals: Intervals, cell: PlannedCell, term: str) -> str:
 def _how(cell: PlannedCell, n: int) -> str:
     method, labels = cell.method, cell.labels
     name = f"{labels.method} {'bootstrap' if method.uses_replicates else 'interval'}"
+    size = f"n = {n:,}" + (f" in {clusters:,} clusters" if (clusters := _clusters(cell)) else "")
     if method.kind == "t" and cell.statistic.uses_groups:
-        return f"Welch's t interval; n = {n:,}"
+        return f"Welch's t interval; {size}"
     parts = [name if method.is_user_code else METHODS.get(method.kind, name)]
     if labels.B:
         scheme = "" if labels.scheme in ("case", None) else f"{labels.scheme} "
         parts[0] += f", {labels.B:,} {scheme}resamples"
-    return "; ".join([*parts, f"n = {n:,}"])
+    return "; ".join([*parts, size])
+
+
+def _possible_range(cell: PlannedCell) -> TermBounds:
+    """Of the statistic. The data's own least and greatest value say nothing of it, unless the user set them."""
+    table = cell.source.population
+    assert isinstance(table, OwnTable)
+    ends = {
+        "low": -math.inf if table.low is None else table.low,
+        "high": math.inf if table.high is None else table.high,
+    }
+    return cell.statistic.bounds(table.model_copy(update=ends))
+
+
+def _clusters(cell: PlannedCell) -> int:
+    """0 if the data have none."""
+    sample = cell.source.samples(range(1))
+    return len(np.unique(sample.columns[sample.design.cluster])) if sample.design.cluster else 0
 
 
 def _figures(row: pd.Series, limits: list[float], cell: PlannedCell) -> tuple[str, str]:
     """The estimate, and the limits within the statistic's range; to three digits of the interval's width."""
     k = list(cell.terms).index(row.term)
-    least, most = np.array(cell.bounds, float)[:, k]  # NaN where there is none
+    least, most = (np.broadcast_to(side, len(cell.terms))[k] for side in _possible_range(cell))
     low, high = float(np.fmax(limits[0], least)), float(np.fmin(limits[1], most))
     width = (high if row.side != "lower" else row.estimate) - (low if row.side != "upper" else row.estimate)
     estimate, lower, upper = plain(
@@ -96,25 +118,38 @@ def sentence(intervals: Intervals, place: int) -> str:
     return f"{_subject(intervals, cell, row.term)} was {estimate} ({limits}; {_how(cell, intervals.n)})."
 
 
+def _caution(intervals: Intervals, place: int, rivals: pd.DataFrame) -> str:
+    """Where even the best of these is known to fall short."""
+    cell = intervals.cells[place]
+    clusters = _clusters(cell)
+    if 0 < clusters < FEW_CLUSTERS and cell.method.uses_replicates and cell.method.kind not in ALLOW_FOR_FEW:
+        return f"With only {clusters} clusters it is likely to cover too little; a t interval of their means is safer."
+    order = [kind for kind in order_for(cell, bool(clusters)) if kind in set(rivals.method)]
+    first = rivals[rivals.method.isin(order[:1])]
+    if len(first) and first.method.iloc[0] != cell.labels.method and np.isinf(widths_of(first)).all():
+        return f"But {order[0]}, the usual choice, has an infinite limit here: the data may be too few for this level."
+    return ""
+
+
 def _why(intervals: Intervals, place: int, rivals: pd.DataFrame) -> str:
-    row = intervals.table.iloc[place]
+    row, cell = intervals.table.iloc[place], intervals.cells[place]
     if "verdict" not in rivals or pd.isna(row.verdict):
-        if rivals.method.nunique() == 1:
-            return ""
-        return (
-            "By covsim's published studies, it is the first choice among these; calibrate=true tries them on your data."
-        )
+        can_calibrate = not (cell.statistic.cluster_column or (cell.scheme and cell.scheme.for_dependent_rows))
+        hint = "; calibrate=true tries them on your data" if can_calibrate else ""
+        return f"By covsim's published studies, it is the best of these{hint}." if rivals.method.nunique() > 1 else ""
     covered = f"{with_error(row.coverage, row.coverage_mcse, 100)}%"
     if row.verdict == HOLDS:
         count = rivals.method[rivals.verdict == HOLDS].nunique()
         among = f" Of the {count} that hold, it is the first choice by covsim's published studies." if count > 1 else ""
         return f"It holds its level in the calibration, covering {covered}.{among}"
+    if row.verdict == CONSERVATIVE:
+        return f"In the calibration none is near its level, and this one errs on the safe side, covering {covered}."
     none = "is shown to hold" if (rivals.verdict == UNCLEAR).any() else "holds"
     return f"No method {none} its level in the calibration. This one is as near as any, covering {covered}."
 
 
 def _adjusted(intervals: Intervals, rivals: pd.DataFrame) -> str:
-    if "low_adjusted" not in rivals or (rivals.verdict == HOLDS).any():
+    if "low_adjusted" not in rivals or rivals.verdict[rivals.recommended].isin([HOLDS, CONSERVATIVE]).any():
         return ""
     for place, row in rivals[rivals.low_adjusted.notna()].iterrows():
         limits = _figures(row, [row.low_adjusted, row.high_adjusted], intervals.cells[place])[1]
@@ -137,7 +172,17 @@ def advice(intervals: Intervals) -> Iterator[tuple[str, str]]:
         )
         first = f"Report {name}{' for ' if varying else ''}{', '.join(varying)}."
         yield (
-            " ".join(filter(None, [first, _why(intervals, place, rivals), _adjusted(intervals, rivals)])),
+            " ".join(
+                filter(
+                    None,
+                    [
+                        first,
+                        _why(intervals, place, rivals),
+                        _caution(intervals, place, rivals),
+                        _adjusted(intervals, rivals),
+                    ],
+                )
+            ),
             sentence(intervals, place),
         )
     if has_limits.sum() > MOST:

@@ -75,8 +75,11 @@ def _least_n(entries: Sequence[Entry], verdict: Callable[[Entry], str], may_be_c
 
 
 def _doubt(verdicts: list[str]) -> str:
-    count = verdicts.count(UNCLEAR)
-    return f" (too close to call in {count:,} of {len(verdicts):,} settings)" if count else ""
+    counts = {"too close to call": verdicts.count(UNCLEAR), "conservative": verdicts.count(CONSERVATIVE)}
+    if len(verdicts) == 1:
+        return " (conservative)" if counts["conservative"] else ""
+    parts = [f"{words} in {count:,}" for words, count in counts.items() if count]
+    return f" ({listed(parts)} of {len(verdicts):,} settings)" if parts else ""
 
 
 def _ratio(rivals: Rivals, one: str, other: str, criterion: Criterion) -> float:
@@ -87,6 +90,15 @@ def _more_by(ratio: float, word: str) -> str:
     return (
         f"{number(ratio, 2)} times as {word}" if ratio >= 2 else f"{number(100 * (ratio - 1), 2)}% {word.rstrip('e')}er"
     )
+
+
+def _held_before(entries: Sequence[Entry], verdict: Callable[[Entry], str]) -> str:
+    """For a method that holds only until n grows, as a biased one does."""
+    for n in reversed(_sizes(entries)[:-1]):
+        for name, own in by_procedure(entry for entry in entries if entry.n == n).items():
+            if all(verdict(entry) == HOLDS for entry in own):
+                return f", though {name} holds at n={n:.0f}"
+    return ""
 
 
 def _nearest(stored: Stored, entries: Sequence[Entry], criterion: Criterion, verdict: Callable[[Entry], str]) -> Advice:
@@ -100,7 +112,8 @@ def _nearest(stored: Stored, entries: Sequence[Entry], criterion: Criterion, ver
     verb = "reach" if is_short else "hold"
     is_open = any(all(verdict(entry) in (HOLDS, UNCLEAR) for entry in some) for some in rivals.values())
     where = f" in {'both' if len(own) == 2 else f'all {len(own):,}'} settings" if len(own) > 1 and not is_short else ""
-    where += f"{' at' if is_open else ', even at'} n={sizes[-1]:.0f}" if len(sizes) > 1 else ""
+    earlier = _held_before(entries, verdict)
+    where += f"{' at' if is_open or earlier else ', even at'} n={sizes[-1]:.0f}" if len(sizes) > 1 else ""
     figure = _percent(own, "coverage" if criterion == "coverage" else "rejection")
     if len(rivals) == 1:
         does_not = "is not shown to" if is_open else "does not"
@@ -111,6 +124,7 @@ def _nearest(stored: Stored, entries: Sequence[Entry], criterion: Criterion, ver
         none = f"no method is shown to {verb}" if is_open else f"no method {'reaches' if is_short else 'holds'}"
         nearest = f"{use[0]} is nearest," if len(use) == 1 else f"{_named(use, 'and')} are nearest, {use[0]}"
         why = f"{none} {aim}{where}; {nearest} at {figure}"
+    why += earlier
     more = "More experiments would tell." if is_open else ""
     return Advice(use, False, "", why, [entry for some in rivals.values() for entry in some], criterion, more)
 
@@ -186,12 +200,12 @@ def _most_power(stored: Stored, rivals: Rivals) -> tuple[list[str], str]:
     return use, f"has {'the most power of those that do, ' if len(rivals) > 1 else 'a power of '}{power}"
 
 
-def for_a_test(stored: Stored, entries: Sequence[Entry]) -> Advice:
-    """Of those that hold their size from the least n, the one with the most power."""
+def for_a_test(stored: Stored, entries: Sequence[Entry], has_size: bool) -> Advice:
+    """Of those that hold their size from the least n, the most powerful. `has_size` if the study has a true null."""
     at_null = [entry for entry in entries if entry.null_is == "true"]
     others = [entry for entry in entries if entry.null_is == "false"]
     if not at_null:
-        return _without_size(stored, entries, others)
+        return _without_size(stored, entries, others, has_size)
     least_n = _least_n(at_null, lambda entry: entry.test_verdict, may_be_conservative=bool(others))
     if not least_n:
         return _nearest(stored, at_null, "size", lambda entry: entry.test_verdict)
@@ -199,12 +213,12 @@ def for_a_test(stored: Stored, entries: Sequence[Entry]) -> Advice:
     holding = by_procedure(entry for entry in _from(at_null, n) if least_n.get(entry.procedure) == n)
     with_power = by_procedure(entry for entry in _from(others, n) if entry.procedure in holding)
     use, power = _most_power(stored, with_power) if with_power else (leaders(stored, holding, "size"), "")
-    why = f"{_subject(use)} holds its size, rejecting {_percent(holding[use[0]], 'rejection')}"
+    why = f"{_subject(use)} keeps within its size, rejecting {_percent(holding[use[0]], 'rejection')}"
     why += _doubt([entry.test_verdict for entry in holding[use[0]]]) + (f", and {power}" if power else "")
     return Advice(use, True, _use(use, n, _sizes(at_null)), why, _from(at_null, n), "size")
 
 
-def _without_size(stored: Stored, entries: Sequence[Entry], others: Sequence[Entry]) -> Advice:
+def _without_size(stored: Stored, entries: Sequence[Entry], others: Sequence[Entry], has_size: bool) -> Advice:
     """Its size may have been judged in other settings, which the verdict on its power then tells."""
     if not others:
         is_inside = all(entry.null_is == "inside" for entry in entries)
@@ -216,6 +230,11 @@ def _without_size(stored: Stored, entries: Sequence[Entry], others: Sequence[Ent
     rivals = fair or by_procedure(others)
     use = leaders(stored, rivals, "power")
     power = _percent(rivals[use[0]], "rejection")
+    if not has_size:
+        most = f"has a power of {power}" if len(rivals) == 1 else f"rejects most, {power}"
+        return Advice(
+            use, False, "", f"no setting has a true null value, so no size is known; {use[0]} {most}", others, "power"
+        )
     if not fair:
         return Advice(use, False, "", f"every test misses its size; {use[0]} rejects most, {power}", others, "power")
     why = f"{_subject(use)} has a power of {power}"
@@ -233,12 +252,12 @@ def for_an_estimate(stored: Stored, entries: Sequence[Entry]) -> Advice:
     use = leaders(stored, rivals, "mse")
     own = rivals[use[0]]
     among = " of those that rarely fail" if sturdy and len(sturdy) < len(every) else ""
-    worst = max(own, key=lambda entry: abs(entry.bias) / (math.sqrt(entry.mse) or 1))
+    worst = max(own, key=lambda entry: abs(entry.bias))
     bias = f"{'a bias' if len(own) == 1 else 'at worst a bias'} of {with_error(worst.bias, worst.bias_mcse)}"
     why = f"{_subject(use)} has {bias}"
     if len(every) > 1:
-        over = f" on average over {len(own):,} settings" if len(own) > 1 else ""
-        why = f"{_subject(use)} has the least mean squared error{among}{over}, with {bias}"
+        over = f"averaged over {len(own):,} settings, " if len(own) > 1 else ""
+        why = f"{over}{_subject(use)} has the least mean squared error{among}, with {bias}"
     if rest := [name for name in rivals if name not in use]:
         second = min(rest, key=lambda name: mean_loss(rivals[name], "mse"))
         why += f"; that of {second} is {_more_by(_ratio(rivals, second, use[0], 'mse'), 'large')}"

@@ -1,6 +1,6 @@
 """A study's answer: a few lines on what the reader must decide, and a row for each setting."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -10,7 +10,6 @@ from covsim.report import advice
 from covsim.report.advice import Advice
 from covsim.report.ranking import Entry, grouped
 from covsim.report.view import View
-from covsim.results.stored import Stored
 from covsim.study.labels import QUESTION, SETTING, phrase
 from covsim.wording import counted
 
@@ -24,13 +23,12 @@ class Purpose(NamedTuple):
     """What a method may be chosen for."""
 
     name: str
-    advise: Callable[[Stored, Sequence[Entry]], Advice]
     asks: list[str]  # the labels, besides the estimand's, that make it another question
 
 
-INTERVAL = Purpose("an interval", advice.for_an_interval, ["level", "side"])
-TEST = Purpose("a test", advice.for_a_test, ["level", "side"])
-ESTIMATE = Purpose("an estimate", advice.for_an_estimate, [])
+INTERVAL = Purpose("an interval", ["level", "side"])
+TEST = Purpose("a test", ["level", "side"])
+ESTIMATE = Purpose("an estimate", [])
 
 
 class Line(NamedTuple):
@@ -75,6 +73,15 @@ class Answer:
         cells = cells.reindex(columns=Entry._fields)
         columns = (cells[name].tolist() for name in cells)
         return {entry.place: entry for entry in map(Entry._make, zip(*columns, strict=True))}
+
+    def _advice(self, purpose: Purpose, entries: Sequence[Entry]) -> Advice:
+        if purpose is TEST:
+            return advice.for_a_test(self.view.stored, entries, self._has_size)
+        return (advice.for_an_interval if purpose is INTERVAL else advice.for_an_estimate)(self.view.stored, entries)
+
+    @cached_property
+    def _has_size(self) -> bool:
+        return bool((self.view.done.null_is == "true").any())
 
     def _serving(self, purpose: Purpose) -> pd.DataFrame:
         cells = self.cells
@@ -121,7 +128,7 @@ class Answer:
         is_brief, has_purposes = len(questions) > FEW_LINES, len({one.purpose.name for one in questions}) > 1
         lines = []
         for purpose, cells, labels in questions:
-            said = purpose.advise(self.view.stored, [self._entries[place] for place in cells.index])
+            said = self._advice(purpose, [self._entries[place] for place in cells.index])
             title = _title({name: labels.get(name) for name in self._telling})
             if has_purposes or not title:
                 title = f"{title}, for {purpose.name}" if title else f"For {purpose.name}"
@@ -153,7 +160,7 @@ class Answer:
         for setting, entries in grouped(self._entries.values(), lambda entry: entry.setting).items():
             purpose = max((INTERVAL, TEST, ESTIMATE), key=lambda one: len(by_purpose[one.name].get(setting, ())))
             if serving := by_purpose[purpose.name].get(setting):
-                said = purpose.advise(self.view.stored, serving)
+                said = self._advice(purpose, serving)
                 places.append(entries[0].place)
                 rows.append((purpose.name.split()[1], " or ".join(said.use), said.holds, said.why))
         has_question = [name for name in self.settings if name not in QUESTION or name in self.view.stored.measured]

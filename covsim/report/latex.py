@@ -32,7 +32,19 @@ _EM_OF = {character: ems for characters, ems in _EMS.items() for character in ch
 Lines = list[str]  # of one cell
 
 
-_TRANSLATION = str.maketrans(_LATEX)
+# pdflatex knows these only as mathematics. An omicron has no name there.
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - "
+    "pi rho varsigma sigma tau upsilon phi chi psi omega"
+)
+_MATH = {chr(0x3B1 + at): name for at, name in enumerate(_GREEK.split()) if name != "-"}
+_MATH |= {
+    letter.upper(): name.title()
+    for letter, name in _MATH.items()
+    if name[:2] in ("ga", "de", "th", "la", "xi", "pi", "si", "ph", "ps", "om")
+}
+_MATH |= {"\u2264": "le", "\u2265": "ge", "\u2260": "ne", "\u2248": "approx", "\u221e": "infty", "\u221a": "surd"}
+_TRANSLATION = str.maketrans(_LATEX | {"\u2212": "$-$"} | {sign: f"$\\{name}$" for sign, name in _MATH.items()})
 
 
 def escaped(text: str) -> str:

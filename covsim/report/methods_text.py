@@ -14,7 +14,8 @@ from covsim.wording import listed, number
 
 MOST_VALUES = 10
 MOST_COMPONENTS = 15
-NOT_PARAMETERS = ("_target_", "call", "inner_se", "truth", "data")
+NOT_PARAMETERS = ("_target_", "call", "inner_se", "truth", "data", "yardstick")
+SIDES = {"two": "two-sided intervals", "lower": "lower limits", "upper": "upper limits"}
 
 
 def _values(values: Iterable[object], name: str = "") -> str:
@@ -60,6 +61,10 @@ def _components(view: View, group: str) -> list[str]:
             if words[1:2].islower() and words.partition(" ")[0] in ("The", "A", "An"):
                 words = words[0].lower() + words[1:]
             defaults = manifest.defaults.get(group, {}).get(name, {})
+            if entry.get("se") == "auto" and group == "method":  # it draws inner resamples only where it must
+                entry = {key: value for key, value in entry.items() if key not in ("se", "inner")} | {
+                    "inner resamples, where there is no analytic se": entry.get("inner")
+                }
             about = "; ".join(filter(None, [words, _parameters({**defaults, **entry})]))
             found[f"{name} ({about})" if about else name] = None
     texts = list(found) or [_values(view.all_cells[group].dropna())]
@@ -114,9 +119,10 @@ def _methods(view: View) -> str:
     text = f"Methods: Each sample was analysed by {listed(_components(view, 'method'))}"
     if view.stored.config.get("estimand"):
         text += f", applied to {listed(_components(view, 'statistic'))}"
-    text += f", at the level {_values(sorted(cells.level.unique().tolist()), 'level')}"
+    levels = sorted(cells.level.unique().tolist())
+    text += f", at the level{'s' if len(levels) > 1 else ''} {_values(levels, 'level')}"
     if set(cells.side) != {"two"}:
-        text += f", for the side {_values(cells.side)}"
+        text += f", with {listed([SIDES[side] for side in cells.side.unique()])}"
     if B := _values(sorted(cells.B.dropna().unique().tolist())):
         schemes = listed(_components(view, "scheme")) if cells.scheme.notna().any() else ""
         text += f". Resampling used B = {B}" + (f" and the scheme {schemes}" if schemes else "")
@@ -141,9 +147,13 @@ def _performance(view: View) -> str:
         parts.append(f"{'Some' if len(drawn) else 'All'} figures are exact, by enumeration of the samples")
     if cells.failed.any():
         share = number(100 * (cells.failed / cells.experiments).max(), 2)
-        parts.append(
-            f"A method failed in up to {share}% of the experiments; those count as misses, and as no rejection"
-        )
+        counted_as = {
+            "coverage": "count as misses",
+            "rejection": "reject nothing",
+            "bias": "are left out of the other measures",
+        }
+        how = listed([words for name, words in counted_as.items() if cells[name].notna().any()])
+        parts.append(f"A method failed in up to {share}% of the experiments" + (f", which {how}" if how else ""))
     return ". ".join(parts) + "."
 
 

@@ -47,7 +47,7 @@ def with_errors(values: Sequence[float], errors: Sequence[float], scales: Sequen
     ]
     needs = [_decimals_for(error) for value, error in pairs if error and math.isfinite(value)]
     if not needs:
-        return plain(values, scales=scales)
+        return plain(values) if scales is None else plain(values, 3, scales)
     sizes = (
         abs(size) for size, (_, error) in zip(values if scales is None else scales, pairs, strict=True) if not error
     )

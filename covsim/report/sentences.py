@@ -56,7 +56,7 @@ def _about_estimators(view: View) -> list[str]:
     for name, own in _by_procedure(view):
         line = f"{name} shows no bias beyond Monte Carlo error and a tenth of its se."
         if len(some := own[is_biased[own.index]]):
-            line = f"{name} is biased{_where(view, some, own)}: {_at_worst(view, some, bias.fillna(0), 'bias')}."
+            line = f"{name} is biased{_where(view, some, own)}: {_at_worst(view, some, cells.bias.abs(), 'bias')}."
         if len(some := own[is_se_off[own.index]]):
             line += (
                 f" Its se is off{_where(view, some, own)}: {_at_worst(view, some, se_error, 'model_se_error', 100)}."

@@ -77,8 +77,11 @@ def _answer(view: View, answer: Answer) -> list[Block]:
         f"The level is {level}." if level else "",
         "At the largest B." if view.compares_B else "",
     ]
+    has_errors = any(re.search(r"\d \(\d", line) for line in answer.sentences)
     said: list[Block] = (
-        [Bullets(answer.sentences), Paragraph(" ".join(filter(None, [*about, BRACKETS])))] if answer.lines else []
+        [Bullets(answer.sentences), Paragraph(" ".join(filter(None, [*about, BRACKETS if has_errors else ""])))]
+        if answer.lines
+        else []
     )
     by_setting = tables.answers(view, answer.table) if len(answer.table) > len(answer.lines) else None
     return _present(*unfinished(view), *said, *answer_pictures(answer), *map(Paragraph, view.stored.notes), by_setting)

@@ -25,7 +25,7 @@ Means = Sequence[Floats] | Floats  # one array for each feature
 
 @dataclass(frozen=True)
 class Frame:
-    """What the features were measured against: for each input, its [E, 1] centre and rounding error."""
+    """What the features were measured against: `centres` and `roundings` have an [E, 1] array for each input."""
 
     centres: list[Floats]
     roundings: list[Floats]

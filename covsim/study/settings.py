@@ -1,5 +1,6 @@
 """The keys of a study other than its components, with their defaults and limits."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, Self
 
@@ -24,6 +25,8 @@ def _plain(value: object) -> object:
 def _number(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("it must be a number")
+    if isinstance(value, str) and re.fullmatch(r"\d+\.?\d*%", value):
+        raise ValueError(f"for {value} write {float(value[:-1]) / 100:g}")
     try:
         return float(value) if isinstance(value, str) else _plain(value)
     except ValueError:

@@ -103,3 +103,28 @@ def test_a_plan_draws_nothing_and_so_does_not_wait_for_matplotlib():
     done = subprocess.run([sys.executable, "-X", "importtime", "-m", "covsim", *words], capture_output=True, check=True)
     assert b"pandas" in done.stderr
     assert b"matplotlib" not in done.stderr
+
+
+@pytest.mark.parametrize("words", [["--n", "25"], ["--n=25"], ["-n", "25"]])
+def test_an_option_is_taken_as_other_programs_write_it(words, covsim):
+    status, shown, _ = covsim("plan", "--population", "normal", "statistic=mean", "method=t", *words)
+    assert status == 0
+    assert "n: [25]" in shown
+
+
+@pytest.mark.parametrize(
+    ("word", "advice"),
+    [
+        ("level=95", "write 0.95"),
+        ("level=95%", "write 0.95"),
+        ("method=BCa", "Did you mean 'bca'?"),
+        ("b=99", "Did you mean 'B'?"),
+        ("--resume", "resume=true"),
+    ],
+)
+def test_a_usual_slip_is_told_what_to_type(word, advice, covsim):
+    status, _, said = covsim(
+        "plan", "population=normal", "statistic=mean", "n=25", word, *(["method=t"] if "BCa" not in word else [])
+    )
+    assert status == 2
+    assert advice in said

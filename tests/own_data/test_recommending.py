@@ -47,6 +47,29 @@ def test_a_sentence_keeps_to_the_possible_range():
     assert "CI 0.000 to 0.146, cut off at the possible range" in " ".join(str(analysis).split())
 
 
+def test_a_sentence_does_not_take_the_datas_range_for_the_possible_one():
+    assert "CI 1.7 to 33.1;" in " ".join(str(analyse([12.5, 8.25, 31, 17.75], method="t")).split())
+    assert "CI 5.0 to 33.1, cut" in " ".join(str(analyse([12.5, 8.25, 31, 17.75], method="t", low=5)).split())
+
+
+def test_one_event_gets_safe_limits_and_no_limit_moves_inward():
+    rare = np.arange(25) < 1
+    assert recommended(analyse(rare, statistic="proportion", calibrate=True)).high.item() > 0.19
+    row = analyse(rare, statistic="proportion", method="wilson", calibrate=True).table.iloc[0]
+    assert row.low_adjusted <= row.low < row.high <= row.high_adjusted
+
+
+def test_few_clusters_and_too_few_rows_are_warned_of(rng):
+    trial = {"y": rng.normal(size=96), "site": np.arange(96) // 12, "arm": np.arange(96) // 48}
+    text = " ".join(str(analyse(trial, column="y", group="arm", cluster="site", statistic="mean_difference")).split())
+    assert "With only 8 clusters" in text
+    assert "n = 96 in 8 clusters" in text
+    assert "calibrate" not in text
+    assert "too few for this level" in " ".join(
+        str(analyse(trial["y"][:40], statistic={"quantile": {"q": 0.95}})).split()
+    )
+
+
 def test_the_calibration_overrules_the_usual_order(rng):
     def short(x, level):
         return stats.norm.interval(level, x.mean(), 0.6 * stats.sem(x))
@@ -61,7 +84,7 @@ def test_the_calibration_overrules_the_usual_order(rng):
 
 def test_adjusted_limits_against_normal_theory(rng):
     def lopsided(estimate, se):
-        return estimate - 0.5 * se, estimate + 3.5 * se
+        return estimate - 0.5 * se, estimate + 1.5 * se
 
     x = stats.norm.ppf((np.arange(200) + 0.5) / 200)
     row = analyse(x, method=lopsided, calibrate=True, experiments=20_000).table.iloc[0]

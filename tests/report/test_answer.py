@@ -91,3 +91,14 @@ def test_a_large_study_has_a_short_answer():
     assert len(lines(result)) == 10
     assert lines(result)[-1].startswith("For 15 more questions")
     assert len(result.answer) == 48
+
+
+def test_a_method_that_holds_only_while_n_is_small_is_said_to():
+    result = run(method={"biased": lambda x, level: known(x, level) + 0.05}, n=[4, 900], experiments=3000)
+    assert "at n=900: it covers" in lines(result)[0]
+    assert "though biased holds at n=4" in lines(result)[0]
+
+
+def test_no_test_is_recommended_without_its_size():
+    result = run(population={"normal": {"mean": 0.5}}, method=with_times(bold=0.5, right=1), null_value=0)
+    assert "no size is known; bold rejects most" in lines(result)[-1]

@@ -25,7 +25,12 @@ def table(rng, rows, labels, numbers, letters):
 def test_a_table_of_any_shape_fits_and_keeps_every_number(options, rng, tmp_path):
     shapes = [(3, 0, 2), (35, 0, 5), (300, 1, 3), (8, 7, 20), (70, 3, 9), (5, 1, 40)]
     files = []
-    for letters in ("abcdefghijklmnopqrstuvwxyz_=(),", "MWmw", "%&#$<>|~^\\{}[*-@+"):
+    for letters in (
+        "abcdefghijklmnopqrstuvwxyz_=(),",
+        "MWmw",
+        "\u03b2\u0394\u03c9\u2264\u00e9\u2212",
+        "%&#$<>|~^\\{}[*-@+",
+    ):
         for shape in shapes:
             one = table(rng, *shape, letters)
             files.append(tmp_path / f"{len(files)}.tex")

@@ -4,6 +4,7 @@ import csv
 import re
 import shutil
 from html import unescape
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -230,6 +231,8 @@ def test_on_a_narrow_screen_labels_stay_in_view_and_the_rest_is_signed(width, al
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate("[...document.images].every(image => image.getBoundingClientRect().right <= innerWidth)")
     assert page.locator("#results .hint").is_visible()
+    boxes = [head.bounding_box() for head in page.locator("#results thead th:visible").all()]
+    assert all(one["x"] + one["width"] <= other["x"] + 1 for one, other in pairwise(boxes))
     page.evaluate("document.querySelector('#results .scroll').scrollLeft = 9999")
     cells = page.locator("#results tbody tr:first-child > :visible").all()
     in_view = " ".join(cell.inner_text() for cell in cells if 0 <= cell.bounding_box()["x"] < width / 2)

@@ -39,7 +39,7 @@ def test_verdicts_on_size_and_on_power_that_is_not_earned(of_tests):
     ]
     assert of_tests.summary.verdict.tolist() == tables.tests(of_tests._view).columns["verdict"]
     assert of_tests.answer.use.tolist() == ["right", "right"]
-    assert "use right; it holds its size" in repr(of_tests)
+    assert "use right; it keeps within its size" in repr(of_tests)
 
 
 def test_without_a_null_value_nothing_is_called_size():
@@ -54,7 +54,9 @@ def test_what_is_said_of_estimators(of_estimators):
     assert "is biased in all 2 settings" in shifted
     assert "Its se is off in all 2 settings" in shifted
     assert "no bias" in first
-    assert "For an estimate: use mean; it has the least mean squared error" in repr(of_estimators)
+    assert "For an estimate: use mean; averaged over 2 settings, it has the least mean squared error" in repr(
+        of_estimators
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from covsim.results.inference import Z95
 
 WIDTH = 6.0  # inches, for half of a screen
 MOST_ROWS = 12
-_LABELS = {"coverage": "coverage (%)", "size": "size (%)", "power": "power (%)", "mse": "mse over the least"}
+_LABELS = {"coverage": "coverage (%)", "size": "size (%)", "power": "power (%)", "mse": "relative mse"}
 
 
 def answer_pictures(answer: Answer) -> Iterator[Picture]:
@@ -65,8 +65,7 @@ def _marks(entries: Sequence[Entry], criterion: Criterion, least: dict[str, floa
 
 def _draw_line(panel: Axes, line: Line, rows: list[str]) -> None:
     said = line.advice
-    by_setting = grouped(said.rests_on, lambda entry: entry.setting)
-    least = {setting: min(entry.mse for entry in some) for setting, some in by_setting.items()}
+    least = {entry.setting: entry.mse for entry in said.rests_on if entry.procedure == said.use[0]}
     by_procedure = grouped((entry for entry in said.rests_on if entry.procedure in rows), lambda entry: entry.procedure)
     marks = {name: _marks(own, said.criterion, least) for name, own in by_procedure.items()}
     level = said.rests_on[0].level

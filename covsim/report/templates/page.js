@@ -25,6 +25,7 @@ function termsOf(query) {
   const words = query.toLowerCase().replace(/\s*=\s*/g, "=").replace(/(?<![\d.,])(\d{1,3}),(000|999)\b/g, "$1$2").split(/[\s,;]+/).filter(Boolean);
   let name = "";
   return words.map(word => {
+    if (/^level=0?\.\d+$/.test(word)) return "level=" + Number((100 * word.slice(6)).toPrecision(10));
     if (word.includes("=")) name = word.slice(0, word.lastIndexOf("=") + 1);
     else if (isNaN(word)) name = "";
     else return name + word;  // as the 64 of n=32,64
@@ -103,7 +104,7 @@ for (const holder of document.querySelectorAll(".table")) {
     sortsBy(holder.querySelector("thead .key"), keyOf);
   }
   function holdLabels() {
-    const edges = heads.map(head => head.offsetLeft);
+    const edges = heads.map(head => head.getBoundingClientRect().left - heads[0].getBoundingClientRect().left);
     for (const row of [heads[0].parentNode, ...rows]) {
       [...row.cells].filter(cell => !cell.matches(".key")).slice(0, labels).forEach((cell, at) => {
         cell.classList.add("label");

@@ -11,7 +11,7 @@ from covsim.contracts import Floats, Mask
 from covsim.results.inference import mcnemar
 from covsim.validate.baselines.lines import Line
 from covsim.validate.baselines.traces import EVENTS, Trace
-from covsim.wording import counted, number
+from covsim.wording import counted
 
 ROUNDING = 1e-5  # in a block's mean; an optimiser's last digits may differ by that between machines
 NAMES = {"low": "lower limit", "high": "upper limit", "p": "p-value"}
@@ -73,10 +73,9 @@ class Pairing:
                 yield f"{counted(gained, 'experiment')} newly {event.replace('_', ' ')}, and {lost:,} no longer"
         for name, moves in self.moves.items():
             if len(moves) and not np.isnan(moves).any() and (self.is_settled or _signed_rank_p(moves) <= alpha):
-                was = self.old.blocks[name]
-                mean = moves.sum() / len(was.means) * was.scale
-                is_one_way = abs(np.sign(moves).mean()) > 0.5
-                how = f"{'rose' if mean > 0 else 'fell'} by about {number(abs(mean), 1)}" if is_one_way else "moved"
+                # An experiment that has failed stands at a value of its own, which would pass for a rise.
+                is_one_way = abs(np.sign(moves).mean()) > 0.5 and not any(self.events["failed"])
+                how = ("rose" if np.sign(moves).mean() > 0 else "fell") if is_one_way else "moved"
                 yield f"the {NAMES.get(name, name)} {how}"
 
 
