@@ -25,8 +25,8 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	rm -rf build/manual
 	mkdir -p build/manual
-	cp -R README.md CHANGELOG.md docs reports build/manual
-	$(BIN)/mkdocs build --quiet
+	cp -R README.md CHANGELOG.md docs reports studies build/manual
+	$(BIN)/zensical build --strict --clean
 
 # One core against one core. The two OpenBLAS settings, where a machine has them, slow NumPy down.
 bench: $(VENV)/.dev

@@ -1,10 +1,8 @@
 site_name: covsim
 docs_dir: build/manual  # `make docs` lays the README, the manual and the reports out there as they are here
 site_dir: build/site
-strict: true
 use_directory_urls: false  # so that it can be read from the disk
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
 validation:
@@ -56,4 +54,6 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
+            # A component's parameters are its fields, which its signature does not show.
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             filters: ["!^_"]
