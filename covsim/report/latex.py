@@ -1,12 +1,16 @@
 """Tables as LaTeX that fits a page with margins of 1 in, and needs booktabs alone.
 
-A table that is too wide is set smaller, then has its text wrapped, and then is cut into parts that repeat its labels.
-One that is too long is cut too, so that the page can break between its parts.
+A table that is too wide is set smaller and has its text wrapped. If that is not enough, its outer labels become
+headings between the rows, and it is cut into parts that repeat the other labels. One that is too long is cut too, so
+that the page can break between its parts.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import groupby
+
+import numpy as np
 
 from covsim.report.blocks import Table
 from covsim.report.formats import one_line
@@ -27,7 +31,13 @@ WIDTH = 450
 USUAL_EM, USUAL_GAP, USUAL_LINES = 12, 12, 36  # in the largest of the standard classes
 SMALL_EM, SMALL_GAP, SMALL_LINES = 8.5, 7, 56  # the 8 pt face is wider than its size
 SMALL = r"\fontsize{8}{10}\selectfont\setlength{\tabcolsep}{3.5pt}"
-_EMS = {" ijl.,:;'!|[]": 0.34, "ftrsI()-": 0.45, 'abcdeghknopquvxyz0123456789_/*$?"': 0.56, "mMW%#&@": 1.03}
+_EMS = {
+    "il.,:;'!|[]": 0.29,
+    " fjtrsI()-": 0.4,
+    'aceogz0123456789/*$?"': 0.505,
+    "bdhknpquvxy_": 0.56,
+    "mMW%#&@": 1.03,
+}
 _EM_OF = {character: ems for characters, ems in _EMS.items() for character in characters}
 Lines = list[str]  # of one cell
 
@@ -96,26 +106,38 @@ def _width(columns: Sequence[_Column], em: float = SMALL_EM, gap: float = SMALL_
     return sum(column.ems * em + gap for column in columns)
 
 
-def _side_by_side(columns: list[_Column], labels: int) -> list[list[_Column]]:
-    """The parts of a table in the small face, each of which fits."""
-    for ems in (45, 35, 28, 22, 17, 13):
-        if _width(columns) > WIDTH:
-            for column in columns:
-                column.narrow_to(ems)
+def _narrowed(columns: list[_Column]) -> bool:
+    """No more than need be; and whether they then fit."""
+    for ems in (np.inf, 45, 35, 28, 22, 17, 13):
+        for column in columns:
+            column.narrow_to(ems)
+        if _width(columns) <= WIDTH:
+            return True
+    return False
+
+
+def _side_by_side(columns: list[_Column], labels: int) -> tuple[list[_Column], list[list[_Column]]]:
+    """For the small face: the labels that become headings, and the parts, each of which fits."""
     if _width(columns) <= WIDTH:
-        return [columns]
-    keys, others = columns[:labels], columns[labels:]
-    room = WIDTH - max((_width([column]) for column in others), default=0)
-    for ems in (10, 8, 6, 4, 3):
-        if _width(keys) > min(room, 0.6 * WIDTH):
-            for column in keys:
-                column.ems = min(column.ems, ems)
-    parts = [keys]
-    for column in others:
-        if _width([*parts[-1], column]) > WIDTH and len(parts[-1]) > labels:
-            parts.append(keys)
-        parts[-1] = [*parts[-1], column]
-    return parts
+        return [], [columns]
+    outer = 0
+    while not _narrowed(columns[outer:]) and outer < labels - 1:
+        headings = groupby(zip(*(column.texts[1:] for column in columns[: outer + 1]), strict=True))
+        if 2 * len(list(headings)) > len(columns[0].texts) and _width(columns[outer:labels]) < WIDTH / 2:
+            break  # nearly every row would get a heading of its own
+        outer += 1
+    keys, others = columns[outer:labels], columns[labels:]
+    count = next(
+        count
+        for count in range(1, len(others) + 2)
+        if all(_width([*keys, *part]) <= WIDTH for part in _cut(others, count))
+    )
+    return columns[:outer], [[*keys, *part] for part in _cut(others, count)]
+
+
+def _cut(columns: list[_Column], count: int) -> list[list[_Column]]:
+    """Into so many parts of about as many columns."""
+    return [[columns[at] for at in places] for places in np.array_split(np.arange(len(columns)), count)]
 
 
 def _row(columns: Sequence[_Column], at: int) -> tuple[str, int]:
@@ -129,16 +151,25 @@ def _row(columns: Sequence[_Column], at: int) -> tuple[str, int]:
     return " & ".join(cells) + r" \\", height
 
 
-def _tabulars(columns: Sequence[_Column], most_lines: int) -> Iterator[str]:
+def _heading(outer: Sequence[_Column], at: int, span: int) -> list[str]:
+    """The rows that stand for those labels."""
+    named = (f"{one.texts[0]}={one.texts[at]}" if one.is_numeric else one.texts[at] for one in outer if one.texts[at])
+    lines = _wrapped(", ".join(named), 0.85 * WIDTH / SMALL_EM) if outer else []
+    return [rf"\multicolumn{{{span}}}{{l}}{{\textit{{{escaped(line)}}}}} \\" for line in lines]
+
+
+def _tabulars(columns: Sequence[_Column], most_lines: int, outer: Sequence[_Column] = ()) -> Iterator[str]:
     head, of_head = _row(columns, 0)
     parts: list[list[str]] = [[]]
-    used = of_head
-    for row, height in (_row(columns, at) for at in range(1, len(columns[0].texts))):
-        if used + height > most_lines and parts[-1]:
+    used, last = of_head, list[str]()
+    for at in range(1, len(columns[0].texts)):
+        (row, height), heading = _row(columns, at), _heading(outer, at, len(columns))
+        if used + height + len(heading) > most_lines and parts[-1]:
             parts.append([])
-            used = of_head
-        parts[-1].append(row)
-        used += height
+            used, last = of_head, []
+        new = heading if heading != last else []
+        parts[-1] += [*new, row]
+        used, last = used + height + len(new), heading
     alignment = "".join("r" if column.is_numeric else "l" for column in columns)
     for rows in parts:
         top = [rf"\noindent\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"]
@@ -150,7 +181,8 @@ def as_latex(table: Table) -> str:
     columns = [_Column(name, cells, name in table.numeric) for name, cells in table.columns.items()]
     if _width(columns, USUAL_EM, USUAL_GAP) <= WIDTH and len(columns[0].texts) <= USUAL_LINES:
         return f"% {one_line(table.caption)}\n{next(_tabulars(columns, USUAL_LINES))}\n"
-    parts = [one for some in _side_by_side(columns, table.labels) for one in _tabulars(some, SMALL_LINES)]
+    outer, sides = _side_by_side(columns, table.labels)
+    parts = [one for some in sides for one in _tabulars(some, SMALL_LINES, outer)]
     comments = [f"% {one_line(table.caption)}"]
     if len(parts) > 1:
         comments.append(f"% It has {len(parts)} parts, between which a page may break; so input it outside any float.")

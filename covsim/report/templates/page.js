@@ -125,7 +125,7 @@ for (const holder of document.querySelectorAll(".table")) {
       scroll.scrollLeft = 0;
       if (scroll.scrollWidth <= scroll.clientWidth) return;
       if (labels) holdLabels();
-      holder.classList.add("wide");
+      holder.classList.toggle("wide", scroll.scrollWidth > scroll.clientWidth);
     });
   }).observe(holder);
 }
