@@ -77,10 +77,11 @@ def test_each_stored_piece_keeps_its_versions(monkeypatch):
 
 def test_the_replay_command_that_is_printed_works():
     Path("mine.py").write_text("def mine(sample):\n    return (0, 1) if sample[0] < 1 else 1 / 0\n")
-    line = str(run(method="mine:mine", out="my out")).splitlines()[-1]
+    (line,) = (line for line in str(run(method="mine:mine", out="my out")).splitlines() if "replay" in line)
     assert "ZeroDivisionError" in command(*shlex.split(line)[1:]).stdout
     result = run(method=lambda sample: (0, 1) if sample[0] < 1 else 1 / 0)
-    assert "ZeroDivisionError" in eval(str(result).splitlines()[-1], {"result": result}).traceback
+    (line,) = (line for line in str(result).splitlines() if "replay" in line)
+    assert "ZeroDivisionError" in eval(line, {"result": result}).traceback
 
 
 def test_a_study_in_format_1_is_extended(computed):
