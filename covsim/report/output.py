@@ -14,7 +14,8 @@ from covsim.report.rendering import image_files
 from covsim.results.disk import write_atomically
 
 HTML_ROWS = 5000
-ALL_HTML_ROWS, FEWER_HTML_ROWS = 16_000, 2000  # beyond the first in all its tables, a page has the second in each
+ALL_HTML_ROWS = 7000  # once the tables of a page have had so many, each further one has the least
+LEAST_HTML_ROWS = 500
 MARKDOWN_ROWS = 150
 
 
@@ -51,7 +52,10 @@ def _titles(page: Page) -> dict[int, str]:
 def as_html(page: Page, files: Mapping[str, Mapping[str, bytes]], template: str = "page.html") -> str:
     """One file. The `files` of its blocks, by folder and name, are inside it; a block without any has no number."""
     titles = _titles(page)
-    rows = sum(table.length for table in page.every(Table))
+    room, most_rows = ALL_HTML_ROWS, {}
+    for table in page.every(Table):
+        most_rows[id(table)] = min(HTML_ROWS, max(room, LEAST_HTML_ROWS))
+        room -= min(table.length, most_rows[id(table)])
 
     def shown(block: Block) -> _Shown:
         folder = files.get("figures" if isinstance(block, Picture) else "tables", {})
@@ -60,7 +64,7 @@ def as_html(page: Page, files: Mapping[str, Mapping[str, bytes]], template: str 
         image = downloads.address_of(own[f"{name}.png"], "image/png") if isinstance(block, Picture) else ""
         title = titles.get(id(block), "") if own else ""
         if isinstance(block, Table):
-            block = block.head(HTML_ROWS if rows <= ALL_HTML_ROWS else FEWER_HTML_ROWS, "its CSV file")
+            block = block.head(most_rows[id(block)], "its CSV file")
         return _Shown(type(block).__name__, block, title, downloads.links_to(own), image)
 
     sections = {name: [shown(block) for block in blocks] for name, blocks in page.sections.items()}

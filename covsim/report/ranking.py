@@ -101,5 +101,16 @@ def leaders(stored: Stored, rivals: dict[str, list[Entry]], criterion: Criterion
         error = math.hypot(*(_error_of_gap(stored, *pair, criterion, is_paired) for pair in pairs)) / count
         return losses[name] - losses[best] > z * error + 1e-9
 
-    tied = (name for name in others if not is_worse(name, is_paired=False))
-    return [best, *(name for name in tied if count > MOST_SETTINGS_PAIRED or not is_worse(name, is_paired=True))]
+    def is_too_slight(name: str) -> bool:
+        """Shares that differ in fewer than about z^2 experiments are tied however those fall, so none need be read."""
+        cell = stored.rows[rivals[name][0].row][0]
+        is_share = criterion not in ("width", "mse") and count == 1 and not cell.is_exact
+        gap = losses[name] - losses[best]
+        return is_share and gap * cell.experiments <= z**2 * (1 - gap)
+
+    def is_tied(name: str) -> bool:
+        if is_worse(name, is_paired=False):
+            return False
+        return count > MOST_SETTINGS_PAIRED or is_too_slight(name) or not is_worse(name, is_paired=True)
+
+    return [best, *filter(is_tied, others)]
