@@ -75,7 +75,7 @@ def test_3_a_cell_depends_on_nothing_but_itself_and_the_seed():
         "population == 'other name' and statistic == 'median' and method == "
         "'bca' and n == 15 and B == 120 and level == 0.95"
     )
-    assert_same_summary(same.assign(population="lognormal"), alone.summary)
+    assert_same_summary(same.assign(population="lognormal").drop(columns="verdict"), alone.measured)
     longer = run(population="lognormal", statistic="median", method="bca", n=15, B=120, experiments=1500).experiments
     assert_same_summary(longer.head(700), alone.experiments)
     assert run(seed=2).summary.width[0] != run().summary.width[0]

@@ -265,4 +265,10 @@ def for_an_estimate(stored: Stored, entries: Sequence[Entry]) -> Advice:
         "" if sturdy else f"; but it fails in up to {100 * max(entry.failed for entry in own):.0f}% of the experiments"
     )
     rests_on = [entry for some in every.values() for entry in some]
-    return Advice(use, bool(sturdy), f"use {_named(use, 'or')}", why, rests_on, "mse")
+    frail = [name for name in every if name not in sturdy]
+    more = (
+        f"For {_named(frail, 'and')}, over 1% of the experiments failed, which these figures leave out."
+        if frail
+        else ""
+    )
+    return Advice(use, bool(sturdy), f"use {_named(use, 'or')}", why, rests_on, "mse", more)
