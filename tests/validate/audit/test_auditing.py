@@ -72,9 +72,7 @@ def test_right_code_of_each_kind_passes(name):
     function, keys = RIGHT[name]
     verdict = audit(function, **keys)
     assert verdict.passed, verdict
-    assert ("scale" in verdict.checked) == (
-        name not in ("f1 of labels", "f1 by the delta method", "scipy ttest_1samp", "permutation")
-    )
+    assert ("scale" in verdict.checked) == (name not in ("f1 of labels", "f1 by the delta method", "scipy ttest_1samp"))
 
 
 @slow
