@@ -23,7 +23,6 @@ from covsim.results.scores import Scores
 from covsim.results.store import Store
 from covsim.runner.driver import Driver
 from covsim.runner.engines import LocalEngine
-from covsim.runner.piece import Piece
 from covsim.runner.runner import Runner
 from covsim.study.building import build
 from covsim.study.calls import calls_of
@@ -189,7 +188,7 @@ class _Test:
                 return _seen(scores, 0)
 
     def _scores(self, cell: PlannedCell, count: int) -> Scores:
-        scores = Scores(Piece.join(list(self.store.blocks(cell.key, count))), cell)
+        scores = Scores(self.store.whole(cell.key, count), cell)
         scores.require_limits("assert_coverage")
         if not cell.has_truth:
             raise InputError(f"The truth is not known for {cell.labels.population}. Give it as `truth`.")

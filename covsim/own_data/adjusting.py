@@ -14,7 +14,6 @@ from covsim.api.result import Result
 from covsim.contracts import Floats
 from covsim.own_data.recommending import Rival
 from covsim.results.scores import Scores
-from covsim.runner.piece import Piece
 
 OUTWARD = {"low": -1, "high": 1}
 OPEN_FOR = {"low": "upper", "high": "lower"}  # the side for which that limit is infinite
@@ -50,7 +49,7 @@ def adjusted_limits(table: pd.DataFrame, wanted: Sequence[list[Rival]], calibrat
     for rivals in wanted:
         for place, cell in ((one.place, cells[one.cell.labels]) for one in rivals if one.cell.labels in cells):
             if cell.key not in scores:
-                scores[cell.key] = Scores(Piece.join(list(calibration.store.blocks(cell.key, cell.experiments))), cell)
+                scores[cell.key] = Scores(calibration.store.whole(cell.key, cell.experiments), cell)
             if not np.isnan(limits := _adjusted(table.iloc[place], scores[cell.key])).any():
                 found[place] = limits
                 break

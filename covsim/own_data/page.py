@@ -64,7 +64,7 @@ def table_of(intervals: Intervals, rows: pd.DataFrame) -> Table:
     fixed = phrase(
         {name: rows[name].dropna().iloc[0] for name in LABELS if rows[name].nunique() == 1} | {"n": intervals.n}
     )
-    read = list(dict.fromkeys(name for cell in dict.fromkeys(intervals.cells) for name in columns_of(intervals, cell)))
+    read = list(dict.fromkeys(name for cell in dict.fromkeys(intervals.cells) for name in columns_of(cell)))
     of = f" of {listed(shortened(read, 6))}," if intervals.has_names else ""
     caption = f"Intervals{of} for {fixed}. In brackets, each limit's Monte Carlo error."
     rows = rows.assign(place=rows.groupby(["statistic", "term"], sort=False).ngroup())

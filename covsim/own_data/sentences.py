@@ -46,7 +46,7 @@ METHODS = {  # likewise
 }
 
 
-def columns_of(intervals: Intervals, cell: PlannedCell) -> list[str]:
+def columns_of(cell: PlannedCell) -> list[str]:
     """Those of the data that a cell's statistic reads, under the user's own names."""
     read = cell.statistic.estimand.columns or cell.source.samples(range(1)).measured
     renamed = getattr(cell.source.population, "column", None)
@@ -58,7 +58,7 @@ def _subject(intervals: Intervals, cell: PlannedCell, term: str) -> str:
     name = cell.labels.statistic if statistic.is_user_code else statistic.kind.replace("_", " ")
     if statistic.kind in STATISTICS:
         name = STATISTICS[statistic.kind].format_map(vars(statistic))
-    columns = columns_of(intervals, cell)
+    columns = columns_of(cell)
     if len(cell.terms) > 1:
         return f"The estimate of {term} ({name}, {getattr(statistic, 'formula', None) or listed(columns[:6])})"
     text = f"The {name}" + (f" of {listed(columns[:6])}" if intervals.has_names else "")
@@ -71,11 +71,11 @@ def _how(cell: PlannedCell, n: int) -> str:
     size = f"n = {n:,}" + (f" in {clusters:,} clusters" if (clusters := _clusters(cell)) else "")
     if method.kind == "t" and cell.statistic.uses_groups:
         return f"Welch's t interval; {size}"
-    parts = [name if method.is_user_code else METHODS.get(method.kind, name)]
+    how = name if method.is_user_code else METHODS.get(method.kind, name)
     if labels.B:
         scheme = "" if labels.scheme in ("case", None) else f"{labels.scheme} "
-        parts[0] += f", {labels.B:,} {scheme}resamples"
-    return "; ".join([*parts, size])
+        how += f", {labels.B:,} {scheme}resamples"
+    return f"{how}; {size}"
 
 
 def _possible_range(cell: PlannedCell) -> TermBounds:
@@ -171,19 +171,7 @@ def advice(intervals: Intervals) -> Iterator[tuple[str, str]]:
             f" with the scheme {row.scheme}" if rivals.scheme.nunique() > 1 and pd.notna(row.scheme) else ""
         )
         first = f"Report {name}{' for ' if varying else ''}{', '.join(varying)}."
-        yield (
-            " ".join(
-                filter(
-                    None,
-                    [
-                        first,
-                        _why(intervals, place, rivals),
-                        _caution(intervals, place, rivals),
-                        _adjusted(intervals, rivals),
-                    ],
-                )
-            ),
-            sentence(intervals, place),
-        )
+        reasons = [_why(intervals, place, rivals), _caution(intervals, place, rivals), _adjusted(intervals, rivals)]
+        yield " ".join([first, *filter(None, reasons)]), sentence(intervals, place)
     if has_limits.sum() > MOST:
         yield f"The table marks the interval to report for {has_limits.sum() - MOST:,} more.", ""

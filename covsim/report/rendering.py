@@ -17,13 +17,12 @@ from covsim.runner.engines import can_fork, serve_driver, usable_cores
 DPI = 130
 # No dates, so that the same results give the same bytes.
 _OPTIONS: dict[str, Any] = {"png": {"pil_kwargs": {"compress_level": 3}}, "pdf": {"metadata": {"CreationDate": None}}}
-_SETTINGS: dict[Any, Any] = {"savefig.bbox": None}
 _inherited: list[Picture] = []  # in a forked process
 
 
 def _files(picture: Picture, kinds: Sequence[str]) -> dict[str, bytes]:
     figure, files = picture.draw(), {}
-    with own_warning_filters(), matplotlib.rc_context(_SETTINGS):
+    with own_warning_filters(), matplotlib.rc_context({"savefig.bbox": None}):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for kind in kinds:
             figure.savefig(buffer := io.BytesIO(), format=kind, dpi=DPI, **_OPTIONS[kind])

@@ -70,6 +70,10 @@ class Store:
         """The names of the numbers that the key's experiments before `stop` have."""
         return outcome_names(dict.fromkeys(name for *_, held in self._spans(key, stop) for name in held.outcomes))
 
+    def whole(self, key: str, stop: int) -> Piece:
+        """Its `blocks` as one piece."""
+        return Piece.join(list(self.blocks(key, stop)))
+
     def blocks(self, key: str, stop: int) -> Iterator[Piece]:
         """The key's experiments before `stop`, in runs of a size that is easy to hold."""
         names = self.outcomes(key, stop)

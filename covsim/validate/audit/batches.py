@@ -85,7 +85,7 @@ def batches_of(result: Result, references: Study, is_own_battery: bool) -> list[
     batches = []
     for (population, n), cells in groups.items():
         if (population, n) in theirs:
-            pieces = [Piece.join(list(result.store.blocks(cell.key, cell.experiments))) for cell in cells]
+            pieces = [result.store.whole(cell.key, cell.experiments) for cell in cells]
             check = battery.CHECKS.get(population, ORDINARY) if is_own_battery else ORDINARY
             samples = cells[0].source.samples(range(cells[0].experiments))
             batches.append(Batch(samples, cells, pieces, theirs[population, n], check))

@@ -83,11 +83,12 @@ def against_due(name: str, due: Due | None, like: str) -> Claim:
     what = WORDS[name]
     if due is None:
         return Claim([name], [f'print("The {what} is", outcome(0, cases[0]))'])
+    averaged = " on average" if due.calls > 1 else ""
     tolerance = due.leeway + 4 * due.sd * np.sqrt(1 / due.runs + 1 / due.calls)
     lines = [
         f"due = {Source().of(due.value)}  # by covsim's {like}{f', as the mean of {due.runs} runs' if due.sd else ''}",
         f"values = np.array([outcome(seed, cases[0]) for seed in range({due.calls})])",
-        f'print(f"The {what} is {{values.mean():.10g}}{" on average" * (due.calls > 1)}, and should be {{due:.10g}}.")',
+        f'print(f"The {what} is {{values.mean():.10g}}{averaged}, and should be {{due:.10g}}.")',
         f"assert np.isclose(values.mean(), due, rtol=0, atol={tolerance:.2g})",
     ]
     if due.B and due.calls > 1:

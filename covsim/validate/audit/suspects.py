@@ -165,9 +165,9 @@ def _of_the_level(right: Reference, batch: Batch) -> Iterator[Reference]:
     doubled, halved = (replace(right, level=partial(_with_tails, times)) for times in (2, 0.5))
     if batch.side == "two":
         has_several = len(levels) > 1  # one level cannot show why it behaves like another
-        why = ": each tail gets the whole of 1 - level, not half" * has_several
+        why = ": each tail gets the whole of 1 - level, not half" if has_several else ""
         yield replace(doubled, name="tails_doubled", words=f"it behaves like a {narrower} interval {asked}{why}")
-        why = ": 1 - level is halved twice" * has_several
+        why = ": 1 - level is halved twice" if has_several else ""
         yield replace(halved, name="tails_halved", words=f"it behaves like a {wider} interval {asked}{why}")
         if batch.open_end:
             end, value = batch.open_end

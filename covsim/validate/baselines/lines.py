@@ -76,7 +76,7 @@ def lines_of(result: Result) -> Lines:
     }
     for row, (cell, k) in zip(result.summary.to_dict("records"), result.rows, strict=True):
         if k == 0:
-            piece = Piece.join(list(result.store.blocks(cell.key, cell.experiments)))
+            piece = result.store.whole(cell.key, cell.experiments)
             with np.errstate(all="ignore"):
                 scores = Scores(piece, cell)
                 outcomes, marks = _outcomes(piece, scores), _marks(scores)
