@@ -15,7 +15,7 @@ import numpy as np
 from covsim.compiling import workload
 from covsim.compiling.programs import program_for, without_partial
 from covsim.compiling.snapshot import snapshot
-from covsim.contracts import Columns, Floats, Mask, Resamples, Tile
+from covsim.contracts import Columns, Floats, Mask, Numbers, Resamples, Tile
 from covsim.resamples import Drawn
 from covsim.statistics.picks import Picks, picks_of
 
@@ -26,6 +26,8 @@ Plain = Callable[[Resamples, Iterable[Picks]], Floats]  # [E x B, K], with NaN f
 
 CHECKED_EVERY = 3000  # values, of which the least, the greatest and one more are checked
 PROBED_EVERY = 16  # checks, after which constant and heavily tied resamples are
+FEW_ROWS = (1, 2, 3, 5)  # that such a resample repeats
+NEVER = 1e-10  # the chance of a resample that need not be reckoned with
 SAVED_ON_BATCHES = 0.25  # the share of its time that a function with an `axis` may expect to save
 WRONG = "its compiled values differ from its own on some resamples, as where rounding decides them"
 
@@ -118,9 +120,15 @@ class Compiled:
         return is_checked
 
     def _probe(self, resamples: Resamples, spread: Floats, aside: Plain) -> None:
-        """On resamples of the tile's first sample that repeat one, two, three and five of its rows."""
+        """On resamples of the tile's first sample that repeat one, two, three and five of its rows.
+
+        Only where resamples may be so tied: a regression on two points turns on rounding, but few studies draw one.
+        """
         n = resamples.samples.n
-        rows = (self.program.checks + np.arange(n) % np.array([1, 2, 3, 5])[:, None] * (n // 5 + 1)) % n
+        distinct = _possible_ties(resamples)
+        if not len(distinct):
+            return
+        rows = (self.program.checks + np.arange(n) % distinct[:, None] * (n // 5 + 1)) % n
         probes = Drawn(resamples.samples, Tile(slice(0, 1), range(len(rows))), rows[None].astype(np.int32))
         (picks,) = picks_of(probes)
         values = self.values(len(rows), [picks])
@@ -145,6 +153,18 @@ class Compiled:
         if not program.is_quicker.get(self.trial, True):
             return "runs as plain Python: compiled, it is no quicker, or leaves most resamples to the plain call"
         return "is compiled"
+
+
+def _possible_ties(resamples: Resamples) -> Numbers:
+    """Those of the `FEW_ROWS` that may be all the distinct rows in a resample of the first sample."""
+    columns = [np.unique(x[0], return_inverse=True)[1] for x in resamples.samples.for_user().values()]
+    counts = np.sort(np.unique(columns, axis=1, return_counts=True)[1])[::-1]
+    size = next(picks_of(resamples)).rows.shape[-1]
+    # A bound on that chance: the ways to choose so many rows, times the chance of drawing only the commonest.
+    chances = [
+        math.comb(len(counts), min(k, len(counts))) * (counts[:k].sum() / counts.sum()) ** size for k in FEW_ROWS
+    ]
+    return np.array(FEW_ROWS)[np.array(chances) > NEVER]
 
 
 def _spread(values: Floats, resamples: Resamples) -> Floats:

@@ -100,6 +100,20 @@ def test_random_draws_stay_plain(compiled):
     assert not compiled["values"]
 
 
+def second_slope(x, y):
+    """With two distinct rows, its denominator is rounding error."""
+    x, y = x - x.mean(), y - y.mean()
+    rest = y - (x @ y) / (x @ x) * x
+    return (rest @ (x * x)) / (rest @ rest)
+
+
+def test_ties_that_no_resample_will_have_do_not_keep_it_from_being_compiled(compiled, monkeypatch):
+    monkeypatch.setattr("covsim.statistics.compiled.PROBED_EVERY", 1)
+    found = run(**KEYS | {"population": "bivariate_normal", "n": 50, "experiments": 200}, statistic=second_slope)
+    assert not found.manifest.miscompiled
+    assert compiled["values"] > 150 * 199
+
+
 def rarely_chaotic(x):
     """Its cubes differ from NumPy's in their last bit, on which its value then turns."""
     return 100 + np.sum(x**3) / x.max() ** 3 * 2.0**48 % 1 if x.max() > 25 else x.mean()
