@@ -112,6 +112,18 @@ class Function(Method):
         return seen
 
     @property
+    def sample_argument(self) -> str:
+        """The argument that gets the whole sample, though it does not ask for `sample`; empty if there is none."""
+        return next((name for name, what in self._filling.offered.items() if name != what), "")
+
+    def on_column(self, name: str) -> Self:
+        """As it would be if the argument of this name got the column of this name."""
+        other = self.model_copy()
+        offered = {argument: what for argument, what in self._filling.offered.items() if argument != name}
+        other._filling = Filling(offered, {name: name})
+        return other
+
+    @property
     def names(self) -> set[str]:
         """What it asks covsim for."""
         return set(self._filling.offered.values())

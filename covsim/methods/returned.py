@@ -8,7 +8,7 @@ import numpy as np
 
 from covsim.contracts import Floats, Outcomes
 from covsim.contracts.outcomes import LIMITS, STANDARD, meant_by
-from covsim.usercode import Unreadable
+from covsim.usercode import Unreadable, as_terms
 from covsim.wording import first_few
 
 Value = float | list[float] | dict[str, float]  # one number; or one for each term, by place or by name
@@ -118,6 +118,12 @@ def terms_in(returned: Returned) -> list[str]:
         if not isinstance(value, float | int | np.number | np.bool_):
             terms |= dict.fromkeys(value if isinstance(value, dict) else map(str, range(len(value))))
     return list(terms)
+
+
+def as_numbers(returned: Returned) -> dict[str, float]:
+    """Each of its numbers, under the name of the outcome and the term."""
+    by_term = {name: as_terms(value, "it returned") for name, value in returned.items()}
+    return {f"{name} {term}": x for name, terms in by_term.items() for term, x in terms.items()}
 
 
 def for_terms(returned: Returned, terms: Sequence[str], places: Sequence[int]) -> dict[str, list[float]]:

@@ -28,6 +28,7 @@ from covsim.populations.finite import Finite
 from covsim.statistics.function_fit import FunctionFit
 
 INDEX_NAMES = ("indices", "index", "idx", "i")
+MOST_TRIED = 20  # samples, for one on which it is defined
 Caller = Callable[[int], object]  # from the number of a sample in a batch
 
 
@@ -128,18 +129,28 @@ class Function(Statistic):
         prepared._levels = example.levels
         # The first sample may be one on which the statistic is undefined.
         rng = next(example.streams.child("terms").generators())
-        for attempt in range(20):
+        for attempt in range(MOST_TRIED):
             drawn = population.draw(rng, 1, example.n) if attempt else None
             columns = (Samples.of(drawn, example.streams, example.design) if drawn else example).for_user()
-            (result,), incidents = usercode.call_each(
-                partial(_by_name, prepared.caller(columns)), [attempt], self.title
-            )
+            result, incidents = prepared._tried(columns, attempt)
+            if result or attempt == MOST_TRIED - 1:
+                prepared._check_lone_argument(columns, attempt, result)
             if result:
                 prepared._terms = tuple(result)
                 prepared._error = prepared._prepared_error(list(example.columns)) if self.has_se else None
                 return prepared
         reason = incidents.failures.get(0, "returned no value")
         raise Unsuitable(f"{usercode.name_of(self.call)} {reason} on every sample tried")
+
+    def _tried(self, columns: Columns, seed: int) -> tuple[dict[str, float] | None, Incidents]:
+        (result,), incidents = usercode.call_each(partial(_by_name, self.caller(columns)), [seed], self.title)
+        return result, incidents
+
+    def _check_lone_argument(self, columns: Columns, seed: int, result: dict[str, float] | None) -> None:
+        argument = next(iter(usercode.parameters_of(self.call)), "")
+        if self._style == "sample" and usercode.may_mean_a_column(argument, columns):
+            on_column, _ = self._tried({argument: columns[argument]}, seed)
+            usercode.refuse_if_ambiguous(usercode.name_of(self.call), argument, columns, result, on_column)
 
     def _prepared_error(self, columns: list[str]) -> Function:
         se = (self.model_extra or {})["se"]

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from covsim import usercode
 from covsim.bootstrap.evidence import LazyEvidence
 from covsim.contracts import Method, Question, Scheme, Statistic
 from covsim.contracts.outcomes import STANDARD
 from covsim.methods import Function
-from covsim.methods.returned import Returned, terms_in
+from covsim.methods.returned import Returned, as_numbers, terms_in
 from covsim.statistics.unstated import Unstated
 from covsim.study.settings import Axes
 from covsim.study.sources import Source, suits_a_statistic
@@ -56,6 +57,23 @@ class Glimpse:
             self._results.append(result)
         elif incidents.failures.get(0, "").startswith(TIMED_OUT):  # each further try might take as long
             self._tried += MOST_TRIED // 5
+
+    def check_lone_argument(self, columns: Collection[str]) -> None:
+        """Refuse a function that gets the whole sample where it seems to mean one of these columns."""
+        method = self.method
+        if not isinstance(method, Function) or not usercode.may_mean_a_column(method.sample_argument, columns):
+            return
+        on_sample = self._first_result()
+        other = Glimpse(method.on_column(method.sample_argument), self.source, self.statistic, self.scheme, self.axes)
+        other._tried = self._tried - 1  # so that it gets the same sample
+        other._try()
+        results = [as_numbers(one) for one in (on_sample, next(iter(other._results), {}))]
+        usercode.refuse_if_ambiguous(usercode.name_of(method.call), method.sample_argument, columns, *results)
+
+    def _first_result(self) -> Returned:
+        while self._tried < MOST_TRIED and not self._results:
+            self._try()
+        return next(iter(self._results), {})
 
     @cached_property
     def gives(self) -> list[str]:

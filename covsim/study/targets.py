@@ -148,6 +148,7 @@ class Target:
                 else:
                     statistic = self.setting.statistic
                     seen = Glimpse(method.component, self.drawn.source, statistic, resampling, self.grid.axes)
+                    seen.check_lone_argument(self.drawn.example.columns)
                     yield Procedure(scheme, method, seen)
 
     @cached_property

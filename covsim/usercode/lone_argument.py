@@ -1,0 +1,32 @@
+"""A function's only argument gets the whole sample. If it has a column's name, its author may mean that column."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from covsim.errors import InputError
+
+Numbers = Mapping[str, float]
+
+
+def may_mean_a_column(argument: str, columns: Collection[str]) -> bool:
+    """Of the argument that gets the whole sample."""
+    return len(columns) > 1 and argument in columns
+
+
+def refuse_if_ambiguous(
+    function: str, argument: str, columns: Collection[str], on_sample: Numbers | None, on_column: Numbers | None
+) -> None:
+    """From what it returned for each, or None if it raised. `np.mean(y)` would pool all the columns without a word."""
+    if not on_column or np.isnan(list(on_column.values())).all():
+        return
+    if on_sample:
+        if on_sample.keys() != on_column.keys():  # such as a mean for each column
+            return
+        if np.allclose([on_sample[name] for name in on_column], list(on_column.values()), 1e-9, 0, equal_nan=True):
+            return
+    other = next(column for column in columns if column != argument)
+    raise InputError(
+        f"The only argument of {function} gets the whole sample, but has the name of its column {argument!r}. For that "
+        f"column, name another too, as in {function}({argument}, {other}). For the whole sample, call it `sample`."
+    )
