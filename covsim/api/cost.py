@@ -25,7 +25,7 @@ class Plan:
     workers: int
     paths: Sequence[str]  # a sentence for each of the user's statistics: compiled, or why not
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return plan_text(self.study, self.seconds, self.bytes, self.workers, self.paths)
 
 

@@ -51,7 +51,7 @@ class Replay:
         given = {name: x for name, x in self.piece.outcomes.items() if name not in (*BACKGROUND, *MESSAGES)}
         return {name: x.item() if terms is None else pd.Series(x[0], terms) for name, x in given.items()}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         numbers = {name: np.ravel(value) for name, value in (self.outcomes | {"truth": self.truth}).items()}
         numbers = {name: x for name, x in numbers.items() if name in LIMITS or not np.isnan(x).all()}
         if {"low", "truth"} <= numbers.keys():

@@ -213,9 +213,11 @@ class Result(Stored):
         blocks: list[Block] = [
             *study_report.unfinished(view),
             Bullets(self._answer.sentences),
-            *map(Paragraph, self.notes),
+            *map(Paragraph, [*self.notes, *tables.skip_notes(self.manifest.skips)]),
             *(table.head(60, "summary") for table in tables.leading(view)),
         ]
+        if incidents := tables.incidents(view, study_report.replay_call if self._study else None):
+            blocks.append(incidents.head(20, "incidents"))
         return output.as_html(Page(self.config.get("title") or self.name, {"": blocks}), {}, "notebook.html")
 
 

@@ -66,6 +66,11 @@ def _replay_command(view: View, folder: str) -> Callable[[int, int], str] | None
     return lambda cell, experiment: f"covsim replay {shlex.quote(folder)} cell={cell} experiment={experiment}"
 
 
+def replay_call(cell: int, experiment: int) -> str:
+    """How to rebuild an experiment in Python."""
+    return f"result.replay({experiment}, cell={cell})"
+
+
 def _answer(view: View, answer: Answer) -> list[Block]:
     """The first screen: what to use, and the figure that shows it."""
     if solved := tables.solutions(view):
@@ -175,7 +180,7 @@ def terminal(view: View, answer: Answer, can_replay: bool, most: int = 200) -> s
         parts.append("\n".join(formats.wrapped(note, "  ") for note in notes[:40]))
     replay = _replay_command(view, relative(stored.out or "."))
     if replay is None and can_replay:
-        replay = "result.replay({1}, cell={0})".format
+        replay = replay_call
     if incidents := tables.incidents(view, replay):
         lines = []
         for kind, message, method, count, _, *how in incidents.rows[:20]:

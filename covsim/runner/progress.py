@@ -10,14 +10,17 @@ from covsim.wording import duration, printable
 
 LONG = 3600.0  # seconds
 LOG_EVERY = 30.0  # seconds between lines, where there is no terminal to redraw
+REWRITE_EVERY = 0.5  # seconds, in a notebook
 
 
 class Progress:
     """`shown=None` shows it on a terminal or in a notebook."""
 
     def __init__(self, shown: bool | None) -> None:
-        self.live = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self.shown = self.live if shown is None else shown
+        self.is_on_terminal = sys.stderr.isatty()
+        self.is_in_notebook = "ipykernel" in sys.modules
+        self.shown = (self.is_on_terminal or self.is_in_notebook) if shown is None else shown
+        self.line = ""  # what a notebook shows now
         self.bar: progress.Progress | None = None
         self.started = self.logged = time.monotonic()
         self.warned = False
@@ -28,12 +31,14 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self.bar:
             self.bar.stop()
+        self._rewrite("")
 
     def say(self, message: str) -> None:
         """Print a line, above the bar if there is one."""
         if self.bar:
             self.bar.console.print(printable(message), markup=False, highlight=False)
         else:
+            self._rewrite("")
             print(printable(message), file=sys.stderr, flush=True)
 
     def update(self, schedule: Schedule, workers: int) -> None:
@@ -47,16 +52,23 @@ class Progress:
         is_known = schedule.seconds_left or not schedule.untimed
         share = schedule.spent / (schedule.spent + schedule.seconds_left or 1) if is_known else 0
         text = f"{duration(left)} left" if is_known else "timing the first experiments"
-        if self.live:
+        if self.is_on_terminal:
             self._draw(share, text)
-        elif now - self.logged > LOG_EVERY:
+        elif now - self.logged > (REWRITE_EVERY if self.is_in_notebook else LOG_EVERY):
             self.logged = now
-            self.say(f"{share:.0%} done, {text}")
+            show = self._rewrite if self.is_in_notebook else self.say
+            show(f"{share:.0%} done, {text}")
+
+    def _rewrite(self, line: str) -> None:
+        """Over the last one. A bar would need widgets, which not every notebook has."""
+        if line != self.line:
+            print(f"\r{line:{len(self.line)}}", end="" if line else "\r", file=sys.stderr, flush=True)
+            self.line = line
 
     def _draw(self, share: float, text: str) -> None:
         if self.bar is None:
             columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TextColumn("{task.description}"))
-            where = console.Console(file=sys.stderr) if sys.stderr.isatty() else console.Console()
+            where = console.Console(file=sys.stderr)
             self.bar = progress.Progress(*columns, console=where, transient=True, redirect_stdout=False)
             self.bar.add_task("", total=1)
             self.bar.start()

@@ -1,5 +1,6 @@
 """The look that all figures share: panels, legend, and one colour and marker for each method."""
 
+import io
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -55,6 +56,12 @@ class ForPrint(Figure):
         """With TrueType fonts."""
         with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
             super().savefig(*arguments, **keywords)
+
+    def _repr_png_(self) -> bytes:
+        """A notebook shows figures by itself only once pyplot has drawn one."""
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
 
 
 def add_footnote(figure: Figure, note: str) -> None:

@@ -11,6 +11,7 @@ from covsim.report.blocks import Picture
 from covsim.report.figures import experiments, lollipop, overviews, solutions, terms, trends
 from covsim.report.figures.canvas import style
 from covsim.report.figures.trends import Panels, left_out, trend
+from covsim.report.tables import measures_in
 from covsim.report.verdicts import is_exact
 from covsim.report.view import View, spread_out
 from covsim.results.compare import Pair, pairs_with
@@ -22,6 +23,7 @@ from covsim.study.labels import PROCEDURE, SETTING, phrase
 
 BARS = " Bars are 95% Monte Carlo intervals."
 LARGE_GRID = 24  # settings
+MOST_OWN = 6  # of the user's own numbers that get a figure
 _OF_THE_SAMPLES = ["population", "statistic", "term", "n"]
 
 
@@ -54,6 +56,7 @@ def pictures(view: View) -> Iterator[Picture]:
     if view.done.rejection.notna().any():
         yield from _of_tests(view.having("rejection"))
     if len(view.done):
+        yield from _of_own_numbers(view)
         yield from _histograms(view)
 
 
@@ -94,6 +97,17 @@ def _of_estimators(view: View) -> Iterator[Picture]:
         )
         caption += left_out({"settings": (1, len(rivals)), "methods": (min(len(apart), 4), len(apart))})
         yield Picture("estimates", caption, partial(experiments.estimates_against, some, apart.head(4)))
+
+
+def _of_own_numbers(view: View) -> Iterator[Picture]:
+    """The user's measures, and the means of what their methods return. Only a plain name can be a file's."""
+    own = [one for one in measures_in(view, view.done, "own") if one.name.isidentifier() and one.name.isascii()]
+    for measure in own[:MOST_OWN]:
+        some = view.having(measure.name)
+        panels = Panels(some, _main_axis(view, some.cells))
+        caption = f"{measure.name}: {measure.description}{BARS}{panels.remark}"
+        caption += left_out({"such numbers": (min(len(own), MOST_OWN), len(own))})
+        yield Picture(f"own_{measure.name}", caption, partial(trend, panels, trends.plotted_as_it_is(measure.name)))
 
 
 def _without_questions(cells: pd.DataFrame) -> pd.DataFrame:

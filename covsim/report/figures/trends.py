@@ -61,6 +61,11 @@ REJECTION = Plotted("rejection (%)", lambda cells: [bars(cells, "rejection", 100
 DIFFERENCE = Plotted("difference in coverage (points)", lambda c: [bars(c, "coverage_difference", 100)], lambda _: [0])
 
 
+def plotted_as_it_is(name: str) -> Plotted:
+    """For a measure of which only the name is known."""
+    return Plotted(name.replace("_", " "), lambda cells: [bars(cells, name)])
+
+
 def left_out(counts: Mapping[str, tuple[int, int]]) -> str:
     """For a caption, from how many of each kind are shown and how many there are; empty if all are shown."""
     parts = [f"{shown:,} of {every:,} {kind}" for kind, (shown, every) in counts.items() if shown < every]

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import run
+from helpers import Z, run
 from papers import collisions, overflows
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
@@ -49,6 +49,13 @@ def misses(grid):
     rows = grid.experiments
     truth = rows.population.map({"normal": 0, "exponential": 1})
     return rows.high < truth, rows.low > truth
+
+
+def test_the_users_own_numbers_have_figures_which_a_notebook_can_show():
+    result = covsim.run(population="uniform", method=lambda x: {"greatest": x.max()}, n=[4, 9], experiments=1000)
+    figure = result.figure("own_greatest")
+    np.testing.assert_allclose(drawn(figure.axes[0]), [[4 / 5, 9 / 10]], atol=Z * result.summary.greatest_mcse.max())
+    assert figure._repr_png_().startswith(b"\x89PNG")
 
 
 def test_coverage_is_plotted_with_wilsons_limits_and_the_level(grid):
