@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from covsim.report.ranking import Criterion, Entry, by_procedure, grouped, leaders, mean_loss
 from covsim.report.verdicts import CONSERVATIVE, HOLDS, POWER, UNCLEAR
+from covsim.results.inference import Z95
 from covsim.results.stored import Stored
-from covsim.wording import listed, number, shortened, with_error
+from covsim.wording import counted, listed, number, shortened, with_error
 
 NOTABLE_FAILURE = 0.01  # a method that fails more often may owe its precision to what it leaves out
 NOTABLE_RATIO = 1.03  # of widths, for a second choice to be worth a mention
+NOTABLE_MSE = 1.1  # likewise, of mean squared errors
 Rivals = dict[str, list[Entry]]
 
 
@@ -51,9 +53,14 @@ def _from(entries: Sequence[Entry], n: float) -> list[Entry]:
     return [entry for entry in entries if entry.n >= n]
 
 
+def _where(n: float, sizes: list[float]) -> str:
+    if len(sizes) == 1:
+        return ""
+    return " at every n" if n == sizes[0] else f" from n={n:.0f}"
+
+
 def _use(use: list[str], n: float, sizes: list[float]) -> str:
-    where = "" if len(sizes) == 1 else " at every n" if n == sizes[0] else f" from n={n:.0f}"
-    return f"use {_named(use, 'or')}{where}"
+    return f"use {_named(use, 'or')}{_where(n, sizes)}"
 
 
 def _least_n(entries: Sequence[Entry], verdict: Callable[[Entry], str], may_be_conservative: bool) -> dict[str, float]:
@@ -101,32 +108,46 @@ def _held_before(entries: Sequence[Entry], verdict: Callable[[Entry], str]) -> s
     return ""
 
 
-def _nearest(stored: Stored, entries: Sequence[Entry], criterion: Criterion, verdict: Callable[[Entry], str]) -> Advice:
+def _where_none_holds(settings: int, sizes: list[float], is_even_there: bool) -> str:
+    """As in " in both settings, even at n=50"; `settings` are those to speak of at the largest of the `sizes`."""
+    where = ""
+    if settings > 1:
+        where = " in both settings" if settings == 2 else f" in all {settings:,} settings"
+    if len(sizes) > 1:
+        where += f", even at n={sizes[-1]:.0f}" if is_even_there else f" at n={sizes[-1]:.0f}"
+    return where
+
+
+def _nearest(
+    stored: Stored,
+    entries: Sequence[Entry],
+    criterion: Criterion,
+    verdict: Callable[[Entry], str],
+    none: str = "no method",
+) -> Advice:
     """At the largest n, for where nothing holds."""
-    sizes = _sizes(entries)
+    sizes, level = _sizes(entries), entries[0].level
     rivals = by_procedure(_from(entries, sizes[-1]))
-    use, level = leaders(stored, rivals, criterion), entries[0].level
-    own, verdicts = rivals[use[0]], [verdict(entry) for some in rivals.values() for entry in some]
-    aim = f"{100 * level:g}%" if criterion == "coverage" else f"a size of {100 * (1 - level):.6g}%"
-    is_short = criterion == "coverage" and {HOLDS, CONSERVATIVE, UNCLEAR}.isdisjoint(verdicts)
-    verb = "reach" if is_short else "hold"
+    use = leaders(stored, rivals, criterion)
+    own, rests_on = rivals[use[0]], [entry for some in rivals.values() for entry in some]
+    is_short = criterion == "coverage" and {HOLDS, CONSERVATIVE, UNCLEAR}.isdisjoint(map(verdict, rests_on))
     is_open = any(all(verdict(entry) in (HOLDS, UNCLEAR) for entry in some) for some in rivals.values())
-    where = f" in {'both' if len(own) == 2 else f'all {len(own):,}'} settings" if len(own) > 1 and not is_short else ""
     earlier = _held_before(entries, verdict)
-    where += f"{' at' if is_open or earlier else ', even at'} n={sizes[-1]:.0f}" if len(sizes) > 1 else ""
-    figure = _percent(own, "coverage" if criterion == "coverage" else "rejection")
-    if len(rivals) == 1:
-        does_not = "is not shown to" if is_open else "does not"
-        why = (
-            f"{use[0]} {does_not} {verb} {aim}{where}: it {'covers' if criterion == 'coverage' else 'rejects'} {figure}"
-        )
+    where = _where_none_holds(1 if is_short else len(own), sizes, is_even_there=not (is_open or earlier))
+    if criterion == "coverage":
+        aim, does, figure = f"{100 * level:g}%{where}", "covers", _percent(own, "coverage")
     else:
-        none = f"no method is shown to {verb}" if is_open else f"no method {'reaches' if is_short else 'holds'}"
+        aim, does, figure = f"a size of {100 * (1 - level):.6g}%{where}", "rejects", _percent(own, "rejection")
+    if all(verdict(entry) == CONSERVATIVE for entry in own):
+        figure += ", which is conservative"
+
+    verb, verbs = ("reach", "reaches") if is_short else ("hold", "holds")
+    if len(rivals) == 1:
+        why = f"{use[0]} {'is not shown to' if is_open else 'does not'} {verb} {aim}: it {does} {figure}"
+    else:
         nearest = f"{use[0]} is nearest," if len(use) == 1 else f"{_named(use, 'and')} are nearest, {use[0]}"
-        why = f"{none} {aim}{where}; {nearest} at {figure}"
-    why += earlier
-    more = "More experiments would tell." if is_open else ""
-    return Advice(use, False, "", why, [entry for some in rivals.values() for entry in some], criterion, more)
+        why = f"{none} {f'is shown to {verb}' if is_open else verbs} {aim}; {nearest} at {figure}"
+    return Advice(use, False, "", why + earlier, rests_on, criterion, "More experiments would tell." if is_open else "")
 
 
 def _cost_in_width(rivals: Rivals, name: str) -> str:
@@ -162,15 +183,45 @@ def _safe_choice(nearest: Advice) -> str:
     return f"To be safe, {name} covers {_percent(rivals[name], 'coverage')}{cost}."
 
 
+def _failures(entries: Sequence[Entry]) -> str:
+    """They may be all that keeps a conservative method near its level."""
+    most = max(entry.failed for entry in entries)
+    if most <= NOTABLE_FAILURE:
+        return ""
+    return f", counting as misses its failures in {'up to ' if len(entries) > 1 else ''}{100 * most:.1f}%"
+
+
+def _holding_with_infinite_limits(entries: Sequence[Entry], before: float) -> str:
+    """Such a method is never the one to use; but if it holds from a smaller n than that one, the reader must know."""
+    endless = {entry.procedure for entry in entries if math.isinf(entry.width)}
+    least_n = _least_n(entries, lambda entry: entry.verdict, may_be_conservative=False) if endless else {}
+    holding = {name: n for name, n in least_n.items() if name in endless and n < before}
+    if not holding:
+        return ""
+    name = min(holding, key=holding.__getitem__)
+    own = [entry for entry in _from(entries, holding[name]) if entry.procedure == name]
+    where = _where(holding[name], _sizes(entries))
+    return f"; {name} holds{where}, at {_percent(own, 'coverage')}, but some of its limits are infinite"
+
+
 def for_an_interval(stored: Stored, entries: Sequence[Entry]) -> Advice:
     """Of those that hold from the least n, the narrowest. A conservative one counts only beside one that holds."""
     finite = [entry for entry in entries if not math.isinf(entry.width)]
-    if not finite:
-        return Advice([], False, "", "no method always gives finite limits", entries, "coverage")
-    least_n, sizes = _least_n(finite, lambda entry: entry.verdict, may_be_conservative=False), _sizes(finite)
-    if not least_n:
-        nearest = _nearest(stored, finite, "coverage", lambda entry: entry.verdict)
-        return nearest._replace(more=_safe_choice(nearest) if len(by_procedure(finite)) > 1 else nearest.more)
+    least_n = _least_n(finite, lambda entry: entry.verdict, may_be_conservative=False)
+    if least_n:
+        said = _narrowest(stored, entries, finite, least_n)
+    elif finite:
+        none = "no method" if len(finite) == len(entries) else "no method with finite limits"
+        said = _nearest(stored, finite, "coverage", lambda entry: entry.verdict, none)
+        said = said._replace(more=_safe_choice(said) if len(by_procedure(finite)) > 1 else said.more)
+    else:
+        said = Advice([], False, "", "no method always gives finite limits", entries, "coverage")
+    return said._replace(why=said.why + _holding_with_infinite_limits(entries, min(least_n.values(), default=math.inf)))
+
+
+def _narrowest(stored: Stored, entries: Sequence[Entry], finite: Sequence[Entry], least_n: dict[str, float]) -> Advice:
+    """`finite` are the entries with finite widths, of whose procedures those in `least_n` hold from there."""
+    sizes = _sizes(entries)
     n = min(least_n.values())
     every = by_procedure(entry for entry in _from(finite, n))
     safe = _least_n(finite, lambda entry: entry.verdict, may_be_conservative=True)
@@ -178,7 +229,7 @@ def for_an_interval(stored: Stored, entries: Sequence[Entry]) -> Advice:
     has_widths = all(entry.width >= 0 for own in holding.values() for entry in own)
     use = leaders(stored, holding, "width" if has_widths else "coverage")
     why = f"{_subject(use)} covers {_percent(holding[use[0]], 'coverage')}"
-    why += _doubt([entry.verdict for entry in holding[use[0]]])
+    why += _doubt([entry.verdict for entry in holding[use[0]]]) + _failures(holding[use[0]])
     more = []
     if has_widths:
         why += _cost_in_width(
@@ -186,8 +237,8 @@ def for_an_interval(stored: Stored, entries: Sequence[Entry]) -> Advice:
             use[0],
         )
         more.append(_later_choice(finite, least_n | {use[0]: n}, use[0]))
-    if n > sizes[0]:
-        before = sizes[sizes.index(n) - 1]
+    if smaller := [size for size in _sizes(finite) if size < n]:
+        before = smaller[-1]
         rivals = by_procedure(entry for entry in finite if entry.n == before)
         name = min(rivals, key=lambda name: mean_loss(rivals[name], "coverage"))
         more.insert(0, f"At n={before:.0f}, {name} is nearest, at {_percent(rivals[name], 'coverage')}.")
@@ -242,6 +293,23 @@ def _without_size(stored: Stored, entries: Sequence[Entry], others: Sequence[Ent
     return Advice(use, True, f"use {_named(use, 'or')}", why, others, "power")
 
 
+def _beaten_somewhere(rivals: Rivals, chosen: str) -> str:
+    """An average over settings may hide those in which another is clearly better."""
+    ratios = {}
+    for name, own in rivals.items():
+        pairs = zip(rivals[chosen], own, strict=True)
+        ratios[name] = [
+            ours.mse / theirs.mse
+            for ours, theirs in pairs
+            if 0 < NOTABLE_MSE * (theirs.mse + Z95 * theirs.mse_mcse) < ours.mse - Z95 * ours.mse_mcse
+        ]
+    name = max(ratios, key=lambda name: max(ratios[name], default=0))
+    if not ratios[name]:
+        return ""
+    by = f"{'up to ' if len(ratios[name]) > 1 else ''}{number(100 * (1 - 1 / max(ratios[name])), 2)}%"
+    return f"; but in {counted(len(ratios[name]), 'setting')} that of {name} is smaller, by {by}"
+
+
 def for_an_estimate(stored: Stored, entries: Sequence[Entry]) -> Advice:
     """Of those that rarely fail, the one with the least mean squared error."""
     every = by_procedure(entry for entry in entries if math.isfinite(entry.mse))
@@ -255,15 +323,17 @@ def for_an_estimate(stored: Stored, entries: Sequence[Entry]) -> Advice:
     worst = max(own, key=lambda entry: abs(entry.bias))
     bias = f"{'a bias' if len(own) == 1 else 'at worst a bias'} of {with_error(worst.bias, worst.bias_mcse)}"
     why = f"{_subject(use)} has {bias}"
-    if len(every) > 1:
-        over = f"averaged over {len(own):,} settings, " if len(own) > 1 else ""
+    over = f"averaged over {len(own):,} settings, " if len(own) > 1 else ""
+    if len(use) == len(every) > 1:
+        why = f"{over}their mean squared errors cannot be told apart, and {why}"
+    elif len(every) > 1:
         why = f"{over}{_subject(use)} has the least mean squared error{among}, with {bias}"
     if rest := [name for name in rivals if name not in use]:
         second = min(rest, key=lambda name: mean_loss(rivals[name], "mse"))
         why += f"; that of {second} is {_more_by(_ratio(rivals, second, use[0], 'mse'), 'large')}"
-    why += (
-        "" if sturdy else f"; but it fails in up to {100 * max(entry.failed for entry in own):.0f}% of the experiments"
-    )
+    why += _beaten_somewhere(rivals, use[0])
+    if not sturdy:
+        why += f"; but it fails in up to {100 * max(entry.failed for entry in own):.0f}% of the experiments"
     rests_on = [entry for some in every.values() for entry in some]
     frail = [name for name in every if name not in sturdy]
     more = (

@@ -10,7 +10,7 @@ from covsim.report.view import View
 from covsim.results.measures import Place
 from covsim.study.entries import ConfigData, is_sweep
 from covsim.study.labels import shown
-from covsim.wording import listed, number
+from covsim.wording import listed, number, shortened
 
 MOST_VALUES = 10
 MOST_COMPONENTS = 15
@@ -33,7 +33,10 @@ def _parameter(value: object) -> str:
         kind = str(value.get("_target_", "")).rpartition(".")[2].lower()
         return kind + (f"({inner})" if (inner := _parameters(value)) else "")
     if isinstance(value, list):
-        return _values(map(_parameter, value))
+        items = list(map(_parameter, value))
+        if len(items) > MOST_VALUES:
+            return f"{len(items):,} values from {items[0]} to {items[-1]}"
+        return f"[{', '.join(items)}]"
     # A paragraph gets passed on; where its author keeps their files is not its business.
     return str(value).lower() if isinstance(value, bool) else shown("", value).rpartition("/")[2][:80]
 
@@ -79,7 +82,9 @@ def _aims(view: View) -> str:
         "how often each method's interval holds the truth, and how wide it is": len(view.cells),
         "how often each method rejects": view.done.rejection.notna().any(),
     }
-    usual = f"To measure {'; and '.join(words for words, applies in parts.items() if applies) or 'the methods'}."
+    own = listed([one.name.replace("_", " ") for one in tables.measures_in(view, view.done, "own")])
+    aims = "; and ".join(words for words, applies in parts.items() if applies)
+    usual = f"To measure {aims or f"each method's {own or 'outcomes'}"}."
     return f"Aims: {str(view.stored.config.get('aims') or usual).strip().rstrip('.')}."
 
 
@@ -93,7 +98,8 @@ def _data(view: View) -> str:
         else ""
     )
     sizes = _values(sorted(cells.n.dropna().unique().tolist()))
-    return f"Data: Samples of n = {sizes} were drawn from {listed(_components(view, 'population'))}.{how}"
+    samples = f"Samples of n = {sizes}" if sizes else "Samples"
+    return f"Data: {samples} were drawn from {listed(_components(view, 'population'))}.{how}"
 
 
 def _estimands(view: View) -> str:
@@ -101,12 +107,14 @@ def _estimands(view: View) -> str:
     names = [text for text in _components(view, "statistic") if text not in ("", "value")]
     truths = cells.truth.dropna().unique()
     if any(cell.has_drawn_truth for cell in view.stored.manifest.cells):
-        truth = "a true value that was drawn for each experiment"
+        truth = "the true value that came with each sample"
     else:
         truth = f"the true value {number(truths[0], 6)}" if len(truths) == 1 else "each population's true value"
     text = f"The target was {truth}" + (f" of {listed(names)}" if names else "") if len(truths) else "None was needed"
     if estimand := view.stored.config.get("estimand"):
         text = f"The target was {truth} of {estimand}"
+    if len(truths) and cells.term.nunique() > cells.statistic.nunique():
+        text += f", for each of the terms {listed(shortened(list(cells.term.unique()), MOST_VALUES))}"
     if "truth_simulated" in cells:
         text += ", found by simulation where it was not known exactly"
     if nulls := _values(cells.null_value.dropna()):

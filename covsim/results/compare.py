@@ -13,7 +13,7 @@ from covsim.errors import InputError, unknown
 from covsim.results.inference import holm, mcnemar
 from covsim.results.manifest import Manifest
 from covsim.results.measures import Measure
-from covsim.results.reducers import Average, Measured, Share
+from covsim.results.reducers import Average, Measured
 from covsim.results.rows import rows_of
 from covsim.results.scores import Scores
 from covsim.results.store import Store
@@ -117,12 +117,14 @@ class _Pairing:
     def __init__(self, measure: Measure) -> None:
         self.measure = measure
         self.average = Average()
+        self.is_of_events = True  # as for a share, or a method's own true or false
         self.gained: Numbers = np.array(0)
         self.lost: Numbers = np.array(0)
 
     def add(self, differences: Floats, weights: Floats | None) -> None:
         self.average.add(differences, weights)
-        if self.measure.reducer is Share:
+        self.is_of_events = self.is_of_events and bool(np.isin(differences[~np.isnan(differences)], (-1, 0, 1)).all())
+        if self.is_of_events:
             self.gained = self.gained + (differences > 0).sum(axis=0)
             self.lost = self.lost + (differences < 0).sum(axis=0)
 
@@ -130,7 +132,7 @@ class _Pairing:
         value, mcse = self.average.result()
         if self.average.is_exact:
             p = np.full(value.shape, np.nan)
-        elif self.measure.reducer is Share:  # exact, since two methods may disagree only rarely
+        elif self.is_of_events:  # exact, since two methods may disagree only rarely
             p = mcnemar(self.gained, self.lost)
         else:
             p = np.where(value == 0, 1, 2 * special.stdtr(self.average.count - 1, -np.abs(value / mcse)))

@@ -74,6 +74,33 @@ def test_an_interval_that_says_nothing_is_not_recommended(limit):
     assert "use" not in lines(result)[0]
 
 
+def test_one_that_holds_with_some_infinite_limits_is_mentioned():
+    def open_ended(x, level):
+        return (-np.inf, np.inf) if x[0] > 2.5 else known(x, level)
+
+    result = run(method={"open_ended": open_ended, **with_times(a=0.5, b=0.6)}, experiments=3000)
+    (line,) = lines(result)
+    assert "no method with finite limits reaches 95%; b is nearest" in line
+    assert "; open_ended holds, at 9" in line
+    assert "open_ended holds" in result.answer.why.item()
+
+
+def test_failures_that_offset_too_much_coverage_are_told():
+    def vast_or_nothing(x, rng):
+        return (np.nan, np.nan) if rng.random() < 0.04 else (-9.0, 9.0)
+
+    result = run(method=vast_or_nothing, experiments=3000)
+    assert f"counting as misses its failures in {result.summary.failed.item() / 30:.1f}%" in lines(result)[0]
+
+
+def test_an_average_of_errors_does_not_hide_a_setting_that_goes_the_other_way():
+    """The mean's mse is 1/n. The constant's is 0.01, which is ten times less at n=10, and twice as much at n=200."""
+    methods = {"mean": lambda x: {"estimate": x.mean()}, "constant": lambda x: {"estimate": 0.1}}
+    (line,) = lines(covsim.run(population="normal", method=methods, truth=0, n=[10, 200], experiments=2000))
+    assert "use constant" in line
+    assert float(line.partition("in 1 setting that of mean is smaller, by ")[2][:2]) == pytest.approx(50, abs=6)
+
+
 def test_with_too_few_experiments_nothing_is_claimed():
     assert "is not shown to hold" in lines(run(method="t", experiments=20))[0]
 

@@ -24,3 +24,16 @@ def test_it_has_the_studys_own_words_and_numbers_in_the_order_of_ademp(tmp_path)
     parts += [f"at most {100 * result.summary.coverage_mcse.max():.2f}", f"NumPy {np.__version__}", "seed 1"]
     assert sorted(parts, key=text.index) == parts
     assert "secret" not in text
+
+
+def test_a_study_without_n_or_truth_names_its_own_numbers_and_keeps_a_list_whole():
+    def looks(rng):
+        return rng.normal(size=3)
+
+    def stopping(x, bounds):
+        return {"stopped": (x > bounds).any()}
+
+    result = covsim.run(population=looks, method=covsim.methods.Function(stopping, bounds=[2, 2, 2]), experiments=20)
+    text = methods_paragraph(View(result))
+    assert "To measure each method's stopped. Data: Samples were drawn from looks." in text
+    assert "bounds = [2, 2, 2]" in text

@@ -47,3 +47,10 @@ def test_failures_of_one_method_do_not_make_the_other_seem_less_precise():
     assert np.isnan(row.mse_p)
     assert "which these figures leave out" in result._repr_html_()
     assert "Least mean squared error" not in result._repr_html_()
+
+
+def test_a_methods_own_true_or_false_takes_the_exact_test():
+    methods = {"never": lambda x: {"stops": False}, "rarely": lambda x: {"stops": x[0] > 1.7}}
+    result = covsim.run(population="normal", method=methods, n=5, experiments=100)
+    stops = round(100 * result.summary.stops[1])
+    assert result.compare("never").stops_p.item() == pytest.approx(stats.binomtest(stops, stops).pvalue)
