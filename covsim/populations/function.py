@@ -131,7 +131,10 @@ class Function(Population):
             place, reason = min(incidents.failures.items())
             clock = watch.current()
             when = f" in experiment {clock.first + place}" if clock and clock.cell else ""
-            raise RunError(f"The population {name}(n, rng) gave no sample{when}: it {reason}.\n{incidents.traceback}")
+            raise RunError(
+                f"The population {name}(n, rng) gave no sample{when}: it {reason}.{self._about_lists()}\n"
+                f"{incidents.traceback}"
+            )
         for sample in samples:
             if sample.keys() != samples[0].keys():
                 raise RunError(
@@ -139,6 +142,12 @@ class Function(Population):
                     f"but returned {', '.join(samples[0])} and then {', '.join(sample)}."
                 )
         return _as_batch({column: [sample[column] for sample in samples] for column in samples[0]})
+
+    def _about_lists(self) -> str:
+        """For a built-in, a list would have been an axis."""
+        for name in (name for name, value in self.parameters.items() if isinstance(value, list)):
+            return f" It got {name} as a whole list; to try each value, write {name}: {{sweep: [...]}}."
+        return ""
 
 
 def _is_data(name: str) -> bool:

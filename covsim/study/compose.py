@@ -4,6 +4,7 @@ import uuid
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -32,7 +33,9 @@ def locate(study: str | Path) -> Path:
     if str(study) in shipped:
         return shipped[str(study)]
     if path.suffix in (".yaml", ".yml") or len(path.parts) > 1:
-        raise InputError(f"There is no study file {study}.")
+        near = get_close_matches(path.name, [file.name for file in path.parent.glob("*.y*ml")], n=1, cutoff=0.8)
+        hint = f" Did you mean {path.with_name(near[0])}?" if near else ""
+        raise InputError(f"There is no study file {study}.{hint}")
     raise unknown("study", str(study), shipped, "Or give the path of a YAML file.")
 
 

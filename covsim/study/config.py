@@ -15,7 +15,7 @@ from covsim.study import compose, entries, privacy
 from covsim.study.catalogue import GROUPS
 from covsim.study.entries import ConfigData, Entries, Entry
 from covsim.study.overrides import Override, Words, parse
-from covsim.study.settings import Axes, Settings, check_size, checked
+from covsim.study.settings import Axes, Settings, check_size, checked, unknown_key
 
 OF_A_SCENARIO = (*GROUPS, *Axes.model_fields, "together")
 KEYS = (*OF_A_SCENARIO, *Settings.model_fields, "scenarios")
@@ -69,7 +69,7 @@ def take[Model: BaseModel](changes: list[Override], model: type[Model]) -> tuple
         if change.path[0] in model.model_fields:
             set_in(own, change, change.path)
         elif change.path[0] not in KEYS:
-            raise unknown("key", change.path[0], {*model.model_fields, *KEYS})
+            raise unknown_key(change.path[0], {*model.model_fields, *KEYS})
     return checked(model, own), [change for change in changes if change.path[0] not in model.model_fields]
 
 
@@ -151,7 +151,7 @@ class _Layers:
     def apply(self, change: Override) -> None:
         key, layers = change.path[0], [self.base, *self.scenarios.values()]
         if key not in KEYS:
-            raise unknown("key", key, KEYS, f"A component's parameter is written as population.LABEL.{key}.")
+            raise self._unknown_key(key)
         if key == "scenarios":
             self._scenarios(change)
         elif key in GROUPS:
@@ -164,6 +164,19 @@ class _Layers:
             set_in(self.base, change, change.path)
             if key in ("n", "level") and change.action != "~":
                 self.asked[key] = set()
+
+    def _unknown_key(self, key: str) -> InputError:
+        for group in GROUPS:
+            for label in (label for label, entry in self.base[group].items() if key in entry):
+                return InputError(f"Unknown key {key!r}. Did you mean {group}.{label}.{key}?")
+        label = next(iter(self.base["population"]), "LABEL")
+        return unknown_key(key, KEYS, f"A component's parameter is written as in population.{label}.{key}.")
+
+    def _check_labels(self, group: str, chosen: Entries) -> None:
+        """One that the study does not define must be a built-in's. Later, the study's own could not be suggested."""
+        own = [label for label, entry in self.pools[group].items() if not entry.keys().isdisjoint(entries.DEFINING)]
+        for label in (label for label, entry in chosen.items() if own and not entry):
+            entries.with_target(group, label, {}, also=own)
 
     def _scenarios(self, change: Override) -> None:
         path, value = change.path, change.value
@@ -215,6 +228,8 @@ class _Layers:
                     set_in(layer[group], change, path[1:])
 
     def config(self, supplied: Collection[str]) -> Config:
+        for group in GROUPS:
+            self._check_labels(group, self.base[group])
         shared = {key: value for key, value in self.base.items() if key in OF_A_SCENARIO}
         settings = checked(Settings, {k: v for k, v in self.base.items() if k not in shared}, also=KEYS)
         scenarios: dict[str | None, Scenario] = {}

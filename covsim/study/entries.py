@@ -106,8 +106,8 @@ def parameters_of(component: BaseModel, only_set: bool = False) -> ConfigData:
     return {"truth" if name == "given_truth" else name: value for name, value in values.items()}
 
 
-def with_target(group: str, label: str, entry: Entry) -> Entry:
-    """The entry with its `_target_` spelled out."""
+def with_target(group: str, label: str, entry: Entry, also: Sequence[str] = ()) -> Entry:
+    """The entry with its `_target_` spelled out. `also` are further labels that an error may suggest."""
     entry = dict(entry)
     used = entry.pop("use", None)
     if used is None:
@@ -124,4 +124,4 @@ def with_target(group: str, label: str, entry: Entry) -> Entry:
         if name in scipy_families():
             return {"_target_": "covsim.populations.Scipy", "name": name, **entry}
         fix = f"Any scipy.stats name works too. {fix}"
-    raise unknown(group, name, names, fix)
+    raise unknown(group, name, {*names, *also}, fix)

@@ -1,7 +1,7 @@
 """The keys of a study other than its components, with their defaults and limits."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -16,6 +16,15 @@ MOST_CELLS = 200_000
 MOST_WORKERS = 1024
 MOST_CONFIG_BYTES = 2**20
 MOST_CONFIG_VALUES = 100_000
+OTHER_WORDS = {
+    "experiments": ("reps", "replications", "repetitions", "nsim", "n_sim", "nsims", "n_sims", "simulations"),
+    "B": ("n_resamples", "resamples", "nboot", "n_boot"),
+    "level": ("alpha", "confidence_level", "confidence", "conf", "conf_level"),
+    "side": ("alternative",),
+    "seed": ("random_state", "rng"),
+    "workers": ("n_jobs", "ncores", "cores"),
+}
+OTHER_SIDES = {"greater": "lower", "less": "upper", "two-sided": "two", "two.sided": "two", "both": "two"}
 
 
 def _plain(value: object) -> object:
@@ -142,6 +151,15 @@ class Settings(Execution):
     reference: Reference | None = None
 
 
+def unknown_key(key: str, choices: Collection[str], fix: str = "") -> InputError:
+    """The error for a key that is not among the `choices`. It may be another tool's word for one."""
+    ours = next((name for name, words in OTHER_WORDS.items() if key.lower() in words and name in choices), None)
+    if ours is None:
+        return unknown("key", key, choices, fix)
+    is_complement = key.lower() == "alpha"
+    return InputError(f"Unknown key {key!r}. Did you mean {ours!r}{', which is 1 - alpha' if is_complement else ''}?")
+
+
 def checked[Model: BaseModel](
     model: type[Model], values: Mapping[str, object], where: str = "", also: Iterable[str] = ()
 ) -> Model:
@@ -159,7 +177,9 @@ def checked[Model: BaseModel](
     key = ".".join(filter(None, [where, *path]))
     if first["type"] == "extra_forbidden":
         choices = [*model.model_fields, *also] if len(path) == 1 else []
-        raise unknown(f"parameter of {where}" if where else "key", ".".join(path), choices)
+        if where:
+            raise unknown(f"parameter of {where}", ".".join(path), choices)
+        raise unknown_key(".".join(path), choices)
     if first["type"] == "missing":
         raise InputError(f"{key} is missing. Give it a value, as in {key}=VALUE.")
     reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
@@ -168,6 +188,8 @@ def checked[Model: BaseModel](
         raise InputError(f"{key}={typed} is not valid: it takes one value, and a comma separates several.")
     if path[:1] == ["null_value"] and first["type"] == "float_parsing":
         key, reason = "null_value", "it must be a number, or truth"
+    if path == ["side"] and str(first["input"]) in OTHER_SIDES:
+        reason = f"for that, write side={OTHER_SIDES[first['input']]}"
     if first["type"].endswith("_parsing") and "," in str(first["input"]):
         reason = f"write several values as [{first['input']}], and a large number without commas"
     if first["type"] == "less_than_equal" and first["ctx"]["le"] >= MOST_WORKERS:
