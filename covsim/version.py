@@ -1,3 +1,3 @@
 """covsim's version, in a module that any layer may import."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
