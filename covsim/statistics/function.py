@@ -23,7 +23,7 @@ from covsim.contracts import (
     Truth,
     UserFunction,
 )
-from covsim.errors import Unsuitable
+from covsim.errors import InputError, Unsuitable
 from covsim.populations.finite import Finite
 from covsim.statistics.function_fit import FunctionFit
 
@@ -58,6 +58,7 @@ class Function(Statistic):
     _was_reordered: bool = False
     _levels: Levels = {}
     _error: Function | None = None
+    _ambiguity: str = ""
 
     def __init__(self, call: UserFunction | None = None, truth: object = None, **parameters: object) -> None:
         super().__init__(**{"call": call, "given_truth": truth, **parameters})
@@ -134,11 +135,12 @@ class Function(Statistic):
             columns = (Samples.of(drawn, example.streams, example.design) if drawn else example).for_user()
             result, incidents = prepared._tried(columns, attempt)
             if result or attempt == MOST_TRIED - 1:
-                prepared._check_lone_argument(columns, attempt, result)
+                prepared._ambiguity = prepared._ambiguity_on(columns, attempt, result)
             if result:
                 prepared._terms = tuple(result)
                 prepared._error = prepared._prepared_error(list(example.columns)) if self.has_se else None
                 return prepared
+        prepared.refuse_ambiguity()
         reason = incidents.failures.get(0, "returned no value")
         raise Unsuitable(f"{usercode.name_of(self.call)} {reason} on every sample tried")
 
@@ -146,11 +148,17 @@ class Function(Statistic):
         (result,), incidents = usercode.call_each(partial(_by_name, self.caller(columns)), [seed], self.title)
         return result, incidents
 
-    def _check_lone_argument(self, columns: Columns, seed: int, result: dict[str, float] | None) -> None:
+    def _ambiguity_on(self, columns: Columns, seed: int, result: dict[str, float] | None) -> str:
         argument = next(iter(usercode.parameters_of(self.call)), "")
-        if self._style == "sample" and usercode.may_mean_a_column(argument, columns):
-            on_column, _ = self._tried({argument: columns[argument]}, seed)
-            usercode.refuse_if_ambiguous(usercode.name_of(self.call), argument, columns, result, on_column)
+        if self._style != "sample" or not usercode.may_mean_a_column(argument, columns):
+            return ""
+        on_column, _ = self._tried({argument: columns[argument]}, seed)
+        return usercode.ambiguity(usercode.name_of(self.call), argument, columns, result, on_column)
+
+    def refuse_ambiguity(self) -> None:
+        """For whoever wants its values. Where it only names what the methods aim at, it may take what it likes."""
+        if self._ambiguity:
+            raise InputError(self._ambiguity)
 
     def _prepared_error(self, columns: list[str]) -> Function:
         se = (self.model_extra or {})["se"]
@@ -189,6 +197,7 @@ class Function(Statistic):
     def truth(self, population: Population) -> Truth | None:
         if not isinstance(population, Finite):
             return None
+        self.refuse_ambiguity()
         values = self.compute(population.rows)[0]
         if not np.isfinite(values).all():
             raise Unsuitable(f"{usercode.name_of(self.call)} has no finite value on all rows; give `truth`")

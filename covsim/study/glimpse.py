@@ -9,6 +9,7 @@ from covsim import usercode
 from covsim.bootstrap.evidence import LazyEvidence
 from covsim.contracts import Method, Question, Scheme, Statistic
 from covsim.contracts.outcomes import STANDARD
+from covsim.errors import InputError
 from covsim.methods import Function
 from covsim.methods.returned import Returned, as_numbers, terms_in
 from covsim.statistics.unstated import Unstated
@@ -68,7 +69,8 @@ class Glimpse:
         other._tried = self._tried - 1  # so that it gets the same sample
         other._try()
         results = [as_numbers(one) for one in (on_sample, next(iter(other._results), {}))]
-        usercode.refuse_if_ambiguous(usercode.name_of(method.call), method.sample_argument, columns, *results)
+        if why := usercode.ambiguity(usercode.name_of(method.call), method.sample_argument, columns, *results):
+            raise InputError(why)
 
     def _first_result(self) -> Returned:
         while self._tried < MOST_TRIED and not self._results:

@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from covsim.contracts import Method, Population, Samples, Scheme, Setting, Statistic, require
 from covsim.contracts.outcomes import STANDARD
 from covsim.errors import InputError, Unsuitable
 from covsim.methods import Function
+from covsim.statistics import Function as FunctionStatistic
 from covsim.statistics.unstated import Unstated
 from covsim.streams import digest
 from covsim.study.catalogue import built_in_names
@@ -194,7 +197,7 @@ class Target:
     def aim(self, truths: Truths) -> Aim:
         """Its terms and their truth. Where no function returned anything, that is what the user must hear of."""
         try:
-            return truths.find(self.wanted)
+            aim = truths.find(self.wanted)
         except InputError as error:
             broken = [one for one in self.procedures if self.is_unstated and not one.seen.gives and one.seen.traceback]
             if broken:
@@ -205,7 +208,11 @@ class Target:
                 how = f"{unnamed[0].method.label} gives no estimate; for terms, return {{'estimate': {{term: ...}}}}"
                 raise InputError(f"{error} The method {how}.") from None
             raise
-            raise
+        statistic = self.setting.statistic
+        is_used = np.any(aim.truth.mcse) or any(one.method.component.uses_statistic for one in self.procedures)
+        if is_used and isinstance(statistic, FunctionStatistic):
+            statistic.refuse_ambiguity()
+        return aim
 
 
 def or_none(values: list[float]) -> list[float | None]:

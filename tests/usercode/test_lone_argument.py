@@ -52,3 +52,8 @@ def test_a_method_that_is_written_for_the_table_gets_it():
 
     result = run(population="bivariate_normal", statistic="correlation", method=[fisher, "fisher_z"], experiments=20)
     assert result.summary.width[0] == pytest.approx(result.summary.width[1], rel=1e-4)
+
+
+def test_so_is_it_for_the_users_own_data():
+    with pytest.raises(covsim.InputError, match="name another too"):
+        covsim.interval(flagged(20, np.random.default_rng(1)), statistic=share_of_small)
