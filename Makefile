@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Many tests start a process, which would otherwise compile covsim's source anew.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n auto --dist worksteal
 
 .PHONY: demo test test-ci test-slow lint docs bench reports
 
@@ -8,13 +10,13 @@ demo: $(VENV)/.product
 	$(BIN)/covsim run expenditure
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto
+	$(PYTEST)
 
 test-ci: $(VENV)/.dev
-	$(BIN)/pytest -n auto -m ci
+	$(PYTEST) -m ci
 
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -n auto -m slow -rP
+	$(PYTEST) -m 'slow or ci' -rP
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import special, stats
 
 import covsim
@@ -21,6 +22,12 @@ RARE = 1e-4  # the chance that a statistical assertion would fail for right code
 Z = stats.norm.isf(RARE / 2)
 FIXTURES = Path(__file__).parent / "fixtures"
 COMMAND = [sys.executable, "-m", "covsim"]
+
+
+def rest_in_ci(cases):
+    """For a test that takes seconds: its first case runs in `make test`, and the others in `make test-ci`."""
+    first, *rest = cases
+    return [first, *(pytest.param(*case if isinstance(case, tuple) else [case], marks=pytest.mark.ci) for case in rest)]
 
 
 def samples_of(data, copies=1, seed=0, **design):

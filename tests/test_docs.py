@@ -18,7 +18,6 @@ PAGES = [
 ]
 
 
-@pytest.mark.slow
 @pytest.mark.ci
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples_run(page, here, own_measures, capsys, monkeypatch):

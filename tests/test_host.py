@@ -74,6 +74,7 @@ print(double(21))
 """
 
 
+@pytest.mark.ci
 def test_a_damaged_or_unwritable_cache_is_compiled_past(here):
     def output():
         environment = os.environ | {"NUMBA_CACHE_DIR": str(here / "cache")}

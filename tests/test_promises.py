@@ -5,13 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import RARE, Z, assert_same_summary, run
+from helpers import RARE, Z, assert_same_summary, rest_in_ci, run
 from scipy import stats
 
 import covsim
 from covsim import populations, statistics
 
 
+@pytest.mark.ci
 def test_1_experiments_are_independent_so_reported_errors_match_the_spread_over_200_seeds():
     summaries = pd.concat(
         [
@@ -152,7 +153,9 @@ def test_5_one_truth_is_not_taken_for_another():
 
 
 @pytest.mark.parametrize(
-    "change", [lambda x: x * 1e-9, lambda x: x * 1e9, lambda x: x + 1e6 * x.std()], ids=["tiny", "huge", "shifted"]
+    "change",
+    rest_in_ci([lambda x: x * 1e-9, lambda x: x * 1e9, lambda x: x + 1e6 * x.std()]),
+    ids=["tiny", "huge", "shifted"],
 )
 @pytest.mark.parametrize("tied", [True, False])
 def test_6_units_do_not_matter(change, tied, rng):

@@ -30,6 +30,7 @@ def test_assert_coverage_says_what_it_saw():
     assert_coverage(lambda x: (-9, 9), **keys, at_least=True)
 
 
+@pytest.mark.ci
 def test_assert_coverage_like_needs_no_known_figure():
     keys = {"population": "lognormal", "statistic": np.mean, "truth": np.exp(0.5), "n": 10, "B": 199}
     assert assert_coverage(bootstrap, like="bca", **keys).coverage < 0.9

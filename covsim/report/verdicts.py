@@ -41,15 +41,15 @@ def is_exact(cells: pd.DataFrame) -> pd.Series:
 
 def verdicts(cells: pd.DataFrame) -> pd.Series:
     """For rows of a summary, by the `RULE`: holds, conservative, unclear, or how it misses."""
-    coverage, level = cells.coverage, cells.level
+    coverage, level, coverage_low = (cells[name].to_numpy(float) for name in ("coverage", "level", "coverage_low"))
     allowed = np.minimum(1 - level, 0.1)
     z = special.ndtri(1 - 0.025 / max(len(cells), 1))  # Bonferroni, so that a large grid shows no misses by chance
     with np.errstate(all="ignore"):
-        limits = wilson(coverage, cells.get("effective", cells.experiments), z)
+        limits = wilson(coverage, cells.get("effective", cells.experiments).to_numpy(float), z)
     least, most = np.where(is_exact(cells), coverage, limits)
     is_near = coverage >= level - allowed / 5 - 1e-12
     is_too_much = coverage > level + allowed / 2 + 1e-12
-    holds = is_near & ~is_too_much & (cells.coverage_low >= level - allowed / 2)
+    holds = is_near & ~is_too_much & (coverage_low >= level - allowed / 2)
     conditions = [holds, is_too_much & (least > level), ~is_near & (most < level)]
     return pd.Series(np.select(conditions, [HOLDS, CONSERVATIVE, _how_it_misses(cells)], UNCLEAR), cells.index)
 

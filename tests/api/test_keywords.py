@@ -75,7 +75,6 @@ result.sumary  # wrong
 """
 
 
-@pytest.mark.slow
 @pytest.mark.ci
 def test_mypy_finds_the_slips_in_a_users_program_and_nothing_else(here):
     (here / "program.py").write_text(PROGRAM)

@@ -45,7 +45,6 @@ def share_compiled(function, columns, **parameters):
     return is_given.mean()
 
 
-@pytest.mark.slow
 @pytest.mark.ci
 @pytest.mark.parametrize("function", analysts.OF_ONE_COLUMN[:-1] + analysts.OF_TWO_COLUMNS)
 def test_what_analysts_write(function):

@@ -38,6 +38,7 @@ class TTest(Method):
         return Outcomes(p=2 * stats.t.sf(np.abs(evidence.estimate / evidence.se), evidence.samples.n - 1))
 
 
+@pytest.mark.ci
 def test_new_outcomes_pass_through_workers_the_folder_and_the_report(here, eager_workers):
     run(method=["t", Midrange(), TTest()], n=6, workers=2, out="out")
     result = covsim.load("out")

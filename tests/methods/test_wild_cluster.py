@@ -49,7 +49,6 @@ def test_webbs_weights_against_all_of_their_choices():
         assert_share((replay.outcomes["p"] * 20_000 - 1) / 19_999, exact, 19_999)
 
 
-@pytest.mark.slow
 @pytest.mark.ci
 def test_against_wildboottest():
     """Two choices of signs give back the sample's own t, and rounding decides whether wildboottest counts them."""

@@ -1,6 +1,7 @@
 """The paragraph for a paper."""
 
 import numpy as np
+import pytest
 from helpers import run
 
 import covsim
@@ -13,6 +14,7 @@ def costs(n, rng, sigma=1.0, floor=0.25, password="secret"):
     return floor + rng.lognormal(0, sigma, n)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_it_has_the_studys_own_words_and_numbers_in_the_order_of_ademp(tmp_path):
     population = {"costs": {"call": costs, "sigma": {"sweep": [0.5, 2]}}}
     result = run(

@@ -173,6 +173,7 @@ def alone(tmp_path_factory):
         browser.close()
 
 
+@pytest.mark.ci
 def test_the_first_screen_has_the_answer_and_its_figure(alone):
     page = alone[0](1366, 768)
     for part in (".lead ul", ".lead img"):
@@ -180,6 +181,7 @@ def test_the_first_screen_has_the_answer_and_its_figure(alone):
         assert box["y"] + box["height"] < 768
 
 
+@pytest.mark.ci
 def test_each_figure_and_table_has_a_number_and_downloads_that_work_alone(alone):
     opened, result = alone
     page = opened(1366)
@@ -193,6 +195,7 @@ def test_each_figure_and_table_has_a_number_and_downloads_that_work_alone(alone)
         assert started.value.path().read_bytes() == (result.out / file).read_bytes()
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("query", "count"),
     [
@@ -214,6 +217,7 @@ def test_the_filter(query, count, alone):
     assert page.inner_text("#results .count") == f"{count} of 72 rows"
 
 
+@pytest.mark.ci
 def test_settings_and_numbers_sort_by_number(alone):
     page = alone[0](1366)
     page.click("#results th:text-is('coverage %')")
@@ -225,6 +229,7 @@ def test_settings_and_numbers_sort_by_number(alone):
     assert settings[:3] == [f"lognormal(sigma=0.25), mean, n={n}" for n in (8, 32, 128)]
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("width", [390, 900])
 def test_on_a_narrow_screen_labels_stay_in_view_and_the_rest_is_signed(width, alone):
     page = alone[0](width)
@@ -239,6 +244,7 @@ def test_on_a_narrow_screen_labels_stay_in_view_and_the_rest_is_signed(width, al
     assert all(label in in_view for label in ("normal", "mean", "8"))
 
 
+@pytest.mark.ci
 def test_in_print_nothing_is_cut_off(alone):
     page = alone[0](680, media="print")  # A4 within its margins
     beyond = "[...document.querySelectorAll('table, img, pre')].filter(one => one.getBoundingClientRect().right > 681)"

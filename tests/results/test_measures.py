@@ -149,7 +149,6 @@ def test_for_normal_estimates_the_errors_are_those_of_morris_white_and_crowther(
     )
 
 
-@pytest.mark.slow
 @pytest.mark.ci
 def test_over_200_seeds_each_new_measure_spreads_as_its_error_says():
     results = [scored_estimators(np.random.default_rng(seed), 1000)[1] for seed in range(200)]

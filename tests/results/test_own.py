@@ -30,6 +30,7 @@ def test_failures_count_in_a_share_and_leave_a_median_defined():
     assert (found.share.item(), found.middle.item()) == (1 - result.summary.failed.item() / 100, 2)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_it_is_stored_so_that_opening_runs_nothing(here):
     (here / "own_measure.py").write_text("def reach(high, level):\n    return high * level\n")
     (here / "s.yaml").write_text(

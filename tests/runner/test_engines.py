@@ -13,7 +13,7 @@ import distributed
 import numpy as np
 import psutil
 import pytest
-from helpers import COMMAND, assert_same_summary, run
+from helpers import COMMAND, assert_same_summary, rest_in_ci, run
 
 import covsim
 
@@ -65,6 +65,7 @@ def gone(process):
     return True
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("engine", ["local", "dask"])
 def test_ctrl_c(undisturbed, no_report, engine):
     process = start(f"engine={engine}")
@@ -89,7 +90,7 @@ def test_ctrl_c(undisturbed, no_report, engine):
     assert_same_summary(covsim.run(overrides=[*again[2:], "engine=local"]).summary, undisturbed)
 
 
-@pytest.mark.parametrize("engine", ["local", "dask"])
+@pytest.mark.parametrize("engine", rest_in_ci(["local", "dask"]))
 def test_a_worker_killed_mid_task(undisturbed, no_report, eager_workers, engine):
     Path("slow.py").write_text(
         SLOW
@@ -107,6 +108,7 @@ DRIVER = """
     assert_same_summary(summary.drop(columns="method"), undisturbed.drop(columns="method"))
 
 
+@pytest.mark.ci
 def test_workers_leave_when_the_driver_is_killed(undisturbed):
     process = start()
     workers = wait_for(lambda: busy_workers(process))
@@ -137,6 +139,7 @@ for life in range(1, 21):
 """
 
 
+@pytest.mark.ci
 def test_kill_9_at_20_random_moments(here, no_report):
     subprocess.run([sys.executable, "-c", LIVES], check=True)
     assert list(Path("out/experiments").glob("*.parquet"))
@@ -180,6 +183,7 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
+@pytest.mark.ci
 def test_a_cluster_gets_the_users_module_and_data_without_a_shared_disk(cluster, undisturbed):
     Path("data.csv").write_text("x\n1\n2\n7\n")
     words = [*WORDS[:-1], "+population.mine.path=data.csv", "+method=bca", "B=49"]
@@ -189,6 +193,7 @@ def test_a_cluster_gets_the_users_module_and_data_without_a_shared_disk(cluster,
     assert_same_summary(covsim.run(overrides=words, engine=cluster).summary, expected)
 
 
+@pytest.mark.ci
 def test_one_bootstrap_is_the_same_on_one_core_two_or_a_cluster(cluster, eager_workers, rng):
     x = rng.lognormal(size=40_000)
     tables = [
@@ -200,6 +205,7 @@ def test_one_bootstrap_is_the_same_on_one_core_two_or_a_cluster(cluster, eager_w
     assert np.array_equal(tables[0].low, tables[2].low)
 
 
+@pytest.mark.ci
 def test_a_worker_with_another_version_is_refused(cluster):
     def pretend(version):
         __import__("covsim").__version__ = version
@@ -212,6 +218,7 @@ def test_a_worker_with_another_version_is_refused(cluster):
         cluster.run(pretend, covsim.__version__)
 
 
+@pytest.mark.ci
 def test_a_worker_on_another_python_is_refused(cluster):
     worker = list(cluster.nthreads())[:1]
     cluster.run(exec, "import sys; sys.real, sys.version_info = sys.version_info, (3, 9, 0)", workers=worker)
@@ -222,6 +229,7 @@ def test_a_worker_on_another_python_is_refused(cluster):
         cluster.run(exec, "import sys; sys.version_info = sys.real", workers=worker)
 
 
+@pytest.mark.ci
 def test_an_adaptive_cluster_grows_to_its_most(here):
     def until_four_have_worked(sample):
         Path(here, f"worker-{distributed.get_worker().name}").touch()
@@ -237,6 +245,7 @@ def test_an_adaptive_cluster_grows_to_its_most(here):
     assert len(list(here.glob("worker-*"))) == 4
 
 
+@pytest.mark.ci
 def test_new_outcomes_are_the_same_here_on_workers_and_on_a_cluster(cluster, eager_workers):
     def population(n, rng):
         theta = rng.normal()

@@ -119,6 +119,7 @@ def rarely_chaotic(x):
     return 100 + np.sum(x**3) / x.max() ** 3 * 2.0**48 % 1 if x.max() > 25 else x.mean()
 
 
+@pytest.mark.ci
 def test_a_late_disagreement_leaves_no_compiled_value(compiled, tmp_path):
     keys = KEYS | {"statistic": rarely_chaotic, "experiments": 1500, "method": "percentile", "B": 99}
     found = run(**keys, out=tmp_path)
@@ -154,7 +155,6 @@ def test_the_plan_gives_each_path():
     assert covsim.plan(**keys, compile=False).paths[0].endswith("plain Python: compile=false")
 
 
-@pytest.mark.slow
 @pytest.mark.ci
 @pytest.mark.parametrize("engine", ["local", "dask"])
 def test_on_workers(engine):
@@ -183,6 +183,7 @@ def test_ties_that_differ_by_rounding_are_ties_on_both_paths(compiled):
     assert_as_plain(population=coarse, statistic=slope, truth=0)
 
 
+@pytest.mark.ci
 def test_an_audit_passes_with_compiled_references(compiled):
     def percentile(replicates, level):
         return np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2])

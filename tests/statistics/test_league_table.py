@@ -56,6 +56,7 @@ def test_a_league_tables_resamples_keep_the_gaps_and_the_patients_correlation(rn
     assert analysis.table.low.notna().all()
 
 
+@pytest.mark.ci
 def test_scores_and_the_variance_share_are_covered_where_resampling_patients_fails():
     summary = run(
         population={"hospitals": {"hospitals": 60, "indicators": 6, "correlation": 0.7}},

@@ -189,6 +189,7 @@ def test_calibration_refuses_random_effects():
         herds(calibrate=True)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("sd", [0.5, 1.5])
 def test_the_default_intervals_cover_at_50_groups_of_5(sd):
     result = run(
@@ -208,6 +209,7 @@ def test_the_default_intervals_cover_at_50_groups_of_5(sd):
     assert min(covered[:4].min(), covered[4:].mean()) >= least
 
 
+@pytest.mark.usefixtures("no_report")
 def test_each_experiments_own_truth_is_stored_and_replayed(tmp_path):
     keys = {"population": {"mixed_model": {"groups": 6}}, "statistic": WITH_TREATMENT, "n": 120, "experiments": 4}
     result = run(**keys, scheme="parametric", method="predictive", B=39, out=tmp_path / "out")

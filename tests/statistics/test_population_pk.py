@@ -30,6 +30,7 @@ def trial(rng, n, **parameters):
     return population, pd.DataFrame({name: column[0] for name, column in population.draw(rng, 1, n).items()})
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("made", "fitted"),
     [

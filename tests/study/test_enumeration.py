@@ -19,6 +19,7 @@ def test_exact_wald_coverage_against_published_values(p, n, expected):
     assert summary.empirical_se[0] == pytest.approx(np.sqrt(p * (1 - p) / n))
 
 
+@pytest.mark.ci
 def test_mean_exact_coverage_against_agresti_and_coull():
     grid = ((np.arange(400) + 0.5) / 400).tolist()
     summary = run(

@@ -88,7 +88,8 @@ def test_a_method_that_does_not_use_the_statistic_has_none_of_its_measures_or_fa
     result = run(**MISSING, statistic={"mean": {"column": "y"}}, truth=0, overrides=["+method=t"])
     rows = result.summary.set_index("method")
     assert rows.failed.to_dict() == {"complete_case": 0, "imputation": 0, "t": 100}
-    own = run(**MISSING, statistic=nanmean, truth=0, overrides=["+method=basic"], experiments=10).summary
+    keys = MISSING | {"statistic": lambda sample: nanmean(sample.y), "overrides": ["+method=basic"]}
+    own = run(**keys, truth=0, experiments=10).summary
     assert own.set_index("method")[["bias", "mse", "empirical_se", "coverage_unbiased"]].isna().sum(
         axis=1
     ).to_dict() == {

@@ -12,6 +12,7 @@ def fit(x):
     return {"estimate": x.mean(), "se": x.std(ddof=1) / 3, "df": 8, "steps": x.max()}
 
 
+@pytest.mark.ci
 def test_a_table_of_a_runs_own_outcomes_gives_that_runs_summary(here):
     methods = {"fit": fit, "bare": lambda x: {"estimate": x[0]}, "test": lambda x: {"p": 1 / (1 + x[0] ** 8)}}
     result = covsim.run(

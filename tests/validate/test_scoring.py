@@ -74,6 +74,7 @@ def test_limits_are_tied_to_their_export(change):
     assert covsim.score(rows, samples=str(first.parent)).summary.coverage[0] == covered(rows.assign(truth=0))
 
 
+@pytest.mark.ci
 def test_other_scores_get_a_folder_of_their_own_and_no_replay_command(limits):
     limits.assign(low=limits.low.where(limits.index > 0)).to_csv("a.csv", index=False)
     limits.to_csv("b.csv", index=False)
@@ -83,6 +84,7 @@ def test_other_scores_get_a_folder_of_their_own_and_no_replay_command(limits):
     assert [covsim.load(f"outputs/{name}").summary.failed[0] for name in ("scored", "scored-2")] == [1, 0]
 
 
+@pytest.mark.usefixtures("no_report")
 def test_each_row_may_have_a_truth_of_its_own(rng):
     truth = rng.normal(5, 2, 400)
     estimate = truth + rng.normal(0.3, 1, 400)

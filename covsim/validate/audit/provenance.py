@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from functools import partial
+from collections.abc import Mapping
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -39,6 +40,12 @@ def command_of(function: object, changes: list[Override], seed: int) -> str:
     return shlex.join(["covsim", "audit", *words, f"seed={seed}"])
 
 
+@cache
+def _providers() -> Mapping[str, list[str]]:
+    """The distributions of each installed package, which take a second to find."""
+    return metadata.packages_distributions()
+
+
 def versions_behind(call: object) -> dict[str, str]:
     """covsim's own, and those of the installed packages that the function comes from, or names."""
     function = getattr(call, "func", call)
@@ -48,5 +55,5 @@ def versions_behind(call: object) -> dict[str, str]:
     modules = {one.__name__ if isinstance(one, ModuleType) else str(getattr(one, "__module__", "")) for one in named}
     packages = {name.partition(".")[0] for name in modules} - set(sys.stdlib_module_names)
     own = {name: version for name, version in library_versions().items() if name not in ("pyarrow", "numba", "pandas")}
-    providers = metadata.packages_distributions() if packages - own.keys() else {}
+    providers = _providers() if packages - own.keys() else {}
     return own | {name: metadata.version(name) for package in sorted(packages) for name in providers.get(package, ())}

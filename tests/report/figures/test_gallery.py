@@ -171,7 +171,6 @@ def test_the_figures_of_one_sample_can_be_read(rng, monkeypatch, tmp_path):
     }
 
 
-@pytest.mark.slow
 @pytest.mark.ci
 @pytest.mark.parametrize("name", shipped_studies())
 def test_a_shipped_studys_figures_can_be_read_and_its_tables_fit(name, tmp_path):

@@ -15,6 +15,7 @@ def rounded(sample, level, fault=None):
     return np.round(t_interval(sample, level, fault), 2)
 
 
+@pytest.mark.ci
 def test_a_cause_is_accepted_until_something_else_changes():
     (fault,) = audit(rounded).faults
     assert audit(rounded, accept=fault.name).passed
@@ -22,12 +23,14 @@ def test_a_cause_is_accepted_until_something_else_changes():
     assert "is gone" in str(audit(t_interval, accept=fault.name))
 
 
+@pytest.mark.ci
 def test_a_fault_without_a_cause_is_accepted_until_its_size_changes():
     (fault,) = audit(partial(t_interval, fault="n degrees of freedom")).faults
     assert audit(partial(t_interval, fault="n degrees of freedom"), accept=fault.name).passed
     assert not audit(partial(t_interval, fault="z for t"), accept=fault.name).passed
 
 
+@pytest.mark.ci
 def test_a_check_is_turned_off():
     function = partial(t_interval, fault="longer table")
     assert [fault.check for fault in audit(function, like="z").faults] == ["levels"]

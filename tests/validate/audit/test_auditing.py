@@ -7,7 +7,7 @@ import mutants
 import numpy as np
 import pytest
 from faults import PLANTED, bootstrap, t_interval
-from helpers import run
+from helpers import rest_in_ci, run
 from right_code import RIGHT, binomtest, bootstrap_se, by_rule, quick_arch
 from scipy import stats
 
@@ -18,10 +18,8 @@ slow, ci = pytest.mark.slow, pytest.mark.ci
 audit = partial(covsim.audit, workers=1)
 
 
-@pytest.mark.parametrize(
-    ("fault", "method", "statistic", "words"),
-    [pytest.param(*case, marks=() if case[0] == "no outer z0" else (slow, ci), id=case[0]) for case in PLANTED],
-)
+@ci
+@pytest.mark.parametrize(("fault", "method", "statistic", "words"), PLANTED, ids=[case[0] for case in PLANTED])
 def test_the_default_audit_catches_a_planted_fault_and_names_no_other(fault, method, statistic, words):
     verdict = audit(partial(bootstrap, method=method, fault=fault), like=method, statistic=statistic)
     assert not verdict.passed
@@ -62,11 +60,12 @@ def test_arch_in_one_batch_is_arch():
 
 @pytest.mark.parametrize(
     "name",
-    [
-        *("plain percentile", "f1 of labels", "statsmodels welch", "scipy sem", "scipy ttest_1samp", "clusters"),
-        "f1 by the delta method",
-        *(pytest.param(name, marks=(slow, ci)) for name in ("own B of 400", "fixed seed", "permutation")),
-    ],
+    rest_in_ci(
+        [
+            *("plain percentile", "f1 of labels", "statsmodels welch", "scipy sem", "scipy ttest_1samp", "clusters"),
+            *("f1 by the delta method", "own B of 400", "fixed seed", "permutation"),
+        ]
+    ),
 )
 def test_right_code_of_each_kind_passes(name):
     function, keys = RIGHT[name]
@@ -75,7 +74,6 @@ def test_right_code_of_each_kind_passes(name):
     assert ("scale" in verdict.checked) == (name not in ("f1 of labels", "f1 by the delta method", "scipy ttest_1samp"))
 
 
-@slow
 @ci
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_a_nan_for_a_constant_resample_is_a_note(seed):
@@ -94,20 +92,22 @@ def welch(a, b, level, equal_var=False):
 
 @pytest.mark.parametrize(
     ("function", "keys", "cause"),
-    [
-        (partial(t_interval, fault="z for t"), {"like": "t"}, "it is the z interval"),
-        (partial(t_interval, fault="n degrees of freedom"), {"like": "t"}, None),
-        (partial(t_interval, fault="short table"), {"like": "z"}, None),
-        (partial(t_interval, fault="longer table"), {"like": "z"}, None),
-        (partial(t_interval, fault="too wide"), {"like": "t"}, "1.09 times as wide"),
-        (partial(binomtest, method="wilsoncc"), {"like": "wilson"}, None),
-        (lambda x, level: (lower_limit(x, level), np.inf), {"like": "t"}, "side=lower"),
-        (lambda x, level: (lower_limit(x, level), np.inf), {"population": "normal"}, "side=lower"),
-        (lambda x, level: t_interval(x, level)[0], {"like": "t", "side": "lower"}, "of the two-sided interval"),
-        (partial(welch, equal_var=True), {"like": "t", "n": 21}, "pools the two variances"),
-        (lambda x: stats.ttest_1samp(x, 0).pvalue / 2, {"like": "t_test"}, "half of the two-sided"),
-        (lambda x, B, rng: 0.9 * bootstrap_se(x, B, rng), {"like": "normal", "n": 21}, "its se is 0.9"),
-    ],
+    rest_in_ci(
+        [
+            (partial(t_interval, fault="z for t"), {"like": "t"}, "it is the z interval"),
+            (partial(t_interval, fault="n degrees of freedom"), {"like": "t"}, None),
+            (partial(t_interval, fault="short table"), {"like": "z"}, None),
+            (partial(t_interval, fault="longer table"), {"like": "z"}, None),
+            (partial(t_interval, fault="too wide"), {"like": "t"}, "1.09 times as wide"),
+            (partial(binomtest, method="wilsoncc"), {"like": "wilson"}, None),
+            (lambda x, level: (lower_limit(x, level), np.inf), {"like": "t"}, "side=lower"),
+            (lambda x, level: (lower_limit(x, level), np.inf), {"population": "normal"}, "side=lower"),
+            (lambda x, level: t_interval(x, level)[0], {"like": "t", "side": "lower"}, "of the two-sided interval"),
+            (partial(welch, equal_var=True), {"like": "t", "n": 21}, "pools the two variances"),
+            (lambda x: stats.ttest_1samp(x, 0).pvalue / 2, {"like": "t_test"}, "half of the two-sided"),
+            (lambda x, B, rng: 0.9 * bootstrap_se(x, B, rng), {"like": "normal", "n": 21}, "its se is 0.9"),
+        ]
+    ),
 )
 def test_a_cause_is_named_only_if_it_fits(function, keys, cause):
     verdict = audit(function, **keys)
@@ -115,11 +115,13 @@ def test_a_cause_is_named_only_if_it_fits(function, keys, cause):
     assert [cause in named for named in verdict.causes] == ([True] if cause else [])
 
 
+@ci
 def test_one_limit_is_audited_on_its_side():
     assert audit(lower_limit, like="t", side="lower").passed
     assert not audit(lower_limit, like="t", side="upper").passed
 
 
+@ci
 def test_two_samples_may_come_in_either_order():
     verdict = audit(lambda a, b, level: welch(b, a, level), like="t", n=21)
     assert verdict.passed
@@ -131,6 +133,7 @@ def test_a_bare_number_must_be_told_what_it_is():
         audit(lambda x: x.std())
 
 
+@ci
 def test_without_like_a_test_is_held_to_its_size_where_its_null_is_true():
     def t_test(x, times=1):
         return {"p": times * 2 * stats.t.sf(abs(x.mean()) / x.std(ddof=1) * len(x) ** 0.5, len(x) - 1)}
@@ -179,22 +182,25 @@ def test_a_nan_must_not_be_turned_into_a_number():
     assert [finding.check for finding in verdict.findings if finding.fails] == ["missing value"]
 
 
+@ci
 def test_without_like_the_level_is_the_standard():
     assert audit(t_interval, population="normal").passed
     assert not audit(lambda x, level: t_interval(x, 2 * level - 1), population="normal").passed
 
 
-@pytest.mark.parametrize("count", [200, 2000])
+@pytest.mark.parametrize("count", rest_in_ci([200, 2000]))
 def test_a_function_may_keep_its_own_number_of_resamples(count):
     verdict = audit(lambda x, level, rng: by_rule(x, level, count, rng, "linear"), like="percentile", n=20, level=0.95)
     assert verdict.passed, verdict
 
 
+@ci
 def test_a_level_under_another_name_is_varied():
     assert audit(lambda x, alpha: t_interval(x, 1 - alpha), like="t").passed
     assert "ignores the level" in audit(lambda x, confidence=0.95: t_interval(x, 0.95), like="t").causes[0]
 
 
+@ci
 def test_paired_samples_and_one_sided_tests():
     assert audit(lambda a, b, level: t_interval(a - b, level), like="t", paired=True).passed
     assert not audit(welch, like="t", paired=True, n=11, level=0.95)
@@ -203,7 +209,6 @@ def test_paired_samples_and_one_sided_tests():
     assert not audit(lambda x: greater(x), like="t_test", side="upper", n=11)
 
 
-@slow
 @ci
 def test_a_function_that_hangs_on_a_nan_does_not_hang_the_audit():
     def looping(x, level):
