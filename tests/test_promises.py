@@ -157,7 +157,7 @@ def test_5_one_truth_is_not_taken_for_another():
     rest_in_ci([lambda x: x * 1e-9, lambda x: x * 1e9, lambda x: x + 1e6 * x.std()]),
     ids=["tiny", "huge", "shifted"],
 )
-@pytest.mark.parametrize("tied", [True, False])
+@pytest.mark.parametrize("tied", rest_in_ci([True, False]))
 def test_6_units_do_not_matter(change, tied, rng):
     x = rng.poisson(1.5, 41) * 0.1 if tied else rng.lognormal(size=41)
     keys = {

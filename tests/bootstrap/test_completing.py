@@ -33,6 +33,7 @@ def test_students_one_sided_limit_against_theory():
     assert run(population="exponential", method="percentile", side="upper").summary.illegal.item() == 0
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("side", ["lower", "upper"])
 def test_simultaneous_limits_on_one_side_hold_together(side):
     population = {"linear_model": {"covariates": 3}}

@@ -8,6 +8,7 @@ import analysts
 import numba
 import numpy as np
 import pytest
+from helpers import rest_in_ci
 from scipy import stats
 
 from covsim.compiling.loop import Loop
@@ -159,7 +160,7 @@ TRICKY = [
 TIED = np.array([[0, 0.1, 0.1, 0.1, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.7, 0]])
 
 
-@pytest.mark.parametrize("function", TRICKY)
+@pytest.mark.parametrize("function", rest_in_ci(TRICKY))
 def test_where_numba_would_differ(function):
     assert share_compiled(function, TIED) > 0.05
 

@@ -138,6 +138,7 @@ def test_a_formula_with_a_stored_value_is_that_value():
     assert costs_in("a.xlsx") == [1, 2]
 
 
+@pytest.mark.ci
 def test_a_stray_cell_in_the_last_corner_costs_no_memory():
     book = workbook([["cost"], *([cost] for cost in COSTS)])
     book.active["XFD1048576"] = " "

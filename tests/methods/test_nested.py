@@ -8,6 +8,7 @@ from hours_data import MEAN
 from covsim import methods
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("se", ["auto", "inner"])
 def test_studentized_under_the_right_parametric_model_is_exact(se):
     result = run(

@@ -19,6 +19,7 @@ def ranked_means(a, b, c, d, e, f, g, h, i, j, axis=-1):
     return dict(zip(names, [*means, *stats.rankdata(-means, axis=0)], strict=True))
 
 
+@pytest.mark.ci
 def test_rank_sets_cover_where_percentile_does_not():
     # Among nine that are all but tied, the best is seldom seen to be best.
     centres = np.append(-1e-3 * np.arange(9), -3)

@@ -28,6 +28,7 @@ def test_the_published_oe_intervals(how):
     ]
 
 
+@pytest.mark.ci
 def test_the_monte_carlo_error_of_each_limit_is_its_spread_over_reruns(rng):
     x = rng.lognormal(size=30)
     keys = {"method": ["t", "normal", "percentile", "bca", "studentized"], "B": 999, "workers": 1}

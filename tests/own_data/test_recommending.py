@@ -70,6 +70,7 @@ def test_few_clusters_and_too_few_rows_are_warned_of(rng):
     )
 
 
+@pytest.mark.ci
 def test_the_calibration_overrules_the_usual_order(rng):
     def short(x, level):
         return stats.norm.interval(level, x.mean(), 0.6 * stats.sem(x))

@@ -40,6 +40,7 @@ def test_the_B_that_is_named_is_the_least_that_will_do(rng):
     assert table.low.isna().tolist() == [True, False]
 
 
+@pytest.mark.ci
 def test_left_to_itself_it_takes_enough_resamples(rng):
     x = rng.lognormal(size=40)
     usual, far = (covsim.interval(x, method=["percentile", "bca"], level=level) for level in (0.95, 0.999))

@@ -20,6 +20,7 @@ ONE_COLUMN = [
 ]
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     "population",
     [

@@ -13,7 +13,7 @@ import distributed
 import numpy as np
 import psutil
 import pytest
-from helpers import COMMAND, assert_same_summary, rest_in_ci, run
+from helpers import COMMAND, assert_same_summary, run
 
 import covsim
 
@@ -90,7 +90,8 @@ def test_ctrl_c(undisturbed, no_report, engine):
     assert_same_summary(covsim.run(overrides=[*again[2:], "engine=local"]).summary, undisturbed)
 
 
-@pytest.mark.parametrize("engine", rest_in_ci(["local", "dask"]))
+@pytest.mark.ci
+@pytest.mark.parametrize("engine", ["local", "dask"])
 def test_a_worker_killed_mid_task(undisturbed, no_report, eager_workers, engine):
     Path("slow.py").write_text(
         SLOW

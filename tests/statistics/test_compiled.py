@@ -49,6 +49,7 @@ def test_every_scheme_with_the_jackknife_and_inner_resamples(compiled):
     assert compiled["loops"] == 1
 
 
+@pytest.mark.ci
 def test_a_sweep_is_compiled_once_and_false_turns_it_off(compiled):
     def upper(x, q):
         return np.quantile(x, q)
@@ -172,6 +173,7 @@ def slope(x, y):
     return np.polyfit(x, y, 1)[0] if np.ptp(x) else np.nan
 
 
+@pytest.mark.ci
 def test_ties_that_differ_by_rounding_are_ties_on_both_paths(compiled):
     def coarse(n, rng):
         return {"x": rng.integers(2, size=n) * 1.0, "y": rng.integers(120, 124, n) * 1.0}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from helpers import FIXTURES, Z, assert_share, fit_to, frames, run
+from helpers import FIXTURES, Z, assert_share, fit_to, frames, rest_in_ci, run
 
 import covsim
 from covsim import schemes, statistics
@@ -104,7 +104,7 @@ def panel(rng):
     return pd.DataFrame({"subject": subject, "x": x, "y": 1.0 * rng.poisson(np.exp(mean))})
 
 
-@pytest.mark.parametrize("formula", ["y ~ x + C(subject)", "y ~ 0 + C(subject) + x"])
+@pytest.mark.parametrize("formula", rest_in_ci(["y ~ x + C(subject)", "y ~ 0 + C(subject) + x"]))
 @pytest.mark.parametrize(
     ("name", "family"), [("ols", sm.families.Gaussian), ("poisson_regression", sm.families.Poisson)]
 )

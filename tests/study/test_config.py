@@ -6,7 +6,7 @@ import hydra
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_summary, run
+from helpers import assert_same_summary, rest_in_ci, run
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 
@@ -146,7 +146,7 @@ def test_a_study_may_extend_a_shipped_one(here):
     assert set(found.n) == {50}
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_studies() if name != "binomial"])
+@pytest.mark.parametrize("name", rest_in_ci([name for name in shipped_studies() if name != "binomial"]))
 def test_every_shipped_study_plans(name):
     assert len(cells(name)) > 1
 

@@ -73,6 +73,7 @@ def test_no_truth_is_taken_from_an_estimator_that_may_be_biased(keys, why):
         run(**keys)
 
 
+@pytest.mark.ci
 def test_with_its_truth_the_study_of_missing_values_agrees_with_a_plain_loop(rng):
     found = run(**MISSING, statistic=nanmean, truth=0, experiments=600).summary.set_index("method")
     samples = [missing_at_random(200, rng) for _ in range(600)]

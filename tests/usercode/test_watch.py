@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import command, rest_in_ci, run
+from helpers import command, run
 
 import covsim
 
@@ -30,15 +30,14 @@ def write_code_that(harm):
     Path("mine.py").write_text(FRAGILE.format(first=first, harm=harm))
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("harm", "how"),
-    rest_in_ci(
-        [
-            ("ctypes.string_at(0)", "ended its process"),
-            ("os._exit(0)", "called os._exit(0)"),
-            ("np.empty(2**58)", "ran out of memory"),
-        ]
-    ),
+    [
+        ("ctypes.string_at(0)", "ended its process"),
+        ("os._exit(0)", "called os._exit(0)"),
+        ("np.empty(2**58)", "ran out of memory"),
+    ],
 )
 def test_a_crash_is_named_and_finished_work_is_kept(harm, how, computed, no_report):
     write_code_that(harm)
@@ -53,6 +52,7 @@ def test_a_crash_is_named_and_finished_work_is_kept(harm, how, computed, no_repo
     assert computed() <= 400 - FATAL
 
 
+@pytest.mark.ci
 def test_in_python_a_crash_that_ends_the_program_is_still_named():
     write_code_that("ctypes.string_at(0)")
     script = f"import covsim; covsim.run(overrides={WORDS}, workers=1)"
@@ -66,7 +66,8 @@ def test_in_python_os_exit_does_not_end_the_program():
         covsim.run(overrides=WORDS, workers=1)
 
 
-@pytest.mark.parametrize("harm", rest_in_ci(["while True: pass", UNINTERRUPTIBLE]))
+@pytest.mark.ci
+@pytest.mark.parametrize("harm", ["while True: pass", UNINTERRUPTIBLE])
 def test_a_timeout_makes_a_hang_a_failure(harm, no_report):
     write_code_that(harm)
     rows = covsim.run(overrides=WORDS, timeout=1).experiments

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import rest_in_ci
 
 import covsim
 
@@ -35,18 +34,17 @@ def raising(x, level):
 """
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("name", "keys", "check"),
-    rest_in_ci(
-        [
-            ("percentile", {"like": "percentile", "n": 10}, "limits"),
-            ("narrow", {"like": "t"}, "limits"),
-            ("narrow", {"population": "normal", "n": 9}, "coverage"),
-            ("without_last", {"population": "normal", "n": 9}, "row order"),
-            ("filling", {"like": "t"}, "missing value"),
-            ("raising", {"like": "t"}, "failures"),
-        ]
-    ),
+    [
+        ("percentile", {"like": "percentile", "n": 10}, "limits"),
+        ("narrow", {"like": "t"}, "limits"),
+        ("narrow", {"population": "normal", "n": 9}, "coverage"),
+        ("without_last", {"population": "normal", "n": 9}, "row order"),
+        ("filling", {"like": "t"}, "missing value"),
+        ("raising", {"like": "t"}, "failures"),
+    ],
 )
 def test_a_script_fails_until_the_function_is_mended(name, keys, check, here):
     def exit_code(is_faulty):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RARE
+from helpers import RARE, rest_in_ci
 from scipy import stats
 
 import covsim
@@ -30,6 +30,7 @@ def check(method, **keys):
     )
 
 
+@pytest.mark.ci
 def test_a_baseline_sees_changes_but_not_other_random_numbers(here):
     check("percentile", update=True)
     lines = Path("base.tsv").read_text().splitlines()
@@ -100,13 +101,15 @@ def test_a_baseline_guards_a_new_share_and_is_refused_where_that_is_unknown(here
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [
-        ({"estimate": lambda x: x.mean() + 0.1}, "the estimate's 50th percentile"),
-        ({"se": lambda x: 1.1 * x.std()}, "the se's"),
-        ({"p": lambda x: stats.norm.cdf(x[0]) ** 1.5}, "rejection went from"),
-        ({"converged": lambda x: x[1] < 1.5}, "converged zeros went from"),
-        ({"converged": None}, "converged 10 is gone"),
-    ],
+    rest_in_ci(
+        [
+            ({"estimate": lambda x: x.mean() + 0.1}, "the estimate's 50th percentile"),
+            ({"se": lambda x: 1.1 * x.std()}, "the se's"),
+            ({"p": lambda x: stats.norm.cdf(x[0]) ** 1.5}, "rejection went from"),
+            ({"converged": lambda x: x[1] < 1.5}, "converged zeros went from"),
+            ({"converged": None}, "converged 10 is gone"),
+        ]
+    ),
 )
 def test_every_outcome_is_guarded(change, message, here):
     usual = {
@@ -178,11 +181,13 @@ def resampled(x, rng, times=1.0):
 
 @pytest.mark.parametrize(
     ("before", "now"),
-    [
-        (lambda x, rng: resampled(x, rng), lambda x, rng: resampled(x[::-1], rng)),
-        (lambda x: resampled(x, np.random), lambda x: resampled(x[::-1], np.random)),
-        (lambda x: resampled(x, np.random.default_rng(0)), lambda x: resampled(x, np.random.default_rng(1))),
-    ],
+    rest_in_ci(
+        [
+            (lambda x, rng: resampled(x, rng), lambda x, rng: resampled(x[::-1], rng)),
+            (lambda x: resampled(x, np.random), lambda x: resampled(x[::-1], np.random)),
+            (lambda x: resampled(x, np.random.default_rng(0)), lambda x: resampled(x, np.random.default_rng(1))),
+        ]
+    ),
 )
 def test_code_that_draws_differently_passes(before, now, here):
     small(before, update=True)
