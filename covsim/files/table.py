@@ -161,5 +161,8 @@ def _label(cell: str) -> str:
 
 def _as_labels(cells: Cells) -> NDArray[np.str_]:
     distinct = pc.unique(cells.text)
-    labels = np.array([_label(cell) for cell in distinct.to_pylist()], dtype=str)
+    # A column of measurements has as many labels as rows, but none of them needs tidying.
+    needs_tidying = pc.invert(pc.match_substring_regex(distinct, r"^-?\d[-+.,\deE]*$"))
+    tidied = pa.array([_label(cell) for cell in distinct.filter(needs_tidying).to_pylist()], distinct.type)
+    labels = pc.replace_with_mask(distinct, needs_tidying, tidied).to_numpy(zero_copy_only=False).astype(str)
     return labels[pc.index_in(cells.text, distinct).to_numpy()]

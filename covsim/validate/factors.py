@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from covsim.errors import InputError, unknown
@@ -30,16 +31,27 @@ def _value(cell: object) -> object:
 def with_factors(rows: pd.DataFrame, others: pd.DataFrame, by: Sequence[str], origin: str) -> pd.DataFrame:
     """`rows` with the column `LEVELS`."""
     columns = others.assign(truth=rows.get("truth"))
-    pairs = []
+    named = {}
     for name in by:
         found = [other for other in columns if other == name] or [
             other for other in columns if is_same_name(other, name)
         ]
         if found:
-            pairs.append([(name, _value(cell)) for cell in columns[found[0]]])
+            named[name] = columns[found[0]]
         elif name not in rows:
             raise unknown(f"column of {origin} in by:", name, columns)
-    return rows.assign(**{LEVELS: list(zip(*pairs, strict=True)) or [()] * len(rows)})
+    return rows.assign(**{LEVELS: _levels(pd.DataFrame(named, rows.index))})
+
+
+def _levels(factors: pd.DataFrame) -> pd.Categorical:
+    """Each row's `Levels`. A table may have millions of rows, so each combination is read only once."""
+    if factors.columns.empty:
+        return pd.Categorical.from_codes(np.zeros(len(factors), int), pd.Index([()], tupleize_cols=False))
+    combination = factors.groupby(list(factors), dropna=False, sort=False).ngroup()
+    distinct = factors[~combination.duplicated()].itertuples(index=False, name=None)
+    read = [tuple(zip(factors, map(_value, values), strict=True)) for values in distinct]
+    codes, levels = pd.Index(read, tupleize_cols=False).factorize()
+    return pd.Categorical.from_codes(codes[combination], levels)
 
 
 def label(population: str, levels: Levels) -> str:
@@ -57,7 +69,9 @@ def numbered(rows: pd.DataFrame, others: pd.DataFrame, cells: pd.Series, pool: S
     pooled = [others[name] for name in others if any(is_same_name(name, one) for one in pool)]
     named = [others[name] for name in others if _NUMBERING.fullmatch(name.lower()) and name not in pool]
     for numbers in [rows.experiment] if "experiment" in rows else named:
-        keys = pd.concat([*pooled, pd.to_numeric(numbers, errors="coerce").fillna(numbers)], axis=1, ignore_index=True)
+        codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
+        read = pd.to_numeric(pd.Series(distinct), errors="coerce").fillna(pd.Series(distinct))
+        keys = pd.concat([*pooled, read.take(codes).set_axis(numbers.index)], axis=1, ignore_index=True)
         if not keys.assign(cell=cells).duplicated().any():
             return rows.assign(experiment=keys.groupby(list(keys), dropna=False).ngroup())
     return rows

@@ -61,7 +61,8 @@ def _labels(first: pd.Series, options: ScoreOptions) -> Labels:
 def _as_cell(
     rows: pd.DataFrame, is_given: Mask, options: ScoreOptions, design: Manifest | None, origin: str
 ) -> tuple[Cell, Piece]:
-    first, labels = rows.iloc[0], _labels(rows.iloc[0], options)
+    first = rows.iloc[0]
+    labels = _labels(first, options)
 
     def column(name: str) -> Floats:
         values = np.full((len(is_given), 1), np.nan)

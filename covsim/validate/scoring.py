@@ -141,7 +141,9 @@ def _scored(limits: object, options: ScoreOptions) -> tuple[Manifest, list[Piece
         if not Path(options.samples, DESIGN).is_file():
             raise InputError(f"{options.samples} is not a folder that `covsim export` wrote: it has no {DESIGN}.")
         design = Manifest.read(Path(options.samples, DESIGN))
-    rows = factors.with_factors(completed(rows, options, design, origin), others, by, origin)
+    rows = completed(rows, options, design, origin)
+    others = others.loc[rows.index]  # a truth by term keeps only the rows of those terms
+    rows = factors.with_factors(rows, others, by, origin)
     groups = rows.groupby(OF_A_CELL, dropna=False, sort=False)
     if not design or rows.duplicated([*OF_A_CELL, "sample"]).any():  # exported samples are of one kind within a cell
         factors.refuse_pooling(

@@ -63,3 +63,9 @@ def test_rsimsums_layout_is_paired_by_its_dataset_also_where_that_starts_anew(rn
     result = covsim.score(rows, truth=0, column={"estimate": "b"}, pool="dgm")
     assert (result.compare("a").bias_difference_mcse.item(), result.summary.failed.sum()) == (0, 2)
     assert "by their order" in covsim.score(rows[["method", "b"]], truth=0, column={"estimate": "b"}).notes[0]
+
+
+def test_a_truth_by_term_may_leave_terms_out_of_a_table_with_factors(rng):
+    rows = pd.DataFrame({"term": ["a", "b"] * 12, "dgm": [1, 1, 2, 2] * 6, "estimate": rng.normal(size=24)})
+    summary = covsim.score(rows, truth={"a": 0}, by=["dgm"]).summary
+    np.testing.assert_allclose(summary.bias, rows[rows.term == "a"].groupby("dgm").estimate.mean())
