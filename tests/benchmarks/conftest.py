@@ -7,6 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -47,12 +48,10 @@ def record():
     return lambda what, figure: FIGURES.append(f"{what}: {figure}")
 
 
-def _command(*words, **environment):
+def _python(*words, **environment):
     """Seconds, and the most memory in MB that any one of its processes held."""
     started, most = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "covsim", *map(str, words)], stdout=subprocess.DEVNULL, env=os.environ | environment
-    )
+    process = psutil.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, env=os.environ | environment)
     while process.poll() is None:
         with suppress(psutil.Error):
             most = max(most, *(one.memory_info().rss for one in (process, *process.children())))
@@ -62,8 +61,13 @@ def _command(*words, **environment):
 
 
 @pytest.fixture
+def python():
+    return _python
+
+
+@pytest.fixture
 def command():
-    return _command
+    return partial(_python, "-m", "covsim")
 
 
 @pytest.fixture(autouse=True)

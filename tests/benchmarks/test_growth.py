@@ -1,8 +1,7 @@
 """Each feature at a usual size and at ten times that, through the command and through Python."""
 
 import shutil
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
 import jobs
@@ -54,27 +53,20 @@ JOBS = {
     ),
 }
 IN_PYTHON = """
-import resource, sys, time, covsim
+import sys, covsim
 verb, *words = sys.argv[1:]
 first = [] if "=" in words[0] else [words.pop(0)]
-started = time.perf_counter()
-repr(getattr(covsim, verb)(*first, overrides=words))
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+print(getattr(covsim, verb)(*first, overrides=words))
 """
 
 
-def in_python(words):
-    done = subprocess.run([sys.executable, "-c", IN_PYTHON, *words], stdout=subprocess.PIPE, text=True, check=True)
-    return tuple(map(float, done.stdout.split()))
-
-
 @pytest.mark.parametrize("name", JOBS)
-def test_growth(record, command, monkeypatch, name):
+def test_growth(record, command, python, monkeypatch, name):
     usual, line, table = JOBS[name]
     figures = {"command": [], "Python": []}
     for size in (usual, 10 * usual):
         words = line.replace("SIZE", str(size)).split()
-        for how, run in (("Python", in_python), ("command", lambda words: command(*words))):
+        for how, run in (("Python", partial(python, "-c", IN_PYTHON)), ("command", command)):
             folder = Path(f"{how}-{size}")
             folder.mkdir()
             with monkeypatch.context() as inside:
@@ -82,5 +74,5 @@ def test_growth(record, command, monkeypatch, name):
                 shutil.copy(jobs.__file__, ".")
                 if table:
                     table(size).to_csv(words[1], index=False)
-                figures[how].append("{:.1f} s, {:.0f} MB".format(*run(words)))
+                figures[how].append("{:.1f} s, {:.0f} MB".format(*run(*words)))
     record(f"{name} from {usual:,}", "; ".join(f"{how} {' to '.join(both)}" for how, both in figures.items()))
