@@ -23,7 +23,7 @@ def coverage_by_trait(view: View, panels: Panels, trait: str) -> Figure:
         for cell in cells.itertuples():
             pooled = binned(view.stored, view.cell_at(cell.row), cell.term, trait)
             places = pooled.middle.to_numpy()
-            turn = panels.lines.index(cell.line) / len(panels.lines)
+            turn = (panels.lines.index(cell.line) + 0.5) / len(panels.lines)
             draw_line(panel, places, COVERAGE.bars(pooled), panels.styles[cell.line], turn, places, False)
         nominal(panel, 100 * cells.level.iloc[0])
     return canvas.figure

@@ -134,7 +134,7 @@ def trend(panels: Panels, plotted: Plotted, across: int = 3) -> Figure:
         for line, some in lines.items():
             number, look = panels.lines.index(line), panels.styles[line]
             if along:
-                turn = number / len(panels.lines)
+                turn = (number + 0.5) / len(panels.lines)
                 draw_line(panel, some[along].to_numpy(float), plotted.bars(some), look, turn, places, is_log)
                 continue
             for value, low, high in plotted.bars(some):
