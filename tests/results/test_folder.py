@@ -13,6 +13,7 @@ from helpers import FIXTURES, assert_same_summary, run
 
 import covsim
 from covsim.results.disk import claim
+from covsim.results.manifest import FORMAT
 from covsim.study import targets
 from covsim.study.study import ALGORITHM
 
@@ -149,8 +150,9 @@ def test_a_newer_format_is_refused():
             action()
 
 
-def test_format_1_opens_whole_without_its_code():
-    shutil.copytree(FIXTURES / "format_1", "old")
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_each_format_opens_whole_without_its_code(version):
+    shutil.copytree(FIXTURES / f"format_{version}", "old")
     result, expected = covsim.load("old"), pd.read_csv("old/summary.csv")
     numbers = expected.select_dtypes("number").columns
     np.testing.assert_allclose(result.summary[numbers].astype(float), expected[numbers], rtol=1e-9, atol=1e-12)
