@@ -57,6 +57,8 @@ def zip_plot(view: View, cells: pd.DataFrame) -> Figure:
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(np.abs(low + high - 2 * truth) / (high - low))
         low, high = np.clip(both, least - 2 * margin, most + 2 * margin)
+        is_point = high - low < margin / 10  # it would not be seen
+        low, high = low - is_point * margin / 10, high + is_point * margin / 10
         order = np.lexsort((distance, ~scores.covered[:, k], scores.failed[:, k]))
         centile = 100 * (np.argsort(order) + 0.5) / len(order)
         hit = scores.covered[:, k]

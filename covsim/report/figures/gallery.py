@@ -278,7 +278,7 @@ def _single_experiments(view: View, cells: pd.DataFrame) -> Iterator[Picture]:
             f"Zip plot for {phrase({name: some[name].iloc[0] for name in SETTING[1:]})}: "
             f"up to {experiments.ZIPPED:,} intervals, "
             "ranked by how far out in each the truth lies. Misses are in colour, and should start at the dashed line. "
-            f"The outermost 1% of the limits may be cut off.{note}"
+            f"Failures leave the top empty. The outermost 1% of the limits may be cut off.{note}"
         )
         yield Picture("zip", caption, partial(experiments.zip_plot, view, some.head(12)))
 

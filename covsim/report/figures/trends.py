@@ -18,7 +18,7 @@ from covsim.wording import listed
 
 MOST_PANELS = 12
 MOST_LINES = 18
-LEAST_POINTS = 8  # that the others count as spanning, in a share; a method a few points off is no extreme
+LEAST_POINTS = 8  # of a share; a method a few points off is no extreme
 Bars = tuple[Floats, ...]  # values, and the lower and upper ends of their error bars
 
 
@@ -32,6 +32,7 @@ class Plotted:
     mirrored: bool = False
     positive: bool = False
     may_be_cut: bool = True
+    least_span: Callable[[pd.DataFrame], float] = lambda cells: LEAST_POINTS  # that the others count as spanning
 
 
 def bars(cells: pd.DataFrame, name: str, scale: float = 1) -> Bars:
@@ -54,8 +55,9 @@ TAILS = Plotted(
     mirrored=True,
 )
 WIDTH = Plotted("mean width", lambda cells: [bars(cells, "width")], positive=True)
-BIAS = Plotted("bias", lambda cells: [bars(cells, "bias")], lambda _: [0])
-EMPIRICAL_SE = Plotted("empirical se", lambda cells: [bars(cells, "empirical_se")])
+# A bias under the estimate's own se is no extreme, however near 0 the others' lie.
+BIAS = Plotted("bias", lambda c: [bars(c, "bias")], lambda _: [0], least_span=lambda c: c.empirical_se.fillna(0).min())
+EMPIRICAL_SE = Plotted("empirical se", lambda cells: [bars(cells, "empirical_se")], least_span=lambda _: 0)
 MODEL_SE_ERROR = Plotted("error of the model se (%)", lambda cells: [bars(cells, "model_se_error", 100)], lambda _: [0])
 REJECTION = Plotted("rejection (%)", lambda cells: [bars(cells, "rejection", 100)], lambda level: [100 * (1 - level)])
 DIFFERENCE = Plotted("difference in coverage (points)", lambda c: [bars(c, "coverage_difference", 100)], lambda _: [0])
@@ -63,7 +65,7 @@ DIFFERENCE = Plotted("difference in coverage (points)", lambda c: [bars(c, "cove
 
 def plotted_as_it_is(name: str) -> Plotted:
     """For a measure of which only the name is known."""
-    return Plotted(name.replace("_", " "), lambda cells: [bars(cells, name)])
+    return Plotted(name.replace("_", " "), lambda cells: [bars(cells, name)], may_be_cut=False)
 
 
 def left_out(counts: Mapping[str, tuple[int, int]]) -> str:
@@ -163,8 +165,7 @@ def _cut_off_extremes(panel: Axes, panels: Panels, plotted: Plotted, lines: Mapp
     """So that one method does not flatten the rest. Returns the lines that then leave the panel."""
     along, references = panels.along, plotted.references(panels.cells.level[next(iter(lines.values())).index[0]])
     values = {line: np.array([value for value, *_ in plotted.bars(some)]) for line, some in lines.items()}
-    is_share = plotted.label.endswith(("(%)", "(points)"))
-    ends = usual_range(list(values.values()), references, LEAST_POINTS if is_share else 0)
+    ends = usual_range(list(values.values()), references, plotted.least_span(pd.concat(lines.values())))
     if np.isinf(ends).all():
         return set()
     view, cut = panel.get_ylim() if along else panel.get_xlim(), set()

@@ -58,6 +58,13 @@ def test_the_users_own_numbers_have_figures_which_a_notebook_can_show():
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
+def test_the_bias_of_one_estimator_stays_in_view_beside_unbiased_ones():
+    shifts = {"a": 0, "b": 0.001, "biased": 0.2}
+    methods = {name: lambda x, shift=shift: {"estimate": x.mean() + shift} for name, shift in shifts.items()}
+    result = covsim.run(population="normal", method=methods, truth=0, n=[4, 9], experiments=2000)
+    assert result.figure("bias").axes[0].get_ylim()[1] > result.summary.bias.max()
+
+
 def test_coverage_is_plotted_with_wilsons_limits_and_the_level(grid):
     too_low, too_high = misses(grid)
     expected = by_panel(grid, ~too_low & ~too_high)
