@@ -206,15 +206,20 @@ class RegressionFit(Fit):
             values[~by_term(refit.is_defined, resamples)] = np.nan
         return values
 
+    @cached_property
+    def _variants(self) -> dict[str | None, Fit]:
+        """Apart from what is remembered, which they share: holding themselves, they would outlive their task."""
+        return {}
+
     def with_errors(self, kind: str | None) -> Fit:
-        def variant() -> Fit:
+        if kind not in self._variants:
             _ = self.solution  # so that the copy need not fit again
             other = copy(self)
             other.errors = kind
-            vars(other).pop("se", None)
-            return other
-
-        return self.remember(("errors", kind), variant)
+            for own in ("se", "_variants"):
+                vars(other).pop(own, None)
+            self._variants[kind] = other
+        return self._variants[kind]
 
     @property
     def _kind(self) -> str:

@@ -1,5 +1,7 @@
 """One contract suite over everything in conf/."""
 
+import gc
+
 import numpy as np
 import pytest
 from helpers import (
@@ -8,6 +10,7 @@ from helpers import (
 )
 
 import covsim
+from covsim.contracts import Fit
 from covsim.study.catalogue import GROUPS, built_in, built_in_names
 from covsim.study.importing import resolve
 
@@ -85,3 +88,15 @@ def test_contract(group, name):
     np.testing.assert_allclose(
         np.ravel(long.replay(6).outcomes[outcome]), rows[outcome][rows.experiment == 6], rtol=1e-9
     )
+
+
+@pytest.mark.parametrize(("group", "name"), EVERY)
+def test_a_tasks_arrays_go_without_the_garbage_collector(group, name):
+    """It counts objects and not their bytes, so a cycle through a fit would let a long run's memory grow."""
+    gc.collect(generation=0)
+    gc.disable()
+    try:
+        run(**setting(group, name), B=39, experiments=2)
+        assert not [one for one in gc.get_objects(generation=0) if issubclass(type(one), Fit)]
+    finally:
+        gc.enable()
