@@ -83,6 +83,13 @@ class Answer:
     def _has_size(self) -> bool:
         return bool((self.view.done.null_is == "true").any())
 
+    @cached_property
+    def _scenarios_share_settings(self) -> bool:
+        """They then differ only in their methods, which compete."""
+        if "scenario" not in self.cells:
+            return False
+        return self.view.setting[self.cells.index].groupby(self.cells.scenario).agg(frozenset).nunique() == 1
+
     def _serving(self, purpose: Purpose) -> pd.DataFrame:
         cells = self.cells
         if purpose is INTERVAL:
@@ -99,9 +106,10 @@ class Answer:
             if purpose is not TEST:  # it is the same whatever else is asked
                 idle = {"level", *QUESTION}.difference(purpose.asks)
                 cells = cells.drop_duplicates([*(one for one in self.settings if one not in idle), "method", "scheme"])
-            if purpose is TEST and (cells.null_is == "false").any():  # size and power must be weighed together
+            has_power = purpose is TEST and (cells.null_is == "false").any()  # which must be weighed with size
+            if has_power or self._scenarios_share_settings:
                 names = [name for name in names if name != "scenario"]
-            elif by_population:
+            if by_population and not has_power:
                 names.append("population")
             for key, some in cells.groupby(names, sort=False, dropna=False):
                 found.append(_Question(purpose, some, dict(zip(names, key, strict=True))))

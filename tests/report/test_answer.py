@@ -101,6 +101,13 @@ def test_an_average_of_errors_does_not_hide_a_setting_that_goes_the_other_way():
     assert float(line.partition("in 1 setting that of mean is smaller, by ")[2][:2]) == pytest.approx(50, abs=6)
 
 
+def test_scenarios_that_differ_only_in_their_methods_have_one_answer():
+    scenarios = {"formula": {"method": "t"}, "resampled": {"method": "percentile", "B": 199}}
+    (line,) = lines(run({"scenarios": scenarios}, population="normal", statistic="mean", n=5, experiments=3000))
+    assert line.startswith("Mean: use t; it covers 9")
+    assert "than percentile" in line
+
+
 def test_with_too_few_experiments_nothing_is_claimed():
     assert "is not shown to hold" in lines(run(method="t", experiments=20))[0]
 

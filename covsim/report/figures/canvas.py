@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -32,7 +33,8 @@ Look = dict[str, Any]  # Matplotlib's keywords for a line
 def text(label: object, width: int = 200, lines: int = 1) -> str:
     """Wrapped, cut short if need be, and with no dollar sign left to start a formula."""
     whole = one_line(label)
-    parts = textwrap.wrap(whole.replace("(", " (", 1) if len(whole) > width else whole, width)
+    breakable = re.sub(r" ?\(", " (", whole, count=1)
+    parts = textwrap.wrap(breakable if len(whole) > width else whole, width)
     if len(parts) > lines:
         parts = [*parts[: lines - 1], " ".join(parts[lines - 1 :])[: width - 1] + "\N{HORIZONTAL ELLIPSIS}"]
     return "\n".join(parts).replace("$", r"\$")
