@@ -12,4 +12,3 @@ population:
   clustered: {size: 5, icc: [0, 0.1, 0.5]}
 n: [50, 100, 200, 800]
 B: 999
-experiments: 3000

@@ -16,14 +16,14 @@ n: 15
 B: 499
 experiments: 1000
 scenarios:
-  bca: {}
-  mean:
+  bootstrap: {}
+  formulas:
     population: lognormal
     statistic: mean
     method:
       t:
       statsmodels_t: {call: "covsim.adapters:statsmodels_mean"}
-  proportion:
+  counts:
     population: {bernoulli: {p: 0.1}}
     statistic: proportion
     method:

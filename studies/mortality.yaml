@@ -13,4 +13,3 @@ population:
   mortality: {ratio: [0.5, 1, 1.5]}
 n: [30, 60, 120, 300, 913]
 B: 1000
-experiments: 4000

@@ -12,7 +12,6 @@ method:
   t_hc3: {use: t, errors: hc3}
 n: [12, 100]
 B: 999
-experiments: 3000
 scenarios:
   least squares:
     population:
@@ -25,7 +24,6 @@ scenarios:
     method: [t, t_hc3, percentile]
     n: [30, 100]
     B: 399
-    experiments: 1500
   logistic:
     population: logistic_model
     statistic: logistic
@@ -33,7 +31,6 @@ scenarios:
     method: [z, percentile]
     n: [30, 100]
     B: 399
-    experiments: 1500
   curve:
     population: curve_model
     statistic: nonlinear
@@ -41,4 +38,3 @@ scenarios:
     method: [t, percentile]
     n: 30
     B: 399
-    experiments: 1500

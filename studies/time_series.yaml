@@ -12,4 +12,3 @@ population:
   ar1: {phi: [0, 0.3, 0.6]}
 n: [50, 200, 800]
 B: 999
-experiments: 3000
