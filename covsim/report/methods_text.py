@@ -21,9 +21,11 @@ SIDES = {"two": "two-sided intervals", "lower": "lower limits", "upper": "upper 
 def _values(values: Iterable[object], name: str = "") -> str:
     """All of a few, or else the ends of many."""
     texts = list(dict.fromkeys(filter(None, (shown(name, value) for value in values))))
-    if len(texts) > MOST_VALUES:
-        return f"{len(texts):,} values from {texts[0]} to {texts[-1]}"
-    return listed(texts)
+    return _ends(texts) if len(texts) > MOST_VALUES else listed(texts)
+
+
+def _ends(texts: list[str]) -> str:
+    return f"{len(texts):,} values from {texts[0]} to {texts[-1]}"
 
 
 def _parameter(value: object) -> str:
@@ -34,9 +36,7 @@ def _parameter(value: object) -> str:
         return kind + (f"({inner})" if (inner := _parameters(value)) else "")
     if isinstance(value, list):
         items = list(map(_parameter, value))
-        if len(items) > MOST_VALUES:
-            return f"{len(items):,} values from {items[0]} to {items[-1]}"
-        return f"[{', '.join(items)}]"
+        return _ends(items) if len(items) > MOST_VALUES else f"[{', '.join(items)}]"
     # A paragraph gets passed on; where its author keeps their files is not its business.
     return str(value).lower() if isinstance(value, bool) else shown("", value).rpartition("/")[2][:80]
 
@@ -82,9 +82,11 @@ def _aims(view: View) -> str:
         "how often each method's interval holds the truth, and how wide it is": len(view.cells),
         "how often each method rejects": view.done.rejection.notna().any(),
     }
-    own = listed([one.name.replace("_", " ") for one in tables.measures_in(view, view.done, "own")])
     aims = "; and ".join(words for words, applies in parts.items() if applies)
-    usual = f"To measure {aims or f"each method's {own or 'outcomes'}"}."
+    if not aims:
+        own = [one.name.replace("_", " ") for one in tables.measures_in(view, view.done, "own")]
+        aims = f"each method's {listed(own) or 'outcomes'}"
+    usual = f"To measure {aims}."
     return f"Aims: {str(view.stored.config.get('aims') or usual).strip().rstrip('.')}."
 
 

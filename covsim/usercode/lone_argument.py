@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-Numbers = Mapping[str, float]
+ByName = Mapping[str, float]
 
 
 def may_mean_a_column(argument: str, columns: Collection[str]) -> bool:
@@ -13,7 +13,7 @@ def may_mean_a_column(argument: str, columns: Collection[str]) -> bool:
 
 
 def ambiguity(
-    function: str, argument: str, columns: Collection[str], on_sample: Numbers | None, on_column: Numbers | None
+    function: str, argument: str, columns: Collection[str], on_sample: ByName | None, on_column: ByName | None
 ) -> str:
     """Why it must be refused, if it must: `np.mean(y)` would pool all the columns without a word.
 
