@@ -36,7 +36,8 @@ def plan_of(study: Study) -> Plan:
 
 def _plan_of(study: Study) -> Plan:
     distinct = {cell.key: cell for cell in study.cells}.values()
-    schedule = Schedule(segments({cell: [range(cell.experiments)] for cell in distinct}))
+    work = segments({cell: [range(cell.experiments)] for cell in distinct})
+    schedule = Schedule(work)
     started = time.monotonic()
     with study.running(), Driver(LocalEngine(1)) as driver, workload.expecting(calls_of(study)):
         for _ in driver.run(schedule):
@@ -45,4 +46,5 @@ def _plan_of(study: Study) -> Plan:
         paths = paths_of(study)
     workers = study.settings.workers or usable_cores()
     floats = sum((6 if cell.scheme else 4) * len(cell.terms) * cell.experiments for cell in distinct)
-    return Plan(study, schedule.seconds_left / workers, 8 * floats, workers, paths)
+    tried = sum(segment.seconds_each * segment.rest.start for segment in work)
+    return Plan(study, (tried + schedule.seconds_left) / workers, 8 * floats, workers, paths)

@@ -1,5 +1,6 @@
 """Cutting missing work into tasks of about a second, by measuring as it goes."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from covsim.study.sources import Source
 
 TASK_SECONDS = 1.0
 PILOT_SECONDS = 0.03  # long enough to time
+PILOT_MULTIPLE = 5  # of a segment's quickest task, which may be nearly all overhead
 
 
 @dataclass(eq=False)
@@ -24,6 +26,7 @@ class Segment:
     unfinished: int
     seconds_each: float = 0.0
     last_size: int = 0
+    quickest: float = math.inf  # seconds, of any of its tasks
     is_timed: bool = False
     seconds: float = 0.0  # of the tasks since it was timed
     done: int = 0  # by those tasks
@@ -32,6 +35,12 @@ class Segment:
         """Start at the pace that was found for the same cells, and not with a single experiment."""
         self.seconds_each = earlier.seconds_each
         self.last_size = earlier.last_size
+        self.quickest = earlier.quickest
+
+    @property
+    def pilot_seconds(self) -> float:
+        """How long a task must take to show the pace. Each cell costs something, however few the experiments."""
+        return min(max(PILOT_MULTIPLE * self.quickest, PILOT_SECONDS), TASK_SECONDS / 2)
 
     @cached_property
     def weight(self) -> int:
@@ -86,7 +95,7 @@ class Schedule:
             self.to_time.popleft()
         if self.to_time:
             segment = self.to_time.popleft()
-            size = PILOT_SECONDS * 1.5 / segment.seconds_each if segment.last_size else 1
+            size = segment.pilot_seconds * 1.5 / segment.seconds_each if segment.last_size else 1
             # A first task may have paid for tables that are kept, so the second is never smaller.
             return self._take(segment, min(max(size, segment.last_size), 100 * segment.last_size or 1))
         while self.timed and not self.timed[0].rest:
@@ -114,12 +123,13 @@ class Schedule:
         else:
             self._untimed_weight -= segment.weight * size
         segment.unfinished -= size
+        segment.quickest = min(segment.quickest, cost.seconds)
         is_telling = segment.last_size > 0 and not cost.is_cold  # a first task may pay for tables that are kept
         if not segment.last_size or (is_telling and (size >= segment.last_size or cost.seconds > PILOT_SECONDS)):
             segment.seconds_each = max(cost.seconds, 1e-6) / size
             segment.last_size = size
         if not segment.is_timed:
-            if segment.rest and (not is_telling or cost.seconds < PILOT_SECONDS):
+            if segment.rest and (not is_telling or cost.seconds < segment.pilot_seconds):
                 self.to_time.appendleft(segment)
                 return
             self._end_pilot(segment, is_telling)

@@ -23,3 +23,17 @@ def test_neither_compiling_nor_one_stalled_task_passes_for_a_long_study():
         task = schedule.next(1)
         schedule.finish(task, Cost(1e-3 * len(task.experiments) + stall, is_cold=False))
     assert schedule.seconds_left < 10
+
+
+@pytest.mark.parametrize(("overhead", "each"), [(0.03, 0.01), (0.05, 1e-4), (0.001, 0.001), (0.01, 0.3)])
+def test_what_a_task_costs_however_small_does_not_pass_for_the_pace(overhead, each):
+    study = build(configure(None, ["population=normal", "statistic=mean", "method=t", "n=10"]))
+    schedule = Schedule(segments({cell: [range(100_000)] for cell in study.cells}))
+    seconds = estimate = 0
+    while task := schedule.next(1):
+        cost = overhead + each * len(task.experiments)
+        schedule.finish(task, Cost(cost, is_cold=False))
+        seconds += cost
+        if not schedule.untimed and not estimate:
+            estimate = seconds + schedule.seconds_left
+    assert estimate == pytest.approx(seconds, rel=0.25)
