@@ -113,8 +113,6 @@ def _read_sheet(path: Path, wanted: list[str], choose: Choose, reading: Reading)
         ) from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except ImportError as error:  # pandas names the library that it needs for this format
-        raise InputError(f"Cannot read {path}: {error}") from None
     except Exception as error:  # each library has errors of its own for a damaged file
         raise InputError(f"Cannot read {path}, which may be damaged: {describe(error)}") from None
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 lazy import openpyxl
+lazy import python_calamine as calamine
 
 from covsim.errors import InputError, own_warning_filters, unknown
 from covsim.files.header import HEAD, header_row, names_in
@@ -21,14 +21,11 @@ Row = Sequence[object]
 
 def _text(cell: object) -> str:
     if isinstance(cell, float):
-        # pandas reads an error such as #DIV/0! as NaN, which must not pass for an empty cell.
-        if np.isnan(cell):
-            return "#ERROR"
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else repr(cell)
     return "" if cell is None else str(cell)
 
 
-def _pick(heads: Mapping[str, list[Row]], wanted: Sequence[str], path: Path) -> tuple[str, int, list[str]]:
+def _pick(heads: Mapping[str, Sequence[Row]], wanted: Sequence[str], path: Path) -> tuple[str, int, list[str]]:
     """The one sheet that has the columns, the number of its header's row, and that header."""
     texts = {name: [[_text(cell) for cell in row] for row in rows] for name, rows in heads.items()}
     found = {name: header_row(rows, wanted) for name, rows in texts.items()}
@@ -63,13 +60,12 @@ def _collect(rows: Iterable[Row], first: int, header: list[str], places: list[in
 
 
 def read_other_workbook(path: Path, wanted: Sequence[str], choose: Choose, sheet: str | None) -> Sheet:
-    """Old Excel and OpenDocument, through pandas."""
-    with pd.ExcelFile(path) as book:
-        frames = pd.read_excel(book, _named(book.sheet_names, sheet), header=None, dtype=object, na_filter=False)
-    name, at, header = _pick(
-        {name: frame.head(HEAD).to_numpy().tolist() for name, frame in frames.items()}, wanted, path
-    )
-    return _collect(frames[name].iloc[at:].itertuples(index=False, name=None), at + 1, header, choose(header), path)
+    """Old Excel and OpenDocument. An error such as #DIV/0! is kept, since it must not pass for an empty cell."""
+    with path.open("rb") as file, calamine.load_workbook(file) as book:
+        loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in _named(book.sheet_names, sheet))
+        sheets = {one.name: one.to_python(skip_empty_area=False, preserve_errors=True) for one in loaded}
+    name, at, header = _pick({name: rows[:HEAD] for name, rows in sheets.items()}, wanted, path)
+    return _collect(sheets[name][at:], at + 1, header, choose(header), path)
 
 
 def read_excel(path: Path, wanted: Sequence[str], choose: Choose, sheet: str | None) -> Sheet:

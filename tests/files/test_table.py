@@ -4,6 +4,7 @@ import gzip
 import tracemalloc
 import unicodedata
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -175,13 +176,21 @@ def test_an_accent_typed_in_two_ways_is_one_label():
         assert table.estimate.item() == pytest.approx(np.mean(COSTS[1::2]) - np.mean(COSTS[::2]))
 
 
-def old_excel(name):
+def old_excel(name, error_in=None):
     book = xlwt.Workbook()
-    sheet = book.add_sheet("costs")
+    sheet = book.add_sheet("costs", cell_overwrite_ok=True)
     for row, cells in enumerate([list(FRAME), *FRAME.to_numpy().tolist()]):
         for column, cell in enumerate(cells):
             sheet.write(row, column, cell)
+    if error_in:
+        sheet.row(error_in - 1).set_cell_error(2, "#DIV/0!")
     book.save(name)
+
+
+def test_an_error_in_old_excel_is_not_an_empty_cell():
+    old_excel("a.xls", error_in=4)
+    with pytest.raises(covsim.InputError, match=r"row 4.*#DIV/0!"):
+        covsim.interval("a.xls", column="cost", missing="drop")
 
 
 @pytest.mark.parametrize(
@@ -190,6 +199,7 @@ def old_excel(name):
         *((f"a.csv.{end}", FRAME.to_csv) for end in ("gz", "bz2", "xz", "zip")),
         ("a.dta", FRAME.to_stata),
         ("a.xls", old_excel),
+        ("a.ods", partial(FRAME.to_excel, engine="odf")),
         ("a.txt", lambda name: FRAME.to_csv(name, sep=" ", index=False)),
         ("a.txt", lambda name: written(FRAME.to_string(index=False), name)),
         ("a.txt", lambda name: written(FRAME.to_string(), name)),
