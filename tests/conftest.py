@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +10,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 pytest_plugins = ["pytester"]
+
+
+def pytest_collection_finish():
+    """What has been imported stays, so the garbage collector need not walk it again and again."""
+    gc.freeze()
 
 
 @pytest.fixture

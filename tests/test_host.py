@@ -33,6 +33,7 @@ def test_its_path_and_compiled_files_stay(here):
     assert (sys.path, compiled.exists()) == (before, True)
 
 
+@pytest.mark.ci
 def test_runs_in_threads_leave_blas_warnings_and_output_as_they_were():
     def state():
         threads = [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]

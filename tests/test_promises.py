@@ -82,6 +82,7 @@ def test_3_a_cell_depends_on_nothing_but_itself_and_the_seed():
     assert run(seed=2).summary.width[0] != run().summary.width[0]
 
 
+@pytest.mark.ci
 def test_3_workers_change_nothing_even_for_a_lambda_that_uses_the_global_generator(eager_workers):
     keys = {"method": ["bca", lambda x: (x.mean() - np.random.random(), x.mean())], "experiments": 3000}
     one, two = run(**keys), run(**keys, workers=2)
@@ -157,7 +158,8 @@ def test_5_one_truth_is_not_taken_for_another():
     rest_in_ci([lambda x: x * 1e-9, lambda x: x * 1e9, lambda x: x + 1e6 * x.std()]),
     ids=["tiny", "huge", "shifted"],
 )
-@pytest.mark.parametrize("tied", rest_in_ci([True, False]))
+@pytest.mark.parametrize("tied", [True, False])
+@pytest.mark.ci
 def test_6_units_do_not_matter(change, tied, rng):
     x = rng.poisson(1.5, 41) * 0.1 if tied else rng.lognormal(size=41)
     keys = {

@@ -1,6 +1,9 @@
 """The `coverage_baseline` fixture."""
 
+import pytest
 
+
+@pytest.mark.ci
 def test_the_fixture(pytester):
     source = (
         "def test_mine(coverage_baseline):\n    coverage_baseline(population='normal', "
@@ -16,6 +19,7 @@ def test_the_fixture(pytester):
     pytester.runpytest(*quiet).stdout.fnmatch_lines(["*coverage went from*"])
 
 
+@pytest.mark.ci
 def test_built_ins(coverage_baseline):
     everything = [
         "t",

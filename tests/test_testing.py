@@ -10,6 +10,7 @@ from scipy import stats
 from covsim.testing import assert_coverage
 
 
+@pytest.mark.ci
 def test_assert_coverage_stops_early_on_right_code():
     used = [
         assert_coverage(t_interval, population="normal", statistic="mean", n=30, seed=seed).experiments

@@ -65,6 +65,7 @@ def test_resume_takes_the_furthest_run_of_the_same_code(computed, edit, left):
     assert_same_summary(resumed, run(method="mine:mine", experiments=1000).summary)
 
 
+@pytest.mark.ci
 def test_each_stored_piece_keeps_its_versions(monkeypatch):
     now = dict(manifest.library_versions())
     with monkeypatch.context() as patch:
@@ -75,6 +76,7 @@ def test_each_stored_piece_keeps_its_versions(monkeypatch):
     assert "2.0.0" in covsim.load("out").report().read_text()
 
 
+@pytest.mark.ci
 def test_the_replay_command_that_is_printed_works():
     Path("mine.py").write_text("def mine(sample):\n    return (0, 1) if sample[0] < 1 else 1 / 0\n")
     (line,) = (line for line in str(run(method="mine:mine", out="my out")).splitlines() if "replay" in line)

@@ -67,6 +67,7 @@ def test_a_solution_near_one_end_of_a_wide_range_is_as_exact_as_any(rng):
     assert found.solution == pytest.approx(1e-4 * (2 + stats.norm.ppf(0.8)), rel=0.04)
 
 
+@pytest.mark.ci
 def test_a_mean_that_levels_off_does_not_rule_the_fit(rng):
     """Far from the target its error all but vanishes."""
 

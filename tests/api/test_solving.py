@@ -59,6 +59,7 @@ def z_test(x):
     return {"p": 2 * special.ndtr(-abs(x.sum()) / np.sqrt(len(x)))}
 
 
+@pytest.mark.ci
 def test_it_stores_and_resumes_like_a_run(here, computed, no_report):
     keys = {"population": shifted, "method": z_test, "between": (10, 500), "target": {"rejection": 0.8}, "workers": 1}
     first = covsim.solve(**keys, tolerance=0.06, out="out")
@@ -76,6 +77,7 @@ def test_it_stores_and_resumes_like_a_run(here, computed, no_report):
     )
 
 
+@pytest.mark.ci
 def test_the_command(here):
     words = ["population=normal", "population.normal.mean=0.5", "statistic=mean", "method=t_test", "between=5,90"]
     done = command("solve", *words, "target.rejection=0.8")
@@ -109,12 +111,14 @@ def test_over_100_seeds_its_limits_hold_the_exact_n():
     assert stats.binomtest(held, 100, 0.95, "less").pvalue > RARE
 
 
+@pytest.mark.ci
 def test_a_share_of_ones_own_is_solved_as_the_built_in_one_is():
     keys = {"population": shifted, "method": z_test, "between": (5, 2000), "workers": 1, "tolerance": 0.08}
     own = covsim.solve(**keys, measure={"small": lambda p: p <= 0.05}, target={"small": 0.9})
     pd.testing.assert_frame_equal(own, covsim.solve(**keys, target={"rejection": 0.9}))
 
 
+@pytest.mark.ci
 def test_a_groups_own_size_with_its_report(here):
     population = {"two_groups": {"second": {"mean": 0.7}, "n_first": 40}}
     keys = POWER | {"population": population, "statistic": "mean_difference", "tolerance": 0.1}

@@ -82,6 +82,7 @@ def test_what_could_be_misread_is_refused(method, message):
         run(method=method, side="lower")
 
 
+@pytest.mark.ci
 def test_interval_and_assert_coverage_take_a_side(rng, here):
     x = rng.normal(size=30)
     table = covsim.interval(

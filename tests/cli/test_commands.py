@@ -98,6 +98,7 @@ def test_the_pytest_plugin_imports_next_to_nothing():
     assert ours == {"covsim", "covsim.pytest_plugin", "covsim.version"}
 
 
+@pytest.mark.ci
 def test_a_plan_draws_nothing_and_so_does_not_wait_for_matplotlib():
     words = ["plan", "population=normal", "statistic=mean", "method=t", "n=10"]
     done = subprocess.run([sys.executable, "-X", "importtime", "-m", "covsim", *words], capture_output=True, check=True)

@@ -8,7 +8,6 @@ import analysts
 import numba
 import numpy as np
 import pytest
-from helpers import rest_in_ci
 from scipy import stats
 
 from covsim.compiling.loop import Loop
@@ -160,7 +159,8 @@ TRICKY = [
 TIED = np.array([[0, 0.1, 0.1, 0.1, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.7, 0]])
 
 
-@pytest.mark.parametrize("function", rest_in_ci(TRICKY))
+@pytest.mark.parametrize("function", TRICKY)
+@pytest.mark.ci
 def test_where_numba_would_differ(function):
     assert share_compiled(function, TIED) > 0.05
 
@@ -169,6 +169,7 @@ def test_writing_out_of_range_is_stopped():
     assert share_compiled(writes_out_of_range, TIED) < 0.1
 
 
+@pytest.mark.ci
 def test_parameters_defaults_and_inner_functions():
     assert share_compiled(with_parameters, TIED, cuts=[0.1, 0.9]) == 1
 

@@ -218,6 +218,7 @@ def test_two_currencies_are_refused():
         costs_in(written("id,cost\n1,$20\n2,€30\n"))
 
 
+@pytest.mark.ci
 def test_the_limit_of_size_holds_after_decompression(monkeypatch):
     monkeypatch.setattr("covsim.files.sheet.MOST_BYTES", 2**20)
     Path("a.csv.gz").write_bytes(gzip.compress(b"cost\n" + b"1\n" * 2**20))
@@ -231,6 +232,7 @@ def test_the_limit_of_size_holds_after_decompression(monkeypatch):
     st.lists(st.sampled_from(["a", "", "b, c; d", 'say "e"', "two\nlines"]), min_size=1, max_size=3),
     st.integers(0, 2**32),
 )
+@pytest.mark.ci
 def test_a_file_of_many_blocks_against_what_pandas_wrote(monkeypatch, separator, ending, notes, seed):
     monkeypatch.setattr(text, "BLOCK", 4096)
     monkeypatch.setattr(text, "END", 512)

@@ -31,6 +31,7 @@ def test_the_very_bits(name, arguments):
         np.testing.assert_array_equal(getattr(like_numpy, name)(x, *arguments), getattr(np, name)(x, *arguments))
 
 
+@pytest.mark.ci
 def test_of_two_columns_to_rounding():
     rng = np.random.default_rng(2)
     for n in SIZES[2:]:

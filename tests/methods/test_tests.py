@@ -75,6 +75,7 @@ def test_the_equal_tailed_bootstrap_t_test_rejects_where_its_interval_does(side)
     assert (paired.rejection_difference.item(), paired.rejection_difference_mcse.item()) == (0, 0)
 
 
+@pytest.mark.ci
 def test_units_do_not_move_a_p_value():
     def p_values(scale, shift):
         def population(n, rng):

@@ -116,6 +116,7 @@ def repeated_doses(rng, subjects):
     return pd.DataFrame(rows, columns=["ID", "TIME", "AMT", "DV"])
 
 
+@pytest.mark.ci
 def test_repeated_doses_recover_their_equations_and_addl_stands_for_their_rows(rng):
     data, model = repeated_doses(rng, 150), {"error": "additive"}
     table = table_of(data, model)

@@ -27,6 +27,7 @@ def test_a_sample_is_fitted_alike_in_any_batch(term):
     np.testing.assert_allclose(few.low, many.low, rtol=1e-9)
 
 
+@pytest.mark.ci
 def test_a_sample_beyond_a_splines_range_fails_alone():
     keys = {"population": "linear_model", "statistic": ols("y ~ bs(x, df=4)"), "truth": [0] * 5, "n": 100}
     result = run(**keys, experiments=200)
@@ -36,6 +37,7 @@ def test_a_sample_beyond_a_splines_range_fails_alone():
     assert min(reach) > 2.5
 
 
+@pytest.mark.ci
 def test_a_level_that_is_seen_late_fails_its_experiment_alone():
     def rare_level(n, rng):
         return {"g": rng.choice(["a", "b", "c"], n, p=[0.5, 0.49998, 0.00002]), "y": rng.normal(size=n)}

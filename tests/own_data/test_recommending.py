@@ -21,6 +21,7 @@ def recommended(analysis):
     return analysis.table[analysis.table.recommended]
 
 
+@pytest.mark.ci
 def test_each_statistic_level_and_side_has_one_and_keeps_the_methods_that_suit_it(rng):
     costs = pd.DataFrame({"cost": rng.lognormal(7, 1, 40)})
     analysis = analyse(costs, statistic=["mean", "median"], level=[0.9, 0.95], side=["two", "upper"])
@@ -52,6 +53,7 @@ def test_a_sentence_does_not_take_the_datas_range_for_the_possible_one():
     assert "CI 5.0 to 33.1, cut" in " ".join(str(analyse([12.5, 8.25, 31, 17.75], method="t", low=5)).split())
 
 
+@pytest.mark.ci
 def test_one_event_gets_safe_limits_and_no_limit_moves_inward():
     rare = np.arange(25) < 1
     assert recommended(analyse(rare, statistic="proportion", calibrate=True)).high.item() > 0.19

@@ -39,6 +39,7 @@ def test_a_conjugate_posterior_covers_its_level_under_its_prior():
     assert result.replay(9, level=0.5).truth == result.experiments.truth[9]
 
 
+@pytest.mark.ci
 def test_a_drawn_truth_is_stored_and_reported(here):
     result = covsim.run(population=from_prior, method=posterior, n=8, experiments=60, out="out", workers=1)
     assert_same_summary(covsim.load("out").summary, result.summary)
@@ -75,6 +76,7 @@ def test_statistics_take_samples_of_any_size_and_fail_where_one_is_too_small():
     assert_same_summary(short, result.experiments[result.experiments.experiment < 37].astype(short.dtypes))
 
 
+@pytest.mark.ci
 def test_groups_of_their_own_sizes_need_no_n(here):
     def groups(rng, n1, n2):
         return {"a": rng.normal(size=n1), "b": rng.normal(size=n2)}
@@ -103,6 +105,7 @@ def test_slips_are_not_taken_for_small_samples(population, message):
         run(population=population, truth=0)
 
 
+@pytest.mark.ci
 def test_categories_keep_their_order_for_every_formula():
     def doses(n, rng):
         dose = np.arange(n + rng.integers(2)) % 3

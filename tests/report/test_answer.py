@@ -32,6 +32,7 @@ def test_the_narrowest_that_holds_is_named_with_its_cost():
     assert repr(result).endswith(formats.wrapped(line, "  "))
 
 
+@pytest.mark.ci
 def test_it_says_from_which_n_and_what_serves_from_a_larger_one():
     def late(x, level):
         return known(x, level, 1 if len(x) > 50 else 0.7)
@@ -58,6 +59,7 @@ def test_where_nothing_holds_the_nearest_is_named_and_a_yardstick_never_is():
     assert float(line.split("at ")[1].split()[0]) == pytest.approx(200 * stats.norm.cdf(0.85 * 1.96) - 100, abs=2.2)
 
 
+@pytest.mark.ci
 def test_what_chance_cannot_part_is_named_together():
     def jittered(x, level, rng):
         return known(x, level, 1 + 0.05 * rng.normal())

@@ -22,6 +22,7 @@ def table(rng, rows, labels, numbers, letters):
 
 
 @pytest.mark.parametrize("options", ["10pt", "12pt,a4paper"])
+@pytest.mark.ci
 def test_a_table_of_any_shape_fits_and_keeps_every_number(options, rng, tmp_path):
     shapes = [(3, 0, 2), (35, 0, 5), (300, 1, 3), (8, 7, 20), (70, 3, 9), (5, 1, 40)]
     files = []

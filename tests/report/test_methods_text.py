@@ -15,6 +15,7 @@ def costs(n, rng, sigma=1.0, floor=0.25, password="secret"):
 
 
 @pytest.mark.usefixtures("no_report")
+@pytest.mark.ci
 def test_it_has_the_studys_own_words_and_numbers_in_the_order_of_ademp(tmp_path):
     population = {"costs": {"call": costs, "sigma": {"sweep": [0.5, 2]}}}
     result = run(

@@ -35,6 +35,7 @@ def report(tmp_path_factory):
     )
 
 
+@pytest.mark.ci
 def test_labels_stay_text_everywhere_and_never_become_paths(report):
     page = (report.out / "report.html").read_text()
     assert "<b>a_b" not in page
@@ -62,6 +63,7 @@ def test_markdown_renders_a_label_as_it_was(label):
     assert [unescape(text) for text in re.findall(r"<(?:p|td)>([^<]*)</", rendered)] == [label, label]
 
 
+@pytest.mark.ci
 def test_each_figure_is_saved_twice_and_a_method_keeps_its_colour(report):
     figures = report.figures()
     assert {
@@ -136,6 +138,7 @@ def test_published_figures_stand_beside_ours():
     assert re.search(r"t .* 95\.0 \(0\.2\) .* agrees\nz .* differs", shown)
 
 
+@pytest.mark.ci
 def test_the_page_of_an_interval(tmp_path, rng):
     table = covsim.interval(
         rng.lognormal(size=20), method=["t", "bca"], B=199, reruns=20, out=tmp_path / "out", workers=1

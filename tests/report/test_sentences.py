@@ -32,6 +32,7 @@ def of_estimators():
     return covsim.run(population="normal", method=methods, truth=0, n=[5, 20], experiments=1500, workers=1)
 
 
+@pytest.mark.ci
 def test_verdicts_on_size_and_on_power_that_is_not_earned(of_tests):
     assert tables.tests(of_tests._view).columns["verdict"] == [
         *("holds", "misses: rejects too often", "conservative", "misses: fails"),
@@ -66,6 +67,7 @@ def test_what_is_said_of_estimators(of_estimators):
         ("of_estimators", {"lollipop", "bias", "estimates", "zip"}),
     ],
 )
+@pytest.mark.ci
 def test_the_page_has_the_studys_own_figures_and_no_blank_column(name, figures, request):
     result = request.getfixturevalue(name)
     assert figures <= result.figures().keys()

@@ -8,6 +8,7 @@ import covsim
 from covsim.results.families import overview
 
 
+@pytest.mark.ci
 def test_400_terms_are_summarised_with_errors_across_experiments(tmp_path):
     # Copies of one term: were they taken as independent, the error would be 20 times too small.
     copies = covsim.statistics.Function(

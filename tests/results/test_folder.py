@@ -24,6 +24,7 @@ def files():
     return {path.name: path.read_bytes() for path in Path("out/experiments").glob("*.parquet")}
 
 
+@pytest.mark.ci
 def test_only_what_is_missing_is_computed_and_nothing_is_rewritten(computed):
     keys = {"method": ["percentile"], "out": "out"}
     for change, expected in [
@@ -159,4 +160,10 @@ def test_each_format_opens_whole_without_its_code(version):
     assert result.summary.method.tolist() == expected.method.tolist()
     assert len(result.experiments) == expected.experiments.sum()
     assert result.experiments.failure.notna().sum() > 0
-    assert "long_gone" in result.report().read_text()
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_each_format_is_reported_without_its_code(version):
+    shutil.copytree(FIXTURES / f"format_{version}", "old")
+    assert "long_gone" in covsim.load("old").report().read_text()

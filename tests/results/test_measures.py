@@ -70,6 +70,7 @@ def new_measures(own_measures):
         return scores["p"] < 0.1
 
 
+@pytest.mark.ci
 def test_a_new_measure_is_in_the_summary_the_comparison_and_the_report(new_measures, here):
     result = run(method=["t", "z"], experiments=300, out="out")
     margins = -result.experiments.pivot(index="experiment", columns="method", values="low")

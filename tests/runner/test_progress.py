@@ -13,6 +13,7 @@ from covsim.runner import progress
 pytestmark = pytest.mark.usefixtures("no_report", "here")
 
 
+@pytest.mark.ci
 def test_a_long_study_says_so_before_it_starts(monkeypatch, capsys):
     def stop_at_once(self, pieces):
         if "will take about" in capsys.readouterr().err:

@@ -40,6 +40,7 @@ def assert_as_plain(**keys):
     return found.experiments
 
 
+@pytest.mark.ci
 def test_every_scheme_with_the_jackknife_and_inner_resamples(compiled):
     schemes = ["case", "cluster", "parametric", "smoothed", "m_out_of_n", "stationary"]
     methods = {"bca": None, "percentile": None, "studentized": {"inner": 9}}
@@ -73,6 +74,7 @@ def fragile(x):
     return np.nan if x.max() < 1.5 else x[x > 2].mean()
 
 
+@pytest.mark.ci
 def test_exceptions_nan_and_warnings(compiled):
     rows = assert_as_plain(statistic=fragile)
     assert rows.warning.str.contains("no small value among 20").any()
@@ -80,12 +82,14 @@ def test_exceptions_nan_and_warnings(compiled):
     assert compiled["values"] > 5000
 
 
+@pytest.mark.ci
 def test_rows_as_in_r_and_a_standard_error(compiled):
     statistic = Function(lambda data, i: data[i].mean(), se=lambda x: x.std(ddof=1) / len(x) ** 0.5)
     assert_as_plain(statistic=statistic, method=["bca", "studentized"])
     assert compiled["loops"] == 2
 
 
+@pytest.mark.ci
 def test_a_changed_global_is_seen(compiled, monkeypatch):
     def scaled(x):
         return SCALE * x.mean()
@@ -142,6 +146,7 @@ def test_interval(compiled):
     pd.testing.assert_frame_equal(found, plain, rtol=1e-11)
 
 
+@pytest.mark.ci
 def test_the_plan_gives_each_path():
     def skew(x):
         return stats.skew(x)

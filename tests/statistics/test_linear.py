@@ -108,6 +108,7 @@ def panel(rng):
 @pytest.mark.parametrize(
     ("name", "family"), [("ols", sm.families.Gaussian), ("poisson_regression", sm.families.Poisson)]
 )
+@pytest.mark.ci
 def test_a_level_for_each_cluster_leaves_the_other_coefficients_their_intervals(name, family, formula, panel):
     analysis = covsim.analyse(panel, statistic={name: {"formula": formula}}, cluster="subject", workers=1)
     table = analysis.table

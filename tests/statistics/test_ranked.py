@@ -34,7 +34,7 @@ def tied(n):
     return {"x": rng.lognormal(size=n).round(), "y": rng.normal(size=n).round(1), "ward": np.arange(n) % 3}
 
 
-@pytest.mark.parametrize("n", [7, 40, 301])
+@pytest.mark.parametrize("n", [7, 40, pytest.param(301, marks=pytest.mark.ci)])
 @pytest.mark.parametrize("scheme", SCHEMES, ids=lambda scheme: scheme.kind)
 @pytest.mark.parametrize("name", CASES)
 def test_each_replicate_and_the_jackknife(name, scheme, n):

@@ -56,6 +56,7 @@ def cells(study=None, *overrides):
     return pd.DataFrame([cell.labels for cell in build(configure(study, overrides)).cells])
 
 
+@pytest.mark.ci
 def test_a_study_file_finds_its_module_and_data_beside_it(study):
     summary = run(study).summary
     assert list(summary.population.unique()) == ["normal", "lognormal(sigma=0.5)", "lognormal(sigma=2)", "claims"]
@@ -65,12 +66,14 @@ def test_a_study_file_finds_its_module_and_data_beside_it(study):
     assert set(summary.experiments) == {20}
 
 
+@pytest.mark.ci
 def test_the_stored_config_runs_again_from_anywhere(study, no_report):
     result = run(study, out="first")
     assert_same_summary(run("first/config.yaml").summary, result.summary)
     assert_same_summary(run(OmegaConf.create(result.config)).summary, result.summary)
 
 
+@pytest.mark.ci
 def test_an_edited_module_is_imported_afresh(study):
     before = run(study, method="mine").summary.width
     (study.parent / "my_intervals.py").write_text(MODULE.replace("+ by *", "+2*by*"))

@@ -45,6 +45,7 @@ def everything_in(folder):
 
 
 @pytest.mark.parametrize(("key", "length"), [("${oc.env:TOKEN}", 12), ("Bearer ${oc.env:TOKEN}", 19)])
+@pytest.mark.ci
 def test_a_report_and_its_folder_hold_no_secret_and_no_home(project, key, length):
     Path("study.yaml").write_text(STUDY.replace("KEY", key))
     result = run(str(project / "study.yaml"), out="out" if length == 12 else project.parents[2] / "elsewhere")

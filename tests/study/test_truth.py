@@ -85,6 +85,7 @@ def test_with_its_truth_the_study_of_missing_values_agrees_with_a_plain_loop(rng
     assert_share(found.coverage["imputation"], 0.95, 600)
 
 
+@pytest.mark.ci
 def test_a_method_that_does_not_use_the_statistic_has_none_of_its_measures_or_failures():
     result = run(**MISSING, statistic={"mean": {"column": "y"}}, truth=0, overrides=["+method=t"])
     rows = result.summary.set_index("method")
@@ -100,6 +101,7 @@ def test_a_method_that_does_not_use_the_statistic_has_none_of_its_measures_or_fa
     }
 
 
+@pytest.mark.ci
 def test_a_simulated_truth_is_asked_for_and_said_everywhere(tmp_path):
     result = run(population=confounded, statistic="ols", truth="simulate", out=tmp_path / "out")
     slope = result.summary.iloc[1]

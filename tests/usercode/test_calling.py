@@ -43,6 +43,7 @@ def test_nonsense_is_a_failure(nonsense):
     assert rows.failure.dropna().str.startswith("raised TypeError").tolist() == [True] * rows.low.isna().sum() != []
 
 
+@pytest.mark.ci
 def test_annotations_may_name_what_only_a_type_checker_imports():
     def population(n: int, rng: Generator) -> Array:  # noqa: F821
         return rng.normal(size=n)

@@ -17,6 +17,7 @@ def test_export_of_subjects_with_several_rows(here):
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.ci
 def test_export_and_score_give_what_run_gives(here, kind, no_report):
     keys = {"population": ["normal", "poisson"], "statistic": "mean", "n": [5, 9], "experiments": 60}
     samples = getattr(pd, f"read_{kind}")(covsim.export(**keys, format=kind, out="samples"))
@@ -37,6 +38,7 @@ def test_export_and_score_give_what_run_gives(here, kind, no_report):
         covsim.score(pd.concat([limits, limits.head(1)]).reset_index(), samples="samples")
 
 
+@pytest.mark.ci
 def test_any_table_of_limits_and_truths(here):
     rows = pd.DataFrame(
         {"method": "a", "low": [0, 2, 0, np.nan, 5], "high": [1, 3, 0.5, 1, 4], "truth": [1, 1, 0.7, 1, 1]}

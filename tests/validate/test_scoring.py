@@ -23,6 +23,7 @@ def covered(rows):
     return ((rows.low <= rows.truth) & (rows.truth <= rows.high)).mean()
 
 
+@pytest.mark.ci
 def test_each_method_has_its_own_bias(limits):
     rows = pd.concat(limits.assign(method=name, estimate=limits.estimate + k) for k, name in enumerate("abc"))
     covsim.score(rows, out="out")
@@ -85,6 +86,7 @@ def test_other_scores_get_a_folder_of_their_own_and_no_replay_command(limits):
 
 
 @pytest.mark.usefixtures("no_report")
+@pytest.mark.ci
 def test_each_row_may_have_a_truth_of_its_own(rng):
     truth = rng.normal(5, 2, 400)
     estimate = truth + rng.normal(0.3, 1, 400)

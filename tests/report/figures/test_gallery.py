@@ -133,6 +133,7 @@ def test_what_a_study_compares_gets_the_colour():
         assert len(colours) == len(dict(colours)) == len({colour for _, colour in colours}) == 4
 
 
+@pytest.mark.ci
 def test_one_extreme_method_does_not_flatten_the_rest_and_is_said_to_be_cut_off():
     result = run(method=["t", "z", "percentile", {"point": lambda x: (x.mean(), x.mean() + 0.01)}], n=[20, 80])
     figure = result.figure("coverage")
@@ -144,6 +145,7 @@ def test_one_extreme_method_does_not_flatten_the_rest_and_is_said_to_be_cut_off(
     assert zipped.axes[3].get_title() == "vast (own scale)"
 
 
+@pytest.mark.ci
 def test_a_large_heat_map_labels_every_row_and_a_figure_says_what_it_leaves_out():
     result = run(
         population={"normal": {"sd": list(range(1, 15))}}, method=["t", "z"], n=list(range(4, 20)), experiments=20
@@ -165,6 +167,7 @@ def test_the_check_sees_labels_that_collide():
     assert collisions(figure) == [("one", "other")]
 
 
+@pytest.mark.ci
 def test_the_figures_of_one_sample_can_be_read(rng, monkeypatch, tmp_path):
     drawn = {}
     monkeypatch.setattr(

@@ -67,6 +67,7 @@ def test_arch_in_one_batch_is_arch():
         ]
     ),
 )
+@pytest.mark.ci
 def test_right_code_of_each_kind_passes(name):
     function, keys = RIGHT[name]
     verdict = audit(function, **keys)
@@ -109,6 +110,7 @@ def welch(a, b, level, equal_var=False):
         ]
     ),
 )
+@pytest.mark.ci
 def test_a_cause_is_named_only_if_it_fits(function, keys, cause):
     verdict = audit(function, **keys)
     assert not verdict.passed
@@ -150,12 +152,14 @@ def refusing(sample, level):
     return t_interval(sample, level, "divisor n")
 
 
+@pytest.mark.ci
 def test_conventions_and_stated_refusals_are_notes():
     verdict = audit(refusing, like="t")
     assert verdict.passed
     assert {finding.check for finding in verdict.findings} == {"convention", "degenerate data"}
 
 
+@pytest.mark.ci
 def test_an_invariance_that_the_reference_lacks_is_not_checked():
     def log_z(estimate, se, level):
         return stats.lognorm.interval(level, se / estimate, scale=estimate)
@@ -177,6 +181,7 @@ def test_a_function_that_always_raises_fails_the_audit(keys):
     assert "nan" not in str(verdict)
 
 
+@pytest.mark.ci
 def test_a_nan_must_not_be_turned_into_a_number():
     verdict = audit(lambda x, level: t_interval(np.nan_to_num(x, nan=-9), level), like="t")
     assert [finding.check for finding in verdict.findings if finding.fails] == ["missing value"]
@@ -188,7 +193,8 @@ def test_without_like_the_level_is_the_standard():
     assert not audit(lambda x, level: t_interval(x, 2 * level - 1), population="normal").passed
 
 
-@pytest.mark.parametrize("count", rest_in_ci([200, 2000]))
+@pytest.mark.parametrize("count", [200, 2000])
+@pytest.mark.ci
 def test_a_function_may_keep_its_own_number_of_resamples(count):
     verdict = audit(lambda x, level, rng: by_rule(x, level, count, rng, "linear"), like="percentile", n=20, level=0.95)
     assert verdict.passed, verdict

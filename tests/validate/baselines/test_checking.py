@@ -75,6 +75,7 @@ def simulated_cell(rng, samples):
 
 @pytest.mark.parametrize("count", [100, pytest.param(8000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("same_samples", [False, True])
+@pytest.mark.ci
 def test_the_baselines_false_alarm_rate(count, same_samples, rng):
     alarms = 0
     for _ in range(count):
@@ -111,6 +112,7 @@ def test_a_baseline_guards_a_new_share_and_is_refused_where_that_is_unknown(here
         ]
     ),
 )
+@pytest.mark.ci
 def test_every_outcome_is_guarded(change, message, here):
     usual = {
         "estimate": np.mean,
@@ -161,6 +163,7 @@ def test_the_same_samples_show_basic_in_the_place_of_percentile(here):
     assert Path("b.tsv").stat().st_size < 1500
 
 
+@pytest.mark.ci
 def test_code_without_randomness_fails_on_any_real_change_but_not_on_rounding(here):
     small(z, update=True)
     assert "identical" in small(lambda x: z(x[::-1] * 3) / 3).summary
@@ -189,6 +192,7 @@ def resampled(x, rng, times=1.0):
         ]
     ),
 )
+@pytest.mark.ci
 def test_code_that_draws_differently_passes(before, now, here):
     small(before, update=True)
     assert "identical" in small(before).summary
@@ -197,6 +201,7 @@ def test_code_that_draws_differently_passes(before, now, here):
     assert "identical" not in verdict.summary
 
 
+@pytest.mark.ci
 def test_pairing_shows_what_fresh_samples_would_hide(here):
     def wider(x, rng):
         return resampled(x[::-1], rng, 1.03)
@@ -212,6 +217,7 @@ def fragile(x, rng, error=KeyError):
     return resampled(x, rng)
 
 
+@pytest.mark.ci
 def test_a_new_exception_fails_is_shown_and_is_not_recorded_unasked(here):
     small(lambda x, rng: resampled(x, rng), update=True)
     stored = Path("b.tsv").read_text()
