@@ -33,7 +33,8 @@ def answer_pictures(answer: Answer) -> Iterator[Picture]:
     rows = [name for name in every if name in by_rank[:MOST_ROWS]]
     has_ranges = any(len({entry.setting for entry in line.advice.rests_on}) > 1 for line in lines)
     bars = "Bars span the settings, about their mean" if has_ranges else "Bars are 95% Monte Carlo intervals"
-    caption = f"What the answer rests on: blue is what to use, and orange the nearest where nothing holds. {bars}."
+    caption = f"What the answer rests on: blue is what to use, and orange the nearest where nothing holds. {bars}"
+    caption += "; an arrowhead marks one that is cut off."
     yield Picture("answer", caption + left_out({"methods": (len(rows), len(every))}), partial(_draw, lines, rows))
 
 
@@ -74,15 +75,24 @@ def _draw_line(panel: Axes, line: Line, rows: list[str]) -> None:
     low, high = usual_range([np.array(own[:1]) for own in marks.values()], kept, 1 if said.criterion == "mse" else 8)
     for name, (value, start, end) in marks.items():
         colour = GREY if name not in said.use else COLOURS[0 if said.holds else 1]
-        place, marker = rows.index(name), "<" if value < low else ">" if value > high else "o"
+        place = rows.index(name)
         panel.plot(np.clip([start, end], low, high), [place, place], color=colour, linewidth=1.3)
-        panel.plot(np.clip(value, low, high), place, marker, color=colour, markersize=6 if name in said.use else 4)
-        if marker != "o":
-            keys: Look = {"ha": "left" if marker == "<" else "right", "va": "center", "fontsize": SIZE - 1.5}
-            offset = (6 if marker == "<" else -6, 0)
-            panel.annotate(
-                text(f"{value:.3g}"), (np.clip(value, low, high), place), offset, textcoords="offset points", **keys
-            )
+        for edge, arrowhead, is_cut_off in ((low, "<", start < low), (high, ">", end > high)):
+            if is_cut_off:
+                panel.plot(edge, place, arrowhead, color=colour, markersize=4)
+        if low <= value <= high:
+            panel.plot(value, place, "o", color=colour, markersize=6 if name in said.use else 4)
+        elif not np.isnan(value):
+            _write_at_edge(panel, value, np.clip(value, low, high), place)
     for reference in references:
         nominal(panel, reference, upright=True)
     panel.margins(x=0.08)
+
+
+def _write_at_edge(panel: Axes, value: float, edge: float, place: int) -> None:
+    """A value that lies beyond the axis, over whatever shows of its bar."""
+    keys: Look = {"ha": "left" if value < edge else "right", "va": "center", "fontsize": SIZE - 1.5}
+    keys["bbox"] = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    panel.annotate(
+        text(f"{value:.3g}"), (edge, place), (6 if value < edge else -6, 0), textcoords="offset points", **keys
+    )

@@ -146,6 +146,21 @@ def test_one_extreme_method_does_not_flatten_the_rest_and_is_said_to_be_cut_off(
 
 
 @pytest.mark.ci
+def test_a_bar_of_the_answer_that_is_cut_off_does_not_seem_to_end_there():
+    def patchy(x):
+        """It is too short in the first of the eight settings."""
+        margin = stats.sem(x) * (1 if x.mean() < 5 else 3)
+        return x.mean() - margin, x.mean() + margin
+
+    methods = ["t", "z", "percentile", patchy, {"point": lambda x: (x.mean(), x.mean() + 0.01)}]
+    result = run(population={"normal": {"mean": list(range(0, 80, 10))}}, method=methods, n=100, experiments=500)
+    (panel,) = result.figure("answer").axes
+    coverage = 100 * result.summary.query("method == 'patchy'").coverage
+    assert coverage.min() < panel.get_xlim()[0] < coverage.mean()
+    assert [line.get_ydata()[0] for line in panel.lines if line.get_marker() == "<"] == [3, 4]
+
+
+@pytest.mark.ci
 def test_a_large_heat_map_labels_every_row_and_a_figure_says_what_it_leaves_out():
     result = run(
         population={"normal": {"sd": list(range(1, 15))}}, method=["t", "z"], n=list(range(4, 20)), experiments=20
